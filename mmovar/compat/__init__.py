@@ -1,0 +1,13 @@
+"""Repairs to upstream packages, one file per package.
+
+Each applies in memory, when its module is imported, and only where the fault is present.
+"""
+
+from mmovar.compat import mmaction, mmengine, opencv
+
+
+def install() -> None:
+    """Arrange every repair, and apply those whose module is already imported."""
+    opencv.install()
+    mmengine.install()
+    mmaction.install()

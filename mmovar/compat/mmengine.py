@@ -1,0 +1,34 @@
+"""MMEngine finds the configs of ``_base_ = ['mmaction::…']`` with the late ``pkg_resources``."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+from mmovar.compat.import_hooks import after_import
+
+
+def install() -> None:
+    after_import('mmengine.config.config', _find_packages_with_importlib)
+
+
+def _find_packages_with_importlib(module: ModuleType) -> None:
+    if find_spec('pkg_resources') is None:
+        vars(module).update(is_installed=_is_installed, get_installed_path=_installed_path)
+
+
+def _is_installed(package: str) -> bool:
+    return find_spec(_module_name(package)) is not None
+
+
+def _installed_path(package: str) -> str:
+    spec = find_spec(_module_name(package))
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f'{package} is not installed.')
+    return str(Path(spec.origin).parent)
+
+
+def _module_name(package: str) -> str:
+    from mmengine.config.utils import MODULE2PACKAGE
+
+    modules = {distribution: module for module, distribution in MODULE2PACKAGE.items()}
+    return modules.get(package, package)

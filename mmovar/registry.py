@@ -1,0 +1,21 @@
+"""Children of MMAction2's registries. Configs name what is in them as ``type='mmovar.X'``."""
+
+from mmaction import registry as parents
+from mmengine.registry import Registry
+
+
+def _child(parent: Registry, location: str) -> Registry:
+    return Registry(parent.name, parent=parent, scope='mmovar', locations=[location])
+
+
+MODELS = _child(parents.MODELS, 'mmovar.models')
+DATASETS = _child(parents.DATASETS, 'mmovar.datasets')
+TRANSFORMS = _child(parents.TRANSFORMS, 'mmovar.datasets.transforms')
+METRICS = _child(parents.METRICS, 'mmovar.evaluation')
+DATA_SAMPLERS = _child(parents.DATA_SAMPLERS, 'mmovar.engine')
+HOOKS = _child(parents.HOOKS, 'mmovar.engine')
+LOOPS = _child(parents.LOOPS, 'mmovar.engine')
+MODEL_WRAPPERS = _child(parents.MODEL_WRAPPERS, 'mmovar.engine')
+OPTIM_WRAPPERS = _child(parents.OPTIM_WRAPPERS, 'mmovar.engine')
+OPTIM_WRAPPER_CONSTRUCTORS = _child(parents.OPTIM_WRAPPER_CONSTRUCTORS, 'mmovar.engine')
+PARAM_SCHEDULERS = _child(parents.PARAM_SCHEDULERS, 'mmovar.engine')

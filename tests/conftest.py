@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import mmovar  # noqa: F401  The repairs must be in place before a test imports MMAction2.
+
+settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile('seeded')
+
+
+@pytest.fixture(scope='session')
+def real_data():
+    """The folder of real lists and clips, which the repository can't carry."""
+    if 'MMOVAR_TEST_DATA' not in os.environ:
+        pytest.skip('MMOVAR_TEST_DATA does not point to the real lists and clips')
+    return Path(os.environ['MMOVAR_TEST_DATA']).resolve()
