@@ -30,9 +30,9 @@ class _WrappingFinder(MetaPathFinder):
         if name not in self.wrappers:
             return None
         spec = PathFinder.find_spec(name, path)
-        if spec is None or spec.origin is None:
+        if spec is None or not isinstance(spec.loader, SourceFileLoader):
             return None
-        spec.loader = _WrappingLoader(name, spec.origin, self.wrappers[name])
+        spec.loader = _WrappingLoader(name, spec.loader.path, self.wrappers[name])
         return spec
 
 
