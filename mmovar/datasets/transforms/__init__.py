@@ -1,0 +1,14 @@
+"""Transforms that mix with MMAction2's own. Each random choice holds for a whole clip."""
+
+from mmovar.datasets.transforms.color import ColorJitter, Grayscale
+from mmovar.datasets.transforms.geometry import Flip, MultiScaleCrop, RandomCrop
+from mmovar.datasets.transforms.loading import LoadClip
+
+__all__ = [
+    'ColorJitter',
+    'Flip',
+    'Grayscale',
+    'LoadClip',
+    'MultiScaleCrop',
+    'RandomCrop',
+]

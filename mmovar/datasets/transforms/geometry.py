@@ -1,0 +1,84 @@
+"""Random crops and flips."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from mmovar.datasets.transforms.base import ClipTransform
+from mmovar.errors import InputError
+from mmovar.registry import TRANSFORMS
+
+# The corners and the centre, as shares of the room that a crop leaves across and down.
+_ANCHORS = ((0, 0), (1, 0), (0, 1), (1, 1), (0.5, 0.5))
+
+
+@TRANSFORMS.register_module()
+class MultiScaleCrop(ClipTransform):
+    """Crop at a corner or the centre, and resize to ``size`` × ``size`` (Wang et al., 2016).
+
+    The crop's width and height are the short side times two equal or neighbouring ``scales``.
+    """
+
+    def __init__(self, size: int = 224, scales: Sequence[float] = (1, 0.875, 0.75, 0.66)) -> None:
+        if not isinstance(scales, Sequence) or not scales or not all(0 < s <= 1 for s in scales):
+            raise self._refuse('scales', scales, 'a list of numbers above 0 and at most 1')
+        self.size = self._count('size', size)
+        self.scales = tuple(scales)
+
+    def transform(self, results: dict) -> dict:
+        rng = self._random_stream(results)
+        height, width = results['imgs'][0].shape[:2]
+        sides = [max(int(min(height, width) * scale), 1) for scale in self.scales]
+        shapes = [(h, w) for i, h in enumerate(sides) for w in sides[max(i - 1, 0) : i + 2]]
+        crop_height, crop_width = shapes[rng.integers(len(shapes))]
+        across, down = _ANCHORS[rng.integers(len(_ANCHORS))]
+        left, top = int(across * (width - crop_width)), int(down * (height - crop_height))
+        _crop(results, left, top, crop_width, crop_height)
+        results['img_shape'] = shape = (self.size, self.size)
+        results['imgs'] = [cv2.resize(picture, shape) for picture in results['imgs']]
+        return results
+
+
+@TRANSFORMS.register_module()
+class RandomCrop(ClipTransform):
+    """Crop ``size`` × ``size`` pixels at a random place."""
+
+    def __init__(self, size: int = 224) -> None:
+        self.size = self._count('size', size)
+
+    def transform(self, results: dict) -> dict:
+        height, width = results['imgs'][0].shape[:2]
+        if self.size > min(height, width):
+            raise InputError(
+                f'RandomCrop: size {self.size} does not fit in frames of {width}×{height}. '
+                f"Set LoadClip's short_side to at least {self.size}."
+            )
+        room = [width - self.size, height - self.size]
+        left, top = self._random_stream(results).integers(0, room, endpoint=True)
+        _crop(results, left, top, self.size, self.size)
+        return results
+
+
+@TRANSFORMS.register_module()
+class Flip(ClipTransform):
+    """Swap left and right with this ``probability``."""
+
+    def __init__(self, probability: float = 0.5) -> None:
+        self.probability = self._share('probability', probability)
+
+    def transform(self, results: dict) -> dict:
+        flip = self._random_stream(results).random() < self.probability
+        if flip:
+            results['imgs'] = [cv2.flip(picture, 1) for picture in results['imgs']]
+        results.update(flip=flip, flip_direction='horizontal')
+        return results
+
+
+def _crop(results: dict, left: int, top: int, width: int, height: int) -> None:
+    right, bottom = left + width, top + height
+    results.update(
+        imgs=[picture[top:bottom, left:right] for picture in results['imgs']],
+        img_shape=(height, width),
+        crop_bbox=np.array([left, top, right, bottom]),
+    )

@@ -1,0 +1,25 @@
+"""Reading and writing video with PyAV. Nothing here needs PyTorch or OpenMMLab.
+
+Frames are uint8 RGB as a player would show them: upright, in square pixels, and numbered from 0
+in display order.
+"""
+
+from mmovar.video.errors import FrameIndexError, VideoError, VideoWarning
+from mmovar.video.files import VIDEO_SUFFIXES, find_videos
+from mmovar.video.reading import VideoInfo, count_frames, iter_frames, probe, read_frames
+from mmovar.video.writing import transcode, write_video
+
+__all__ = [
+    'VIDEO_SUFFIXES',
+    'FrameIndexError',
+    'VideoError',
+    'VideoInfo',
+    'VideoWarning',
+    'count_frames',
+    'find_videos',
+    'iter_frames',
+    'probe',
+    'read_frames',
+    'transcode',
+    'write_video',
+]

@@ -1,0 +1,122 @@
+"""Opening a local file, and only that file, as a video; or saying why it isn't one."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+from av.stream import Discard, Disposition
+
+from mmovar.video.errors import VideoError
+from mmovar.video.files import StrPath
+
+MAX_FRAME_PIXELS = 8192 * 8192
+
+# Playlists and image sequences are FFmpeg formats too, and would lead it to other files and hosts.
+_SELF_CONTAINED_FORMATS = 'asf,avi,flv,gif,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,yuv4mpegpipe'
+_HEAD_BYTES = 256
+_MATROSKA_SEGMENT = b'\x18\x53\x80\x67'
+_DOWNLOAD_AGAIN = 'Download or copy it again.'
+# What a file that FFmpeg refuses turns out to be, by its first bytes.
+_CAUSES = {
+    rb'\A\Z': f'the file is empty. {_DOWNLOAD_AGAIN}',
+    rb'(?s)\A.{4}(ftyp|mdat|moov)': (
+        f'the MP4 file is cut short or damaged: it has no usable index (moov). {_DOWNLOAD_AGAIN}'
+    ),
+    rb'(?i)ffconcat|#EXTM3U|<MPD|\Afile ': (
+        'this is a playlist, not a video, and playlists are not followed. Name the video itself.'
+    ),
+    rb'(?i)<!doctype html|<html': f'this is a web page (HTML), not a video. {_DOWNLOAD_AGAIN}',
+    rb'\Aversion https://git-lfs': 'this is a Git LFS pointer, not a video. Run `git lfs pull`.',
+    rb'\A(\x89PNG|\xff\xd8\xff)': 'this is a still picture, not a video.',
+    rb'': 'this is not a video in a known format, or its header is damaged.',
+}
+
+
+@contextmanager
+def open_stream(path: StrPath) -> Iterator[tuple[InputContainer, av.VideoStream, bool]]:
+    """Give a file's container, its video stream, and whether the file is cut short."""
+    with _open_file(path) as file:
+        head = file.read(_HEAD_BYTES)
+        file.seek(0)
+        with _open_container(path, file, head) as container:
+            stream = _choose_stream(path, container)
+            yield container, stream, _promised_bytes(head, stream) > os.fstat(file.fileno()).st_size
+
+
+def check_frame_size(path: StrPath, width: int, height: int) -> None:
+    if width * height > MAX_FRAME_PIXELS:
+        raise VideoError(
+            path,
+            f'frames of {width}×{height} are past the limit of {MAX_FRAME_PIXELS:,} pixels '
+            '(8192×8192). Scale the video down.',
+        )
+
+
+def _open_file(path: StrPath) -> BinaryIO:
+    try:
+        mode = Path(path).stat().st_mode
+        if stat.S_ISREG(mode):
+            return Path(path).open('rb')
+    except FileNotFoundError:
+        if re.match(r'\w\w+:/', os.fspath(path)):
+            raise VideoError(path, 'this is a URL, not a local file. Download it first.') from None
+        raise VideoError(path, 'no such file.') from None
+    except (OSError, ValueError) as error:
+        raise VideoError(path, f"the file can't be opened ({error}).") from error
+    kind = 'a folder' if stat.S_ISDIR(mode) else 'a pipe or a device'
+    raise VideoError(path, f'this is {kind}, not a video file.')
+
+
+def _open_container(path: StrPath, file: BinaryIO, head: bytes) -> InputContainer:
+    options = {'protocol_whitelist': 'none', 'format_whitelist': _SELF_CONTAINED_FORMATS}
+    failure = None
+    if head:
+        try:
+            return av.open(file, 'r', container_options=options, metadata_errors='replace')
+        except (av.FFmpegError, OSError) as error:
+            failure = error
+    cause = next(cause for pattern, cause in _CAUSES.items() if re.search(pattern, head))
+    raise VideoError(path, cause) from failure
+
+
+def _choose_stream(path: StrPath, container: InputContainer) -> av.VideoStream:
+    moving = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not moving:
+        content = 'only audio' if container.streams.audio else 'and may be cut short'
+        raise VideoError(path, f'the file has no video stream, {content}.')
+    stream = max(moving, key=lambda s: bool(s.disposition & Disposition.default))
+    decoder = stream.codec_context
+    if decoder is None:
+        raise VideoError(path, "PyAV has no decoder for this video's codec. Convert it to H.264.")
+    check_frame_size(path, decoder.width, decoder.height)
+    # The size can grow in mid-stream.
+    decoder.options = {'max_pixels': str(MAX_FRAME_PIXELS)}
+    # Callers decode several videos side by side, and threads would defer errors and skipping.
+    decoder.thread_count = 1
+    for other in container.streams:
+        if other is not stream:
+            other.discard = Discard.all
+    return stream
+
+
+def _promised_bytes(head: bytes, stream: av.VideoStream) -> int:
+    """Give the least size that the file's header implies, or 0 for a live recording's."""
+    if head.startswith(b'RIFF'):
+        size = int.from_bytes(head[4:8], 'little')
+        return 0 if size == 0xFFFFFFFF else size
+    if stream.container.format.name.startswith('matroska'):
+        before, _, field = head.partition(_MATROSKA_SEGMENT)
+        width = 9 - field[0].bit_length() if field else 0
+        unknown = (1 << 7 * width) - 1
+        size = int.from_bytes(field[:width], 'big') & unknown
+        return 0 if size == unknown else len(before) + len(_MATROSKA_SEGMENT) + width + size
+    if len(stream.index_entries):
+        last = stream.index_entries[len(stream.index_entries) - 1]
+        return last.pos + last.size
+    return 0

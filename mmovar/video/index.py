@@ -1,0 +1,128 @@
+"""Counting and fetching frames without decoding the rest, in files whose packets allow it."""
+
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import dropwhile, islice
+
+import av
+import numpy as np
+
+from mmovar.video.bitstream import PacketKind, packet_classifier
+from mmovar.video.source import Source
+
+# These store a display time for each packet. Elsewhere FFmpeg guesses some, or can't seek by them.
+_TIMED_FORMATS = ('mov', 'matroska')
+
+
+class MisleadingIndex(Exception):
+    """The decoder contradicts the packets, so the file has to be read in order."""
+
+
+@dataclass(frozen=True)
+class PacketIndex:
+    """Where each frame lies. A position counts packets in stored order.
+
+    Attributes:
+        stamps: The display timestamp at each position.
+        positions: The position of each frame, in display order.
+        entries: The positions at which decoding can start.
+    """
+
+    source: Source
+    stamps: np.ndarray
+    positions: np.ndarray
+    entries: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @property
+    def rate(self) -> Fraction:
+        first, last = self.stamps[self.positions[[0, -1]]].tolist()
+        time_base = self.source.stream.time_base or Fraction(0)
+        return self.source.mean_rate(len(self), (last - first) * time_base)
+
+    def fetch(self, numbers: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
+        """Yield the frames of these distinct, rising numbers, or raise `MisleadingIndex`."""
+        positions = self.positions[numbers]
+        wanted = dict(zip(self.stamps[positions].tolist(), numbers, strict=True))
+        try:
+            for first, last in self._runs(positions):
+                previous = None
+                for frame in self._decode_run(first, last, wanted):
+                    disordered = frame.pts is None or (
+                        previous is not None and frame.pts <= previous
+                    )
+                    if disordered or frame.is_corrupt:
+                        raise MisleadingIndex
+                    previous = frame.pts
+                    if frame.pts in wanted:
+                        yield wanted.pop(frame.pts), frame
+        except (av.FFmpegError, OSError) as error:
+            raise MisleadingIndex from error
+        if wanted:
+            raise MisleadingIndex
+
+    def _runs(self, positions: np.ndarray) -> list[list[int]]:
+        """Give the first and last position of each stretch that has to be decoded."""
+        # By display time: a frame stored after an entry but shown before it needs the one before.
+        slots = np.searchsorted(self.stamps[self.entries], self.stamps[positions], side='right') - 1
+        runs: list[list[int]] = []
+        for first, last in zip(self.entries[slots].tolist(), positions.tolist(), strict=True):
+            if runs and first <= runs[-1][1]:
+                runs[-1][1] = max(runs[-1][1], last)
+            else:
+                runs.append([first, last])
+        return runs
+
+    def _decode_run(self, first: int, last: int, wanted: dict[int, int]) -> Iterator[av.VideoFrame]:
+        decoder, start = self.source.stream.codec_context, int(self.stamps[first])
+        # In HEVC a higher temporal layer may still refer to a "non-reference" frame.
+        unwanted = 'NONREF' if decoder.name == 'h264' else 'DEFAULT'
+        self.source.container.seek(start, stream=self.source.stream)
+        # A seek may land on an earlier entry.
+        packets = dropwhile(lambda packet: packet.pts != start, self.source.packets())
+        for packet in islice(packets, last - first + 1):
+            decoder.skip_frame = 'DEFAULT' if packet.pts in wanted else unwanted
+            yield from decoder.decode(packet)
+        yield from decoder.decode(None)
+
+
+def build_index(source: Source) -> PacketIndex | None:
+    """Scan the packets, or give None unless each is one whole frame with a time of its own."""
+    decoder = source.stream.codec_context
+    classify = packet_classifier(decoder)
+    if not classify or source.cut_short:
+        return None
+    if not source.container.format.name.startswith(_TIMED_FORMATS):
+        return None
+
+    times, entries, shown = array('q'), array('q'), array('b')
+    try:
+        for packet in source.packets():
+            kind = classify(packet)
+            if kind is PacketKind.UNSOUND or packet.pts is None or packet.is_corrupt:
+                return None
+            if kind is PacketKind.ENTRY:
+                entries.append(len(times))
+            times.append(packet.pts)
+            # An edit list hides frames that later ones still refer to.
+            shown.append(not packet.is_discard)
+    except (av.FFmpegError, OSError):
+        return None
+    if not entries or entries[0] != 0 or not any(shown):
+        return None
+
+    stamps, starts = np.asarray(times), np.asarray(entries)
+    order = np.argsort(stamps, kind='stable')
+    positions = order[np.asarray(shown, dtype=bool)[order]]
+    repeats_a_time = (np.diff(stamps[order]) == 0).any()
+    lacks_references = stamps[positions[0]] < stamps[0]
+    clock_runs_back = (np.diff(stamps[starts]) < 0).any()
+    # Copied from AVI or a raw stream, reordered frames get times in stored order.
+    hides_reordering = decoder.has_b_frames and (np.diff(stamps) > 0).all()
+    if repeats_a_time or lacks_references or clock_runs_back or hides_reordering:
+        return None
+    return PacketIndex(source, stamps, positions, starts)

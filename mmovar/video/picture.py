@@ -1,0 +1,69 @@
+"""From a decoded frame to the picture that a player shows."""
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from mmovar.errors import InputError
+from mmovar.video.container import check_frame_size
+from mmovar.video.source import Source
+
+Shape = tuple[int, int]
+
+
+def scaled_shape(shape: Shape, short_side: int | None) -> Shape:
+    """Give the (height, width) of the same proportions with this short side."""
+    if short_side is None:
+        return shape
+    if short_side < 1:
+        raise InputError(f'short_side is {short_side}; give a number of pixels, or None.')
+    height, width = (int(side * short_side / min(shape) + 0.5) for side in shape)
+    return height, width
+
+
+def scale_picture(picture: np.ndarray, shape: Shape, scaler: VideoReformatter) -> np.ndarray:
+    """Scale an RGB picture ``[H, W, 3]`` with the filter that decoded frames get."""
+    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format='rgb24')
+    return _to_rgb(frame, shape, scaler)
+
+
+class Display:
+    """Turns one video's frames upright and into RGB in square pixels, all of one size.
+
+    Attributes:
+        shape: The (height, width) at which a player would show the video.
+    """
+
+    def __init__(self, source: Source, frame: av.VideoFrame) -> None:
+        self._path = source.path
+        self._scaler = VideoReformatter()
+        # The display matrix maps (x, y) to (ax + cy, bx + dy).
+        matrix = frame.side_data.get('DISPLAYMATRIX')
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self._sideways = abs(b) > abs(a)
+        down, across = (b, c) if self._sideways else (d, a)
+        self._mirrored_axes = [axis for axis, sign in enumerate((down, across)) if sign < 0]
+
+        pixel_aspect = source.stream.sample_aspect_ratio or 1
+        height = source.height or frame.height
+        width = max(round((source.width or frame.width) * pixel_aspect), 1)
+        check_frame_size(source.path, width, height)
+        self.shape = (width, height) if self._sideways else (height, width)
+
+    def shape_at(self, short_side: int | None) -> Shape:
+        height, width = scaled_shape(self.shape, short_side)
+        check_frame_size(self._path, width, height)
+        return height, width
+
+    def show(self, frame: av.VideoFrame, shape: Shape) -> np.ndarray:
+        """Give the picture ``[*shape, 3]``, as a view that may not be contiguous."""
+        if self._sideways:
+            picture = _to_rgb(frame, (shape[1], shape[0]), self._scaler).swapaxes(0, 1)
+        else:
+            picture = _to_rgb(frame, shape, self._scaler)
+        return np.flip(picture, self._mirrored_axes) if self._mirrored_axes else picture
+
+
+def _to_rgb(frame: av.VideoFrame, shape: Shape, scaler: VideoReformatter) -> np.ndarray:
+    height, width = shape
+    return scaler.reformat(frame, width, height, 'rgb24', threads=1).to_ndarray()
