@@ -1,5 +1,6 @@
 """Opening a local file, and only that file, as a video; or saying why it isn't one."""
 
+import io
 import os
 import re
 import stat
@@ -19,7 +20,7 @@ MAX_FRAME_PIXELS = 8192 * 8192
 
 # Playlists and image sequences are FFmpeg formats too, and would lead it to other files and hosts.
 _SELF_CONTAINED_FORMATS = 'asf,avi,flv,gif,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,yuv4mpegpipe'
-_HEAD_BYTES = 256
+_PEEK_BYTES = 256
 _MATROSKA_SEGMENT = b'\x18\x53\x80\x67'
 _DOWNLOAD_AGAIN = 'Download or copy it again.'
 # What a file that FFmpeg refuses turns out to be, by its first bytes.
@@ -38,15 +39,31 @@ _CAUSES = {
 }
 
 
+class _VideoFile(io.BufferedReader):
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        # Damaged files ask for impossible offsets. PyAV would keep the exception for a later call,
+        # perhaps on another file, whereas FFmpeg copes with a negative result.
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
 @contextmanager
 def open_stream(path: StrPath) -> Iterator[tuple[InputContainer, av.VideoStream, bool]]:
     """Give a file's container, its video stream, and whether the file is cut short."""
     with _open_file(path) as file:
-        head = file.read(_HEAD_BYTES)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _PEEK_BYTES, 0))
+        tail = file.read()
+        file.seek(0)
+        head = file.read(_PEEK_BYTES)
         file.seek(0)
         with _open_container(path, file, head) as container:
             stream = _choose_stream(path, container)
-            yield container, stream, _promised_bytes(head, stream) > os.fstat(file.fileno()).st_size
+            # Some downloaders fill a file with zeros first, which Matroska's reader skips silently.
+            unfilled = _is_matroska(stream) and not any(tail)
+            yield container, stream, _promised_bytes(head, stream) > (0 if unfilled else size)
 
 
 def check_frame_size(path: StrPath, width: int, height: int) -> None:
@@ -62,7 +79,7 @@ def _open_file(path: StrPath) -> BinaryIO:
     try:
         mode = Path(path).stat().st_mode
         if stat.S_ISREG(mode):
-            return Path(path).open('rb')
+            return _VideoFile(io.FileIO(path))
     except FileNotFoundError:
         if re.match(r'\w\w+:/', os.fspath(path)):
             raise VideoError(path, 'this is a URL, not a local file. Download it first.') from None
@@ -105,12 +122,16 @@ def _choose_stream(path: StrPath, container: InputContainer) -> av.VideoStream:
     return stream
 
 
+def _is_matroska(stream: av.VideoStream) -> bool:
+    return stream.container.format.name.startswith('matroska')
+
+
 def _promised_bytes(head: bytes, stream: av.VideoStream) -> int:
     """Give the least size that the file's header implies, or 0 for a live recording's."""
     if head.startswith(b'RIFF'):
         size = int.from_bytes(head[4:8], 'little')
         return 0 if size == 0xFFFFFFFF else size
-    if stream.container.format.name.startswith('matroska'):
+    if _is_matroska(stream):
         before, _, field = head.partition(_MATROSKA_SEGMENT)
         width = 9 - field[0].bit_length() if field else 0
         unknown = (1 << 7 * width) - 1

@@ -1,6 +1,7 @@
 """From a decoded frame to the picture that a player shows."""
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
@@ -9,6 +10,9 @@ from mmovar.video.container import check_frame_size
 from mmovar.video.source import Source
 
 Shape = tuple[int, int]
+
+# Up to this reduction OpenCV's two-tap filter skips no pixel, and is several times FFmpeg's speed.
+_MILD_REDUCTION = 1.5
 
 
 def scaled_shape(shape: Shape, short_side: int | None) -> Shape:
@@ -66,4 +70,7 @@ class Display:
 
 def _to_rgb(frame: av.VideoFrame, shape: Shape, scaler: VideoReformatter) -> np.ndarray:
     height, width = shape
-    return scaler.reformat(frame, width, height, 'rgb24', threads=1).to_ndarray()
+    if frame.height > _MILD_REDUCTION * height or frame.width > _MILD_REDUCTION * width:
+        return scaler.reformat(frame, width, height, 'rgb24', threads=1).to_ndarray()
+    picture = scaler.reformat(frame, format='rgb24', threads=1).to_ndarray()
+    return picture if picture.shape[:2] == shape else cv2.resize(picture, (width, height))

@@ -16,10 +16,8 @@ from mmovar.video.errors import FrameIndexError
 from mmovar.video.files import StrPath
 from mmovar.video.index import MisleadingIndex, build_index
 from mmovar.video.picture import Display, Shape
-from mmovar.video.source import Source, open_source
+from mmovar.video.source import DEFAULT_RATE, Source, open_source
 
-# Frames decoded for counting are kept up to this size, which spares short clips a second pass.
-_KEPT_BYTES = 128 * 2**20
 _FRAMES_TO_MEASURE_RATE = 30
 
 
@@ -110,12 +108,16 @@ def read_sample(
             frames, shape = _show(source, decoded, indices.tolist(), short_side)
             return Sample(frames, indices, len(index), fps, shape)
 
+    # Only decoding gives the true length. If the packets foretell it, that one pass is enough.
     with open_source(path) as source:
-        total, fps, kept = _count_and_keep(source)
-        indices = choose(total, fps)
-        if kept:
-            frames, shape = _show(source, enumerate(kept), indices.tolist(), short_side)
+        expected = source.estimate_length(), float(source.stated_rate or DEFAULT_RATE)
+    indices = choose(*expected)
+    with open_source(path) as source:
+        total, fps, kept = _count_and_keep(source, set(indices.tolist()))
+        if (total, fps) == expected:
+            frames, shape = _show(source, kept, indices.tolist(), short_side)
             return Sample(frames, indices, total, fps, shape)
+    indices = choose(total, fps)
     with open_source(path) as source:
         decoded = _decode_until(source, indices.max())
         frames, shape = _show(source, decoded, indices.tolist(), short_side)
@@ -146,15 +148,15 @@ def _decode_until(source: Source, last: int) -> Iterator[tuple[int, av.VideoFram
     _check_range(source.path, last, number + 1)
 
 
-def _count_and_keep(source: Source) -> tuple[int, float, list[av.VideoFrame]]:
-    """Give the number of frames, their rate, and the frames themselves if they are few."""
-    total, size, kept = 0, 0, []
-    for time, frame in source.frames():
-        total, span = total + 1, time
-        size += frame.width * frame.height * frame.format.padded_bits_per_pixel // 8
-        kept.append(frame)
-        if size > _KEPT_BYTES:
-            kept.clear()
+def _count_and_keep(
+    source: Source, wanted: set[int]
+) -> tuple[int, float, list[tuple[int, av.VideoFrame]]]:
+    """Decode to the end, and give the number of frames, their rate, and the wanted ones."""
+    total, kept = 0, []
+    for number, (time, frame) in enumerate(source.frames()):
+        total, span = number + 1, time
+        if number in wanted:
+            kept.append((number, frame))
     return total, float(source.mean_rate(total, span)), kept
 
 

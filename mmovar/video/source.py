@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -14,7 +14,7 @@ from mmovar.video.container import open_stream
 from mmovar.video.errors import VideoError, VideoWarning
 from mmovar.video.files import StrPath
 
-_DEFAULT_RATE = Fraction(25)
+DEFAULT_RATE = Fraction(25)
 # A stream with no rate of its own reports its clock's, which ticks in milliseconds or faster.
 _CLOCK_RATE = 1000
 # Broadcast streams restart their clock where recordings were joined.
@@ -46,7 +46,7 @@ class Source:
         # Timestamps are rounded, so the header is the more exact wherever they bear it out.
         if stated and abs(stated * span - (num_frames - 1)) < 1.5:
             return stated
-        return (num_frames - 1) / span if span else _DEFAULT_RATE
+        return (num_frames - 1) / span if span else DEFAULT_RATE
 
     def packets(self) -> Iterator[av.Packet]:
         """Yield the stream's packets from the current position."""
@@ -54,10 +54,19 @@ class Source:
             if packet.size and not (packet.is_corrupt and self.cut_short):
                 yield packet
 
+    def estimate_length(self) -> int:
+        """Guess the number of frames, at least 1, from the packets. This uses them up."""
+        length = 0
+        with suppress(av.FFmpegError, OSError):
+            for packet in self.packets():
+                # Xvid marks a dropped frame with a single byte.
+                length += packet.size > 1 and not packet.is_discard
+        return max(length, 1)
+
     def frames(self) -> Iterator[tuple[Fraction, av.VideoFrame]]:
         """Yield every frame, at least one, with its time in seconds. Times rise from 0."""
         format_name = self.container.format.name
-        usual_step = 1 / (self.stated_rate or _DEFAULT_RATE)
+        usual_step = 1 / (self.stated_rate or DEFAULT_RATE)
         time, previous = None, None
         for frame in self._decode():
             # AVI stores no display times, but its frames leave the decoder in step with packets.

@@ -3,8 +3,10 @@
 from mmovar.datasets.transforms.color import ColorJitter, Grayscale
 from mmovar.datasets.transforms.geometry import Flip, MultiScaleCrop, RandomCrop
 from mmovar.datasets.transforms.loading import LoadClip
+from mmovar.datasets.transforms.vocabulary import AttachVocabulary
 
 __all__ = [
+    'AttachVocabulary',
     'ColorJitter',
     'Flip',
     'Grayscale',
