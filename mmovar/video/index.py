@@ -80,12 +80,12 @@ class PacketIndex:
     def _decode_run(self, first: int, last: int, wanted: dict[int, int]) -> Iterator[av.VideoFrame]:
         decoder, start = self.source.stream.codec_context, int(self.stamps[first])
         # In HEVC a higher temporal layer may still refer to a "non-reference" frame.
-        unwanted = 'NONREF' if decoder.name == 'h264' else 'DEFAULT'
+        may_skip = decoder.name == 'h264'
         self.source.container.seek(start, stream=self.source.stream)
         # A seek may land on an earlier entry.
         packets = dropwhile(lambda packet: packet.pts != start, self.source.packets())
         for packet in islice(packets, last - first + 1):
-            decoder.skip_frame = 'DEFAULT' if packet.pts in wanted else unwanted
+            decoder.skip_frame = 'NONREF' if may_skip and packet.pts not in wanted else 'DEFAULT'
             yield from decoder.decode(packet)
         yield from decoder.decode(None)
 

@@ -46,7 +46,7 @@ class Display:
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         self._sideways = abs(b) > abs(a)
         down, across = (b, c) if self._sideways else (d, a)
-        self._mirrored_axes = [axis for axis, sign in enumerate((down, across)) if sign < 0]
+        self._mirrored_axes = tuple(axis for axis, sign in enumerate((down, across)) if sign < 0)
 
         pixel_aspect = source.stream.sample_aspect_ratio or 1
         height = source.height or frame.height
