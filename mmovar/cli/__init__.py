@@ -13,6 +13,12 @@ from mmovar import __version__
 from mmovar.errors import MmovarError
 
 COMMANDS: list[str] = [
+    'train',
+    'test',
+    'average',
+    'convert',
+    'prepare',
+    'split',
 ]
 
 

@@ -1,0 +1,20 @@
+"""Vocabularies from any source of classes."""
+
+from mmovar.catalog.benchmarks import get_benchmark
+from mmovar.catalog.classes import ClassSource, is_benchmark, read_classes
+from mmovar.catalog.prompts import PromptSettings, write_prompts
+from mmovar.structures import Vocabulary
+
+
+def build_vocabulary(classes: ClassSource, prompts: PromptSettings = None) -> Vocabulary:
+    """Return the classes with their prompts.
+
+    Args:
+        classes: Names, a label file, a folder of class folders, or a benchmark's name.
+        prompts: None for bare names; ``'name'``, ``'photo'``, ``'described'`` or ``'froster'``;
+            or a dict of ``preset``, ``templates``, ``alternatives``, ``descriptions`` and
+            ``split_names``.
+    """
+    if is_benchmark(classes):
+        return get_benchmark(str(classes)).vocabulary(prompts=prompts)
+    return write_prompts(read_classes(classes).names, prompts)
