@@ -215,7 +215,9 @@ def _write(
     texts = {path: path.read_text('utf-8', 'surrogateescape') for path in earlier}
     changed = [path for path in earlier if contents.get(path.name, texts[path]) != texts[path]]
     # Lists left from another division could hold videos that are now for testing.
-    stale = [path for path in earlier if path.name not in contents] if changed else []
+    stale = [path for path in earlier if path.name not in contents]
+    changed += [path for path in stale if path.stem in ('val', 'test')]
+    stale = stale if changed else []
     for path in changed + stale:
         if source is not None and path.samefile(Path(source).expanduser()):
             raise InputError(f'{path} is the list that is being divided. Choose another --out.')

@@ -66,7 +66,8 @@ def locate(root: Path, files: Sequence[str]) -> PackedPaths:
         return file if file.startswith('/') else prefix + file.removeprefix('./')
 
     sample = files[:: max(1, len(files) // _SAMPLE_SIZE)]
-    if all(Path(as_listed(file)).is_file() for file in sample):
+    has_suffixes = all(file.lower().endswith(VIDEO_SUFFIXES) for file in files)
+    if has_suffixes and all(Path(as_listed(file)).is_file() for file in sample):
         return PackedPaths(map(as_listed, files))
 
     def key(file: str) -> str:

@@ -28,12 +28,14 @@ def find_labelled_videos(
     folders = class_folders(root)
     names = tuple(folders) if classes is None else read_classes(classes).names
     index, contents = NameIndex(folders), list(folders.values())
-    files, labels = [], []
+    files, labels, taken = [], [], dict[int, str]()
     for label, name in enumerate(names):
         position = index.find(name)
         if position is None:
             advice = index.suggestion(name) or ' To test among classes without videos, give a list.'
             raise InputError(f'{root} has no folder of videos for the class {name!r}.{advice}')
+        if (other := taken.setdefault(position, name)) != name:
+            raise InputError(f'{root}: {other!r} and {name!r} name the same folder. Keep one.')
         files += contents[position]
         labels += [label] * len(contents[position])
     return VideoList(PackedPaths(str(root / file) for file in files), tuple(labels), names)

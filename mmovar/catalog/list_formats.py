@@ -30,7 +30,9 @@ _FILE = rf'.*\.(?i:{"|".join(suffix[1:] for suffix in sorted(VIDEO_SUFFIXES))})[
 _FILE_FIRST = re.compile(rf'(?P<file>{_FILE})(?P<gap>[\s,;|]+)(?P<label>.+)')
 _LABEL_FIRST = re.compile(rf'(?P<label>"[^"]+"|[^/\\\t,;|]+)(?P<gap> *[\t,;|]\s*)(?P<file>{_FILE})')
 _FILE_ALONE = re.compile(_FILE)
-_OTHER_ENTRY = re.compile(r'\S*(\.[A-Za-z]\w*|\w\d|[/\\]\w+)"?[\s,;|]+"?\d{1,5}"?|\S+/\S+[,;\t]\w+')
+_OTHER_ENTRY = re.compile(
+    r'\S+\.[A-Za-z]\w{1,4}"?[\s,;|]+\S+|\S*(\w\d|[/\\]\w+)"?[\s,;|]+"?\d{1,5}"?'
+)
 _HMDB_FILE = re.compile(r'(?P<action>.+)_test_split(?P<split>\d)\.txt', re.I)
 _SSV2_ANSWER = re.compile(r'(\d+);(\D+)')
 _MAX_TITLE_LINES = 20

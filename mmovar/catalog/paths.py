@@ -2,7 +2,8 @@
 
 import os
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, overload
 
 
@@ -30,6 +31,10 @@ class PackedPaths(Sequence[str]):
         if isinstance(chosen, range):
             return [self[position] for position in chosen]
         return os.fsdecode(bytes(self._bytes[self._starts[chosen] : self._starts[chosen + 1]]))
+
+    def __iter__(self) -> Iterator[str]:
+        for start, end in pairwise(self._starts):
+            yield os.fsdecode(bytes(self._bytes[start:end]))
 
     def __repr__(self) -> str:
         return f'PackedPaths({len(self)} paths)'

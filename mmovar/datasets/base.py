@@ -6,6 +6,7 @@ from typing import Any, NoReturn, cast
 import torch
 from mmaction.structures import ActionDataSample
 from mmengine.dataset import BaseDataset
+from mmengine.registry import DefaultScope
 
 from mmovar.errors import InputError
 from mmovar.structures import Draw, Subset, Vocabulary
@@ -33,9 +34,11 @@ class LabelledVideos(BaseDataset):
         pipeline: Pipeline,
         test_mode: bool,
     ) -> None:
-        super().__init__(
-            pipeline=list(pipeline), test_mode=test_mode, serialize_data=False, lazy_init=True
-        )
+        # Outside a runner no scope is set, and the pipeline's types would not be found.
+        with DefaultScope.overwrite_default_scope('mmaction'):
+            super().__init__(
+                pipeline=list(pipeline), test_mode=test_mode, serialize_data=False, lazy_init=True
+            )
         self.videos = videos
         self.labels = labels
         self._metainfo = dict(subsets=tuple(subsets), videos=videos)

@@ -93,9 +93,11 @@ def _expand(benchmark: str, configs: Mapping[str, Any]) -> dict[str, Mapping[str
 def _build(
     benchmark: str, config: Mapping[str, Any], prompts: PromptSettings, as_published: str | None
 ) -> SingleList:
-    defaults: dict[str, Any] = dict(type='OpenVocabDataset', prompts=prompts, test_mode=True)
+    defaults: dict[str, Any] = dict(type='mmovar.OpenVocabDataset', prompts=prompts, test_mode=True)
     if 'subset' in config:
-        defaults.update(type='BenchmarkDataset', benchmark=benchmark, as_published=as_published)
+        defaults.update(
+            type='mmovar.BenchmarkDataset', benchmark=benchmark, as_published=as_published
+        )
     return DATASETS.build(defaults | {k: value for k, value in config.items() if value is not None})
 
 
