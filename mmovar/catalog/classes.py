@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mmovar.catalog.benchmarks import BENCHMARKS, get_benchmark
 from mmovar.catalog.folders import class_folders
@@ -36,7 +37,8 @@ def read_classes(classes: ClassSource) -> Classes:
         raise InputError(f'The classes are {classes!r}. Give a list of names, or a label file.')
     if len(classes) > MAX_CLASSES:
         raise InputError(f'A vocabulary may have at most {MAX_CLASSES:,} classes.')
-    for position, name in enumerate(classes):
+    names: tuple[Any, ...] = tuple(classes)
+    for position, name in enumerate(names):
         if not (isinstance(name, str) and name.strip()):
             raise InputError(f'Class {position} is {name!r}. Each class needs a name in text.')
-    return Classes(tuple(classes))
+    return Classes(names)

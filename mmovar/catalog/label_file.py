@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,7 +68,7 @@ def read_label_file(path: str | Path) -> Classes:
 
 def format_label_file(names: Sequence[str]) -> str:
     """Return a label file's text: one name a line, or a table if that could be misread."""
-    is_plain = (re.fullmatch(r'[^\W\d]+([ -][^\W\d]+)*', name) for name in names)
+    is_plain = (re.fullmatch(r'[^\W\d]\w*([ -][^\W\d]\w*)*', name) for name in names)
     has_title = (_is_title(name) or name_key(name) in _NAME_TITLES for name in names[:3])
     if all(is_plain) and not any(has_title):
         return ''.join(f'{name}\n' for name in names)
@@ -145,7 +146,7 @@ def _plain_entries(file: TextFile, lines: list[tuple[int, str]]) -> list[_Entry]
             if not (apart or _is_title(entries[0].name)):
                 raise _doubt(file, lines[0])
             return entries[position + 1 :]
-    if entries and _is_title(entries[0].name):
+    if entries and (_is_title(entries[0].name) or _stands_apart(lines)):
         raise _doubt(file, lines[0])
     if len(lines) == 1 and re.search('[,;]', entries[0].name) and lines[0][1][0] != '"':
         raise file.error(
@@ -159,6 +160,15 @@ def _is_title(line: str) -> bool:
     return bool(_TITLE_WORDS.search(line)) or any(
         name_key(word) in ('id', 'name') for word in re.split(r'[\s,;]', line)
     )
+
+
+def _stands_apart(lines: list[tuple[int, str]]) -> bool:
+    """Tell whether the first line is a capitalised phrase above a gap, and no other line is."""
+    apart = [
+        below > number + 1 and line[0].isupper() and ' ' in line
+        for (number, line), (below, _) in pairwise(lines)
+    ]
+    return len(apart) > 1 and apart[0] and not any(apart[1:])
 
 
 def _doubt(file: TextFile, numbered_line: tuple[int, str]) -> InputError:

@@ -30,6 +30,13 @@ class ListedLabels:
         numbers = self._numbers()
         if numbers and not are_names:
             return self._folder_classes(numbers)
+        words = [label for label in self.lines if whole_number(label) is None]
+        if 2 * len(words) <= len(self.lines) and not are_names:
+            raise self._error(
+                words[0],
+                f'{words[0]!r} is not a number, as other labels are. If they are all names, '
+                'add the header "file,class_name".',
+            )
         spellings: dict[str, str] = {}
         for label in self.lines:
             spellings.setdefault(name_key(label) or label, label)

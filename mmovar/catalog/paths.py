@@ -1,9 +1,8 @@
 """A long sequence of paths in little memory."""
 
-import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, overload
 
 
@@ -14,7 +13,7 @@ class PackedPaths(Sequence[str]):
         self._bytes = bytearray()
         self._starts = array('q', [0])
         for path in paths:
-            self._bytes += os.fsencode(path)
+            self._bytes += path.encode(errors='surrogateescape')
             self._starts.append(len(self._bytes))
 
     def __len__(self) -> int:
@@ -30,11 +29,13 @@ class PackedPaths(Sequence[str]):
         chosen = range(len(self))[index]
         if isinstance(chosen, range):
             return [self[position] for position in chosen]
-        return os.fsdecode(bytes(self._bytes[self._starts[chosen] : self._starts[chosen + 1]]))
+        return self._decode(self._starts[chosen], self._starts[chosen + 1])
 
     def __iter__(self) -> Iterator[str]:
-        for start, end in pairwise(self._starts):
-            yield os.fsdecode(bytes(self._bytes[start:end]))
+        return starmap(self._decode, pairwise(self._starts))
+
+    def _decode(self, start: int, end: int) -> str:
+        return self._bytes[start:end].decode(errors='surrogateescape')
 
     def __repr__(self) -> str:
         return f'PackedPaths({len(self)} paths)'

@@ -18,15 +18,19 @@ from mmovar.errors import InputError
 
 DELIMITERS = '\t,;|'
 PADDING = DELIMITERS + ' \u00a0\u3000'
+_END = ' \n'
 _HEADER_DEPTH = 20
 _EMPTY_OR_COMMENT = re.compile(r'[\s,;|"]*$|\s*#(\s|$)|sep=.$')
 _WHOLE_NUMBER = re.compile(r'([+-]?\d{1,18})(?:[.,]0{1,2})?')
+_SCIENTIFIC = re.compile(r'\d(\.\d+)?[eE]\+0\d')
 
 
 def whole_number(text: str) -> int | None:
-    """Read ``3``, ``03`` or a spreadsheet's ``3.0``. Return None for anything else."""
+    """Read ``3``, ``03``, a spreadsheet's ``3.0`` or NumPy's ``3.0e+00``. Else give None."""
     match = _WHOLE_NUMBER.fullmatch(text)
-    return int(match[1]) if match else None
+    if match:
+        return int(match[1])
+    return int(float(text)) if _SCIENTIFIC.fullmatch(text) and float(text).is_integer() else None
 
 
 def unquote(cell: str) -> str:
@@ -103,7 +107,9 @@ class TextFile:
     def rows(self, header: Header) -> Iterator[tuple[int, list[str]]]:
         """Yield the cells of each row below the header, at least one for each title."""
         lines = (
-            '\n' if number <= header.line or _EMPTY_OR_COMMENT.match(line) else line.rstrip(' \n')
+            '\n'
+            if number <= header.line or _EMPTY_OR_COMMENT.match(line)
+            else f'{line.rstrip(_END)}\n'
             for number, line in enumerate(self._raw_lines(), 1)
         )
         reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
@@ -112,7 +118,7 @@ class TextFile:
             for row in reader:
                 if row and not self._repeats(header, row):
                     padding = [''] * (len(header.titles) - len(row))
-                    yield last + 1, [cell.strip() for cell in row] + padding
+                    yield last + 1, [cell.strip().replace('\n', ' ') for cell in row] + padding
                 last = reader.line_num
         except csv.Error as error:
             raise self.error(f'the quotes are unbalanced ({error}).', last + 1) from error

@@ -34,6 +34,7 @@ def rows(listed):
         'Training list 2024\n\n文件;标签\n"{0}";"0"\n\'{1}\';2\n文件;标签\n{2};1',
         'file,label\n{0},0\n{1},2\nfile,label\n{2} 1',
         'Title,,\n,Label,Note,File name\n0,0,"x\ny",{0}\n1,2,,"{1}"\n2,1,,{2}',
+        '{0} 0E+00\n{1} 2.000000e+00\n{2} 1',
         '0\t{0}\n2\t{1}\n1\t{2}',
         '{0} brush hair\n{1} walk\n{2} 跑步',
         '{0},Brush_Hair\n{1},"WALK"\n{2},跑步',
@@ -104,6 +105,8 @@ def test_a_list_can_name_its_own_classes(tmp_path):
     assert (listed.classes, listed.labels) == (('run', 'walk'), (1, 0, 1))
     listed = read(tmp_path, 'run/a.mp4 2\nwalk/b.mp4 1', None)
     assert (listed.classes, listed.labels) == (('walk', 'run'), (1, 0))
+    with pytest.raises(InputError, match="line 2: 'n/a' is not a number"):
+        read(tmp_path, 'a.mp4 0\nb.mp4 n/a\nc.mp4 1', None)
     with pytest.raises(InputError, match='nothing names them'):
         read(tmp_path, 'clips/a.mp4 0\nclips/b.mp4 1', None)
 
