@@ -36,7 +36,7 @@ class AggregationLayer(nn.Module):
         self.motion = MotionModulation(embed_dim, channels) if motion else None
         self.temporal = None if temporal is None else TEMPORAL_BLOCKS[temporal](channels, heads)
 
-    def forward(self, z: Tensor, gain: Tensor | None, backend: str | None = None) -> Tensor:
+    def forward(self, z: Tensor, gain: Tensor | None, backend: str) -> Tensor:
         """Refine ``[B, M, T, H, W, C]``, given ``self.motion``'s gain ``[B, T, H, W, C]``."""
         frames = z.flatten(0, 2)
         for block in self.spatial:

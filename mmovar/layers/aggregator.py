@@ -9,11 +9,12 @@ from torch.utils.checkpoint import checkpoint
 
 from mmovar.errors import InputError
 from mmovar.layers.aggregation_layer import TEMPORAL_BLOCKS, AggregationLayer
+from mmovar.ops import scan_backend
 
 # Tokens times channels in a chunk. A CPU wants a chunk that stays in its cache, and a GPU one that
 # hides the cost of launching kernels.
 CPU_CHUNK_VALUES = 2**18
-GPU_CHUNK_VALUES = 2**24
+GPU_CHUNK_VALUES = 2**23
 
 
 class Aggregator(nn.Module):
@@ -33,6 +34,7 @@ class Aggregator(nn.Module):
             export does. Volumes never interact, so the size changes only time and memory.
         recompute: Whether to compute each chunk again in the backward pass, in place of keeping
             its activations.
+        backend: The kernels to use. None leaves it to :func:`mmovar.ops.scan_backend`.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class Aggregator(nn.Module):
         temporal: str | None = 'mamba',
         chunk_size: int | None = None,
         recompute: bool = True,
+        backend: str | None = None,
     ) -> None:
         super().__init__()
         place = type(self).__name__
@@ -71,7 +74,7 @@ class Aggregator(nn.Module):
                 'Make channels a multiple of heads.'
             )
         self.embed_dim, self.channels = embed_dim, channels
-        self.chunk_size, self.recompute = chunk_size, recompute
+        self.chunk_size, self.recompute, self.backend = chunk_size, recompute, backend
         self.layers = nn.ModuleList(
             AggregationLayer(embed_dim, channels, window, heads, spatial, motion, temporal)
             for _ in range(depth)
@@ -110,7 +113,7 @@ class Aggregator(nn.Module):
         gains = self._gains(patches)
         dtype = next(self.head.parameters()).dtype
 
-        def run(backend: str | None, chunk: Tensor, *chunk_gains: Tensor) -> Tensor:
+        def run(backend: str, chunk: Tensor, *chunk_gains: Tensor) -> Tensor:
             # Under autocast the residual stream keeps the weights' precision.
             z = embed(chunk.to(dtype)).to(dtype)
             for index, layer in enumerate(self.layers):
@@ -120,12 +123,14 @@ class Aggregator(nn.Module):
         if self.chunk_size == 0 or _exporting():
             return run('torch', inputs, *gains)
 
+        backend = scan_backend(inputs.device, self.backend)
+
         def run_chunk(*tensors: Tensor) -> Tensor:
             if self.recompute and torch.is_grad_enabled():
                 return checkpoint(
-                    run, None, *tensors, use_reentrant=False, preserve_rng_state=False
+                    run, backend, *tensors, use_reentrant=False, preserve_rng_state=False
                 )
-            return run(None, *tensors)
+            return run(backend, *tensors)
 
         size = self.chunk_size or self._pick_chunk_size(patches)
         clips = max(1, size // inputs.shape[1])

@@ -1,7 +1,8 @@
 """The MLP of the aggregator's attention blocks."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
+
+from mmovar.ops.rowwise import linear_gelu
 
 MLP_RATIO = 4
 
@@ -14,5 +15,5 @@ class FeedForward(nn.Module):
         self.fc1 = nn.Linear(channels, MLP_RATIO * channels)
         self.fc2 = nn.Linear(MLP_RATIO * channels, channels)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.fc2(F.gelu(self.fc1(x)))
+    def forward(self, x: Tensor, backend: str) -> Tensor:
+        return self.fc2(linear_gelu(x, self.fc1.weight, self.fc1.bias, backend))

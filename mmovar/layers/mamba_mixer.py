@@ -18,7 +18,7 @@ class MambaMixer(SelectiveSSM):
         self.out_proj = nn.Linear(EXPANSION * channels, channels, bias=False)
         self.reverse = SelectiveSSM(channels) if bidirectional else None
 
-    def forward(self, tokens: Tensor, backend: str | None = None) -> Tensor:
+    def forward(self, tokens: Tensor, backend: str) -> Tensor:
         """Mix ``[N, L, P, C]`` along L."""
         # Two products give two contiguous halves, and spare the backward pass a concatenation.
         x, gate = (F.linear(tokens, half) for half in self.in_proj.weight.chunk(2))

@@ -31,7 +31,7 @@ class SelectiveSSM(nn.Module):
     def no_weight_decay(self) -> set[str]:
         return {'A_log', 'D'}
 
-    def scan(self, x: Tensor, gate: Tensor, backend: str | None) -> Tensor:
+    def scan(self, x: Tensor, gate: Tensor, backend: str) -> Tensor:
         """Scan ``x`` along L and gate the result. All three are ``[N, L, P, 2C]``."""
         assert self.conv1d.bias is not None
         weights = ScanWeights(

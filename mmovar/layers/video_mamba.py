@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from mmovar.layers.channel_norms import RMSNorm
 from mmovar.layers.mamba_mixer import MambaMixer
 
 
@@ -10,9 +11,9 @@ class VideoMamba(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.norm = nn.RMSNorm(channels, eps=1e-5)
+        self.norm = RMSNorm(channels)
         self.mixer = MambaMixer(channels, bidirectional=True)
 
-    def forward(self, z: Tensor, backend: str | None = None) -> Tensor:
+    def forward(self, z: Tensor, backend: str) -> Tensor:
         """Map ``[N, T, H, W, C]`` to the same shape."""
-        return z + self.mixer(self.norm(z).flatten(1, 3).unsqueeze(2), backend).view_as(z)
+        return z + self.mixer(self.norm(z, backend).flatten(1, 3).unsqueeze(2), backend).view_as(z)

@@ -7,12 +7,12 @@ from torch import Tensor
 from mmovar.ops.scan_weights import ScanWeights
 
 
-def mamba_scan(x: Tensor, gate: Tensor, weights: ScanWeights) -> Tensor:
+def torch_scan(x: Tensor, gate: Tensor, weights: ScanWeights) -> Tensor:
     """See :func:`mmovar.ops.mamba_scan`."""
     rank, states = weights.step.shape[1], weights.decay.shape[1]
     precise = torch.promote_types(x.dtype, torch.float32)
 
-    u = F.silu(_causal_conv(x.to(precise), weights.conv, weights.conv_bias))
+    u = F.silu(causal_conv(x.to(precise), weights.conv, weights.conv_bias))
     selected = F.linear(u.to(x.dtype), weights.select)
     low_rank, write, read = selected.split([rank, states, states], dim=-1)
     step = F.softplus(F.linear(low_rank, weights.step).to(precise) + weights.step_bias)
@@ -34,7 +34,8 @@ def mamba_scan(x: Tensor, gate: Tensor, weights: ScanWeights) -> Tensor:
     return (y * F.silu(gate.to(precise))).to(x.dtype)
 
 
-def _causal_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def causal_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Convolve each channel of ``[N, L, P, E]`` with its row of ``[E, K]``, looking back in L."""
     length, width = x.shape[1], weight.shape[1]
     padded = F.pad(x, (0, 0, 0, 0, width - 1, 0))
     out = bias

@@ -1,5 +1,6 @@
 """Which patches attend to which in a Swin block."""
 
+import functools
 from typing import NamedTuple
 
 import torch
@@ -28,6 +29,19 @@ def plan_windows(grid: tuple[int, int], window: int, shift: int, device: torch.d
     Along a side no longer than ``window`` there is one window and no shift. Such a window uses
     the middle of the bias table, so the same weights serve any grid.
     """
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return _plan(grid, window, shift, device)
+    return _cached_plan(grid, window, shift, device)
+
+
+@functools.lru_cache(maxsize=32)
+def _cached_plan(grid: tuple[int, int], window: int, shift: int, device: torch.device) -> Windows:
+    # A plan first made for inference may later serve training.
+    with torch.inference_mode(False):
+        return _plan(grid, window, shift, device)
+
+
+def _plan(grid: tuple[int, int], window: int, shift: int, device: torch.device) -> Windows:
     height, width = grid
     rows, row_regions, row_places = _plan_side(height, window, shift, device)
     columns, column_regions, column_places = _plan_side(width, window, shift, device)

@@ -1,0 +1,1 @@
+"""The ``c`` back end: fused CPU kernels, compiled on first use."""
