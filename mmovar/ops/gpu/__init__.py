@@ -1,0 +1,1 @@
+"""The ``triton`` back end. Importing its modules needs Triton."""
