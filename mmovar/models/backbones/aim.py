@@ -1,0 +1,54 @@
+"""Frozen CLIP with AIM's adapters (Yang et al., 2023)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mmovar.errors import InputError
+from mmovar.layers.bottleneck import Bottleneck
+from mmovar.models.backbones.clip import CLIPBackbone
+from mmovar.models.clip_source import CLIPSource
+from mmovar.registry import MODELS
+
+
+@MODELS.register_module()
+class AIMBackbone(CLIPBackbone):
+    """Each block's own attention runs over time too, with an adapter on each of three branches.
+
+    Args:
+        num_frames: The length of the temporal position embedding, and so of every clip.
+    """
+
+    def __init__(
+        self,
+        clip: CLIPSource | Mapping[str, Any],
+        num_frames: int = 8,
+        frozen: bool = True,
+        dense_patches: bool = False,
+        recompute: bool = False,
+    ) -> None:
+        super().__init__(clip, frozen, dense_patches, recompute)
+        self.temporal_embedding = nn.Parameter(torch.zeros(num_frames, 1, self.width))
+        self.temporal_adapters, self.spatial_adapters, self.mlp_adapters = (
+            nn.ModuleList(Bottleneck(self.width, self.width // 4) for _ in range(self.depth))
+            for _ in range(3)
+        )
+
+    def mark_time(self, tokens: Tensor) -> Tensor:
+        if tokens.shape[1] != len(self.temporal_embedding):
+            raise InputError(
+                f'The clips have {tokens.shape[1]} frames, but this AIM backbone takes '
+                f"{len(self.temporal_embedding)}. Give the backbone the pipeline's num_frames."
+            )
+        return tokens + self.temporal_embedding
+
+    def block(self, tokens: Tensor, index: int) -> Tensor:
+        block = self.tower.transformer.resblocks[index]
+        over_time = self.attend(block.ln_1(tokens).transpose(1, 2), index).transpose(1, 2)
+        tokens = tokens + self.temporal_adapters[index](over_time)
+        over_space = self.attend(block.ln_1(tokens), index)
+        tokens = tokens + over_space + self.spatial_adapters[index](over_space)
+        normed = block.ln_2(tokens)
+        return tokens + block.ls_2(block.mlp(normed)) + 0.5 * self.mlp_adapters[index](normed)

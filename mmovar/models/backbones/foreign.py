@@ -1,0 +1,85 @@
+"""Other libraries' backbones in the recognizer's slot."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import timm
+from einops import rearrange
+from mmaction.registry import MODELS as MMACTION_MODELS
+from torch import Tensor, nn
+
+from mmovar.errors import InputError
+from mmovar.models.clip_source import CLIPSource
+from mmovar.models.features import FeatureRequest, VideoFeatures
+from mmovar.registry import MODELS
+
+
+@MODELS.register_module()
+class ForeignBackbone(nn.Module):
+    """Project a backbone's last feature map to the size of CLIP's text embeddings.
+
+    The projection is new, so the two towers are aligned only by training.
+
+    Args:
+        model: A config of MMAction2's or mmpretrain's, or ``dict(type='timm.NAME', ...)``.
+        channels: The channels of its last feature map.
+        takes_clips: It takes ``[B, 3, T, h, w]`` and returns ``[B, channels, T', H, W]``.
+            Otherwise it takes frames and returns ``[B, channels, H, W]``.
+        frozen: Keep its weights and its normalisation statistics as they are.
+    """
+
+    def __init__(
+        self,
+        clip: CLIPSource,
+        model: Mapping[str, Any],
+        channels: int,
+        takes_clips: bool = False,
+        frozen: bool = False,
+    ) -> None:
+        super().__init__()
+        settings = dict(model)
+        self.from_timm = str(settings['type']).startswith('timm.')
+        self.deferred = clip.deferred
+        self.tower: Any
+        if self.from_timm:
+            settings['pretrained'] = settings.get('pretrained', False) and not clip.deferred
+            name = settings.pop('type').removeprefix('timm.')
+            self.tower = timm.create_model(name, **{'features_only': True, **settings})
+        else:
+            self.tower = MMACTION_MODELS.build(settings)
+        self.projection = nn.Linear(channels, clip.embed_dim)
+        self.takes_clips = takes_clips
+        self.frozen = frozen
+        if frozen:
+            self.tower.requires_grad_(False)
+
+    def init_weights(self) -> None:
+        # OpenMMLab's backbones load their pre-trained weights here; timm's would lose theirs.
+        if not self.from_timm and not self.deferred and hasattr(self.tower, 'init_weights'):
+            self.tower.init_weights()
+
+    def train(self, mode: bool = True) -> 'ForeignBackbone':
+        super().train(mode)
+        if self.frozen:
+            self.tower.eval()
+        return self
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """Map clips ``[B, 3, T, h, w]`` to the feature map ``[B, channels, T', H, W]``."""
+        inputs = clips if self.takes_clips else rearrange(clips, 'b c t h w -> (b t) c h w')
+        maps = self.tower(inputs)
+        last = maps[-1] if isinstance(maps, list | tuple) else maps
+        if last.ndim != inputs.ndim or last.shape[1] != self.projection.in_features:
+            raise InputError(
+                f'The backbone returns {list(last.shape)}, not a feature map with '
+                f'{self.projection.in_features} channels on its second axis. '
+                'Check channels and takes_clips.'
+            )
+        if self.takes_clips:
+            return last
+        return rearrange(last, '(b t) c h w -> b c t h w', t=clips.shape[2])
+
+    def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
+        """Encode clips ``[B, 3, T, height, width]``. A frame is the mean of its patches."""
+        patches = self.projection(rearrange(self(clips), 'b c t h w -> b t h w c'))
+        return VideoFeatures(patches.mean(dim=(2, 3)), patches if request.patches else None)

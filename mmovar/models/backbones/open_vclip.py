@@ -1,0 +1,47 @@
+"""Open-VCLIP's backbone (Weng et al., 2023)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor
+
+from mmovar.layers.neighbour_attention import neighbour_attention
+from mmovar.models.backbones.clip import CLIPBackbone
+from mmovar.models.clip_source import CLIPSource
+from mmovar.registry import MODELS
+
+
+@MODELS.register_module()
+class OpenVCLIPBackbone(CLIPBackbone):
+    """CLIP in which each frame also attends to the frames before and after it. No new weights.
+
+    Args:
+        mask_ends: Leave out the frame that a clip's first and last frames lack. By default it is
+            zeros that take part in the softmax, as in Open-VCLIP's code.
+    """
+
+    def __init__(
+        self,
+        clip: CLIPSource | Mapping[str, Any],
+        mask_ends: bool = False,
+        frozen: bool = False,
+        dense_patches: bool = False,
+        recompute: bool = False,
+    ) -> None:
+        super().__init__(clip, frozen, dense_patches, recompute)
+        self.mask_ends = mask_ends
+
+    def block(self, tokens: Tensor, index: int) -> Tensor:
+        block = self.tower.transformer.resblocks[index]
+        attention = block.attn
+        queries, keys, values = rearrange(
+            F.linear(block.ln_1(tokens), attention.in_proj_weight, attention.in_proj_bias),
+            'b t n (three heads d) -> three b t heads n d',
+            three=3,
+            heads=attention.num_heads,
+        )
+        mixed = neighbour_attention(queries, keys, values, self.mask_ends)
+        mixed = attention.out_proj(rearrange(mixed, 'b t heads n d -> b t n (heads d)'))
+        return self.add_mlp(tokens + block.ls_1(mixed), index)

@@ -1,0 +1,47 @@
+"""Frozen CLIP with ST-Adapters (Pan et al., 2022)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor, nn
+
+from mmovar.layers.st_adapter import STAdapter
+from mmovar.models.backbones.clip import CLIPBackbone
+from mmovar.models.clip_source import CLIPSource
+from mmovar.registry import MODELS
+
+
+@MODELS.register_module()
+class STAdapterBackbone(CLIPBackbone):
+    """An adapter before each block's MLP.
+
+    The last block has none there: no attention follows it, so it could never reach the class
+    token, and would be a weight without a gradient.
+
+    Args:
+        hidden: The adapters' inner width.
+        before_attention: Put another adapter before each block's attention.
+    """
+
+    def __init__(
+        self,
+        clip: CLIPSource | Mapping[str, Any],
+        hidden: int = 384,
+        before_attention: bool = False,
+        frozen: bool = True,
+        dense_patches: bool = False,
+        recompute: bool = False,
+    ) -> None:
+        super().__init__(clip, frozen, dense_patches, recompute)
+        self.attention_adapters = nn.ModuleList(
+            STAdapter(self.width, hidden) if before_attention else nn.Identity()
+            for _ in range(self.depth)
+        )
+        self.mlp_adapters = nn.ModuleList(
+            [*(STAdapter(self.width, hidden) for _ in range(self.depth - 1)), nn.Identity()]
+        )
+
+    def block(self, tokens: Tensor, index: int) -> Tensor:
+        tokens = self.attention_adapters[index](tokens)
+        tokens = tokens + self.attend(self.tower.transformer.resblocks[index].ln_1(tokens), index)
+        return self.add_mlp(self.mlp_adapters[index](tokens), index)

@@ -1,0 +1,15 @@
+"""Necks: SimVA's, which score classes, and MLKD-CLIP's, which fuse layers for its distiller."""
+
+from mmovar.models.necks.class_sampling import AdaptiveShortlist, TopClassSampler
+from mmovar.models.necks.feature_aggregation import FeatureAggregationNeck
+from mmovar.models.necks.layer_fusion import LayerSum, LayerwiseFusion
+from mmovar.models.necks.similarity_volume import SimilarityVolumeNeck
+
+__all__ = [
+    'AdaptiveShortlist',
+    'FeatureAggregationNeck',
+    'LayerSum',
+    'LayerwiseFusion',
+    'SimilarityVolumeNeck',
+    'TopClassSampler',
+]

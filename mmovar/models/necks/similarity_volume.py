@@ -1,0 +1,86 @@
+"""SimVA's neck."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmovar.layers import VolumeAggregator
+from mmovar.models.features import Batch, ClassScores, FeatureRequest, TextFeatures, VideoFeatures
+from mmovar.models.parts import build_part
+from mmovar.registry import MODELS
+
+# In testing, no more classes than this have a volume at one time.
+_CLASSES_AT_ONCE = 256
+# A class that the shortlist left out gets about e^−20 of the least likely scored one's probability.
+_LEFT_OUT_MARGIN = 20.0
+
+
+@MODELS.register_module()
+class SimilarityVolumeNeck(nn.Module):
+    """Compare every patch with each class, aggregate that volume, and pool it to a logit.
+
+    Args:
+        embed_dim: The recognizer supplies it.
+        sampler: Chooses the classes in training. By default, all.
+        shortlist: Chooses the classes in testing. By default, all.
+        recompute: Save memory by running each chunk of classes again in the backward pass.
+        aggregator: The other arguments of :class:`mmovar.layers.VolumeAggregator`.
+    """
+
+    request = FeatureRequest(patches=True)
+
+    def __init__(
+        self,
+        embed_dim: int,
+        sampler: Mapping[str, Any] | None = None,
+        shortlist: Mapping[str, Any] | None = None,
+        recompute: bool = True,
+        **aggregator: Any,
+    ) -> None:
+        super().__init__()
+        self.sampler = build_part(sampler) if sampler else None
+        self.shortlist = build_part(shortlist) if shortlist else None
+        self.aggregator = VolumeAggregator(embed_dim, recompute=recompute, **aggregator)
+
+    def forward(
+        self, video: VideoFeatures, text: TextFeatures, batch: Batch | None = None
+    ) -> ClassScores:
+        """Score the classes. A training step passes its ``batch``."""
+        assert video.patches is not None
+        if batch is None and self.shortlist is None:
+            return ClassScores(self._logits_in_blocks(video.patches, text.embeddings))
+        prior = (video.clip @ text.embeddings.T).detach().float()
+        if batch is None:
+            clips = zip(video.patches, prior, strict=True)
+            return ClassScores(torch.stack([self._shortlisted(*clip, text) for clip in clips]))
+        classes = self.sampler(prior, batch.targets, batch.seeds) if self.sampler else None
+        embeddings = text.embeddings if classes is None else F.embedding(classes, text.embeddings)
+        return ClassScores(self._logits(video.patches, embeddings), classes)
+
+    @staticmethod
+    def similarity(patches: Tensor, embeddings: Tensor) -> Tensor:
+        """Return the cosines ``[B, M, T, H, W]`` with classes ``[M, D]`` or ``[B, M, D]`` (Eq. 1)."""
+        cosines = embeddings @ F.normalize(patches.float(), dim=-1).flatten(1, 3).transpose(1, 2)
+        return cosines.unflatten(2, patches.shape[1:4])
+
+    def _logits(self, patches: Tensor, embeddings: Tensor) -> Tensor:
+        """Return logits ``[B, M]`` (Eq. 7)."""
+        scores = self.aggregator(self.similarity(patches, embeddings), patches)
+        return scores.float().mean(dim=(2, 3, 4))
+
+    def _logits_in_blocks(self, patches: Tensor, embeddings: Tensor) -> Tensor:
+        # An exported loop would fix the number of classes.
+        blocks = (
+            [embeddings] if torch.compiler.is_exporting() else embeddings.split(_CLASSES_AT_ONCE)
+        )
+        return torch.cat([self._logits(patches, block) for block in blocks], dim=1)
+
+    def _shortlisted(self, patches: Tensor, prior: Tensor, text: TextFeatures) -> Tensor:
+        """Return one clip's logits ``[K]``. Classes left out rank last, in the prior's order."""
+        assert self.shortlist is not None
+        classes = self.shortlist(text.logit_scale * prior)
+        scored = self._logits_in_blocks(patches[None], text.embeddings[classes])[0]
+        return (scored.min() - _LEFT_OUT_MARGIN + prior).index_copy(0, classes, scored)

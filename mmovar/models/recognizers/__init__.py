@@ -1,0 +1,6 @@
+"""Recognizers: the wiring between the slots."""
+
+from mmovar.models.recognizers.interpolated import InterpolatedWeightsRecognizer
+from mmovar.models.recognizers.open_vocab import OpenVocabRecognizer
+
+__all__ = ['InterpolatedWeightsRecognizer', 'OpenVocabRecognizer']

@@ -1,0 +1,186 @@
+"""The one recognizer. A method is a choice of parts for its slots."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from mmaction.models import BaseRecognizer
+from mmaction.structures import ActionDataSample
+from mmengine.model import BaseModel
+from torch import Tensor
+
+from mmovar.errors import InputError, WeightsError
+from mmovar.models.batches import training_batch, vocabulary_of
+from mmovar.models.clip_source import CLIPSource
+from mmovar.models.features import Batch, FeatureRequest, TextFeatures, VideoFeatures
+from mmovar.models.parts import build_part
+from mmovar.models.state_dicts import describe_mismatch
+from mmovar.registry import MODELS
+
+Config = Mapping[str, Any]
+
+
+@MODELS.register_module()
+class OpenVocabRecognizer(BaseRecognizer):
+    """Score clips against the vocabulary that their samples carry.
+
+    A part whose constructor names ``clip``, ``embed_dim`` or ``recompute`` is handed it.
+
+    Args:
+        clip: CLIP's ``architecture`` and ``weights``; see :class:`CLIPSource`.
+        backbone: Encodes clips.
+        text_encoder: Encodes the vocabulary.
+        head: Gives logits and losses.
+        neck: Scores classes for the head, if the head wants that.
+        distiller: Adds losses in training.
+        data_preprocessor: Settings of MMAction2's. The mean and deviation default to CLIP's.
+        recompute: Switches recomputation in the backward pass on or off for all parts.
+    """
+
+    def __init__(
+        self,
+        clip: Config,
+        backbone: Config,
+        text_encoder: Config,
+        head: Config,
+        neck: Config | None = None,
+        distiller: Config | None = None,
+        data_preprocessor: Config | None = None,
+        recompute: bool | None = None,
+    ) -> None:
+        source = CLIPSource(**clip)
+        self.preprocessing = {
+            'type': 'mmaction.ActionDataPreprocessor',
+            'mean': [255 * value for value in source.mean],
+            'std': [255 * value for value in source.std],
+            'format_shape': 'NCTHW',
+            **(data_preprocessor or {}),
+        }
+        # BaseRecognizer's own constructor builds a closed-set model.
+        BaseModel.__init__(self, data_preprocessor=dict(self.preprocessing))
+        offered = dict(clip=source, embed_dim=source.embed_dim, recompute=recompute)
+        self.backbone = build_part(backbone, **offered)
+        self.text_encoder = build_part(text_encoder, **offered)
+        self.neck = build_part(neck, **offered) if neck else None
+        self.head = build_part(head, **offered)
+        self.distiller = build_part(distiller, **offered) if distiller else None
+        if getattr(self.head, 'uses_neck', bool(neck)) != bool(neck):
+            needs = 'has no use for a' if neck else 'needs a'
+            raise InputError(f'{head["type"]} {needs} neck. Change model.neck or model.head.')
+        # A source of its own, so that a tower that no part took is freed.
+        self.clip = source.pretrained()
+        self.awaits_checkpoint = source.deferred
+        self.has_checkpoint = False
+
+    def init_weights(self) -> None:
+        """Let the parts that ask for it initialise themselves. CLIP's towers came loaded."""
+        if not self.is_init and not self.has_checkpoint:
+            BaseModel.init_weights(self)
+
+    def extract_feat(self, inputs: Tensor, **kwargs: Any) -> VideoFeatures:
+        """Encode ``inputs [videos, views, 3, T, height, width]``, one clip for each view."""
+        if inputs.ndim != 6:
+            raise InputError("The pipeline must use FormatShape with input_format='NCTHW'.")
+        return self._encode(inputs.flatten(0, 1), self.neck, self.head)
+
+    def score(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
+        """Return the logits ``[B, K]`` that prediction uses."""
+        return self.head(video, text, self.neck(video, text) if self.neck else None)
+
+    def loss(
+        self, inputs: Tensor, data_samples: Sequence[ActionDataSample], **kwargs: Any
+    ) -> dict[str, Tensor]:
+        """Return the losses, whose names contain 'loss', and other figures for the log."""
+        losses = self.batch_loss(training_batch(inputs, data_samples))
+        weight = data_samples[0].get('loss_weight', 1.0)
+        return {name: weight * value if 'loss' in name else value for name, value in losses.items()}
+
+    def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
+        video = self._encode(batch.clips, self.neck, self.head, self.distiller)
+        text = self.text_encoder(batch.vocabulary, batch.step_seed)
+        scores = self.neck(video, text, batch) if self.neck else None
+        losses = self.head.loss(video, text, scores, batch)
+        if self.distiller:
+            losses.update(self.distiller.loss(video, text, batch))
+        return losses
+
+    def predict(
+        self, inputs: Tensor, data_samples: Sequence[ActionDataSample], **kwargs: Any
+    ) -> Sequence[ActionDataSample]:
+        """Give each sample ``pred_score [K]``, ``pred_label`` and ``view_logits [views, K]``.
+
+        The score is the mean of the views' probabilities.
+        """
+        start = 0
+        for vocabulary, group in groupby(data_samples, key=vocabulary_of):
+            samples = list(group)
+            video = self.extract_feat(inputs[start : start + len(samples)])
+            logits = self.score(video, self.text_encoder(vocabulary))
+            for sample, views in zip(samples, logits.unflatten(0, (len(samples), -1)), strict=True):
+                sample.set_field(views, 'view_logits')
+                sample.set_pred_score(views.softmax(dim=1).mean(dim=0))
+                sample.set_pred_label(sample.pred_score.argmax(dim=0, keepdim=True))
+            start += len(samples)
+        return data_samples
+
+    def forward(
+        self,
+        inputs: Tensor,
+        data_samples: Sequence[ActionDataSample] | None = None,
+        mode: str = 'tensor',
+        **kwargs: Any,
+    ) -> Any:
+        """Run a mode. ``'tensor'`` gives logits ``[B, K]``, or with no samples ``[B, T, D]``."""
+        if mode != 'tensor':
+            return super().forward(inputs, data_samples, mode, **kwargs)
+        video = self.extract_feat(inputs)
+        if not data_samples:
+            return video.frames
+        return self.score(video, self.text_encoder(vocabulary_of(data_samples[0])))
+
+    def test_step(self, data: dict[str, Any]) -> list[ActionDataSample]:
+        """Return one record for each video. That of an unreadable one has no prediction."""
+        records = list(data['data_samples'])
+        readable = [index for index, sample in enumerate(records) if 'error' not in sample]
+        if readable:
+            batch = {key: [data[key][i] for i in readable] for key in ('inputs', 'data_samples')}
+            for index, prediction in zip(readable, super().test_step(batch), strict=True):
+                records[index] = prediction
+        return [_without_vocabulary(record) for record in records]
+
+    val_step = test_step
+
+    def _encode(self, clips: Tensor, *consumers: Any) -> VideoFeatures:
+        if self.awaits_checkpoint:
+            raise WeightsError('model.clip.deferred is set, but no checkpoint has been loaded.')
+        request = FeatureRequest()
+        for part in consumers:
+            request |= getattr(part, 'request', request)
+        return self.backbone.extract(clips, request)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        # MMEngine's loaders only log what doesn't fit, and all of them pass through here.
+        expected = self.state_dict(prefix=prefix)
+        given = {name: value for name, value in state_dict.items() if name.startswith(prefix)}
+        # Prediction doesn't depend on a distiller, so either side may lack one.
+        distiller = f'{prefix}distiller.'
+        if not all(any(name.startswith(distiller) for name in side) for side in (expected, given)):
+            for name in [name for name in {*expected, *given} if name.startswith(distiller)]:
+                if name in expected:
+                    given[name] = state_dict[name] = expected[name]
+                else:
+                    del given[name], state_dict[name]
+        if mismatch := describe_mismatch(expected, given):
+            raise WeightsError(
+                f"The checkpoint is another model's: {mismatch}. Use the config that it was "
+                'trained with; to fine-tune from it, set start_from.'
+            )
+        self.awaits_checkpoint, self.has_checkpoint = False, True
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def _without_vocabulary(sample: ActionDataSample) -> ActionDataSample:
+    """Records are gathered and dumped, and a vocabulary would outweigh each of them."""
+    record = sample.new()
+    record.pop('vocabulary', None)
+    return record
