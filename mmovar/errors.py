@@ -11,3 +11,7 @@ class InputError(MmovarError, ValueError):
 
 class WeightsError(MmovarError):
     """Weights are missing, unreadable or made for another model."""
+
+
+class TrainingError(MmovarError):
+    """A run can't go on: its loss diverged, too many videos are unreadable, or the disk is full."""

@@ -1,18 +1,21 @@
 """What the data sets share: a table of videos, and how one becomes a sample."""
 
+import random
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
+import numpy as np
 import torch
 from mmaction.structures import ActionDataSample
 from mmengine.dataset import BaseDataset
 from mmengine.registry import DefaultScope
 
-from mmovar.errors import InputError
+from mmovar.errors import InputError, TrainingError
 from mmovar.structures import Draw, Subset, Vocabulary
 from mmovar.video import VideoError
 
 Pipeline = Sequence[dict[str, Any] | Callable[..., Any]]
+_MOST_REPLACEMENTS = 50
 
 
 class LabelledVideos(BaseDataset):
@@ -68,29 +71,61 @@ class LabelledVideos(BaseDataset):
     get_subset_ = get_subset
 
     def __getitem__(self, key: int | Draw) -> dict[str, Any]:
-        """Return a sample. In testing, an unreadable video gives one with an ``error``."""
-        index = range(len(self))[key.video if isinstance(key, Draw) else key]
-        source = self.get_data_info(index)
-        metainfo = dict(
-            vocabulary=self.vocabulary_of(index), filename=source['filename'], video_index=index
-        )
+        """Return a sample.
+
+        In testing, an unreadable video gives one with an ``error``. A drawn one is replaced, and
+        the sample names it under ``replaced``.
+        """
         if isinstance(key, Draw):
-            source['seed'] = key.seed
-            metainfo.update(seed=key.seed, step_seed=key.step_seed, loss_weight=key.loss_weight)
+            return self._drawn(key)
+        index = range(len(self))[key]
         try:
-            results = self.pipeline(source)
+            return self._load(index)
         except VideoError as error:
             if not self.test_mode:
                 raise
-            results = dict(
-                inputs=torch.empty(0, dtype=torch.uint8),
-                data_samples=ActionDataSample().set_gt_label(self.labels[index]),
+            sample = ActionDataSample(metainfo=dict(self._metainfo_of(index), error=error.cause))
+            sample.set_gt_label(self.labels[index])
+            return dict(inputs=torch.empty(0, dtype=torch.uint8), data_samples=sample)
+
+    def _drawn(self, draw: Draw) -> dict[str, Any]:
+        # MMAction2's own transforms draw from the global generators.
+        random.seed(draw.seed)
+        np.random.seed(draw.seed)
+        replacements, index = random.Random(draw.seed), draw.video
+        failures: list[tuple[str, str]] = []
+        while len(failures) < _MOST_REPLACEMENTS:
+            try:
+                results = self._load(index, seed=draw.seed)
+            except VideoError as error:
+                failures.append((self.videos[index], error.cause))
+                index = replacements.randrange(len(self))
+                continue
+            results['data_samples'].set_metainfo(
+                dict(
+                    seed=draw.seed,
+                    step_seed=draw.step_seed,
+                    loss_weight=draw.loss_weight,
+                    replaced=failures,
+                )
             )
-            metainfo.update(error=error.cause)
+            return results
+        raise TrainingError(
+            f'{len(failures)} videos in a row were unreadable, such as {": ".join(failures[0])} '
+            'Check that the data is still there.'
+        )
+
+    def _load(self, index: int, **more: Any) -> dict[str, Any]:
+        results = self.pipeline(self.get_data_info(index) | more)
         if not results or 'data_samples' not in results:
             raise InputError('The pipeline gave no data sample. End it with PackActionInputs.')
-        results['data_samples'].set_metainfo(metainfo)
+        results['data_samples'].set_metainfo(self._metainfo_of(index))
         return results
+
+    def _metainfo_of(self, index: int) -> dict[str, Any]:
+        return dict(
+            vocabulary=self.vocabulary_of(index), filename=self.videos[index], video_index=index
+        )
 
 
 class SingleList(LabelledVideos):
@@ -113,9 +148,7 @@ class SingleList(LabelledVideos):
         benchmark: str = '',
         subset: str = '',
     ) -> None:
-        # A range stands in for a tuple that could hold millions of numbers.
-        rows = cast(tuple[int, ...], range(len(videos)))
-        columns = tuple(range(len(vocabulary)))
+        rows, columns = range(len(videos)), tuple(range(len(vocabulary)))
         whole = Subset(benchmark, subset, rows, labels, vocabulary.names, columns, checksum)
         super().__init__(videos, labels, [whole], pipeline, test_mode)
         self.vocabulary = vocabulary

@@ -1,5 +1,6 @@
 """One test list, as rows and columns of its benchmark's scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ class Subset:
 
     benchmark: str
     name: str
-    videos: tuple[int, ...]
+    videos: Sequence[int]
     labels: tuple[int, ...]
     classes: tuple[str, ...]
     columns: tuple[int, ...]

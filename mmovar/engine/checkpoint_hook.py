@@ -1,0 +1,180 @@
+"""Save checkpoints in mmovar's format, and vet those that the runner loads."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+
+from mmovar.atomic import replacing
+from mmovar.engine.checkpoint import Checkpoint, check_same_model, describe, read_checkpoint
+from mmovar.engine.run_folder import (
+    BEST_CHECKPOINT,
+    LAST_CHECKPOINT,
+    epoch_checkpoints,
+    last_checkpoint,
+)
+from mmovar.engine.train_loop import TrainLoop
+from mmovar.errors import InputError, TrainingError, WeightsError
+from mmovar.models.clip_source import RANDOM
+from mmovar.registry import HOOKS
+
+
+@HOOKS.register_module()
+class CheckpointHook(Hook):
+    """Take the place of MMEngine's hook, whose files the safe loader refuses and a kill can ruin.
+
+    Args:
+        interval: Save ``epoch_N.pth`` after every this many epochs, and after the last.
+        minutes: Also save ``step_N.pth`` within an epoch, this long after the last save.
+        max_keep_ckpts: Keep the newest this many of the epochs' files, or with -1, all.
+        save_best: Keep the weights with the highest value of this validation metric in ``best.pth``.
+    """
+
+    priority = 'VERY_LOW'
+
+    def __init__(
+        self,
+        interval: int = 1,
+        minutes: float = 30,
+        max_keep_ckpts: int = -1,
+        save_best: str | None = None,
+    ) -> None:
+        self.interval = interval
+        self.minutes = minutes
+        self.max_keep_ckpts = max_keep_ckpts
+        self.save_best = save_best
+        self._best_score = float('-inf')
+        self._saved_at = time.monotonic()
+        self._trained = False
+
+    def before_run(self, runner: Runner) -> None:
+        path = runner._load_from or (last_checkpoint(runner.work_dir) if runner._resume else None)
+        if path:
+            read_checkpoint(path)
+            runner._load_from = str(path)
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
+        meta = checkpoint.setdefault('meta', {})
+        meta.pop('config', None)  # The runner would execute it.
+        if 'mmovar' in checkpoint:
+            built = describe(runner.cfg, _recognizer(runner))
+            check_same_model(checkpoint['mmovar']['model'], built['model'])
+        if runner._resume:
+            self._prepare_resuming(runner, checkpoint)
+
+    def before_train(self, runner: Runner) -> None:
+        describe(runner.cfg, _recognizer(runner))  # Fail now, not at the first save.
+        self._trained = True
+        best = Path(runner.work_dir, BEST_CHECKPOINT)
+        if self.save_best and runner.iter > 0 and best.is_file():
+            self._best_score = read_checkpoint(best)['meta']['score']
+
+    def before_test(self, runner: Runner) -> None:
+        model = _recognizer(runner)
+        needs_training = any(weight.requires_grad for weight in model.parameters())
+        has_weights = self._trained or model.has_checkpoint or model.clip.weights == RANDOM
+        if needs_training and not has_weights:
+            raise WeightsError(
+                'This model must be trained before it is tested. Give its checkpoint, or test '
+                'frozen CLIP with one of configs/clip.'
+            )
+
+    def after_train_iter(self, runner: Runner, batch_idx: int, **batch: Any) -> None:
+        loop = runner.train_loop
+        due = time.monotonic() - self._saved_at > 60 * self.minutes
+        if isinstance(loop, TrainLoop) and loop.ends_step and (due or loop.interrupted):
+            step = (runner.iter + 1) // loop.batches.accumulation
+            self._save_latest(runner, f'step_{step}.pth', runner.epoch, runner.iter + 1)
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        if self.every_n_epochs(runner, self.interval) or self.is_last_train_epoch(runner):
+            epochs = runner.epoch + 1
+            self._save_latest(runner, f'epoch_{epochs}.pth', epochs, runner.iter)
+
+    def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
+        if not self.save_best or not self._trained:
+            return
+        if not metrics or self.save_best not in metrics:
+            raise InputError(f'save_best={self.save_best!r} is none of {list(metrics or {})}.')
+        # Of equal scores, the later has had more training.
+        if (score := float(metrics[self.save_best])) >= self._best_score:
+            self._best_score = score
+            meta = dict(epoch=runner.epoch, iter=runner.iter, score=score)
+            self._save(runner, BEST_CHECKPOINT, meta, resumable=False)
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
+        if not all(weight.isfinite().all() for weight in checkpoint['state_dict'].values()):
+            raise TrainingError(
+                'The weights are no longer finite, so they were not saved. The earlier '
+                'checkpoints are unharmed; resume with a lower learning rate.'
+            )
+        # MMAction2's inferencer executes `cfg`, and the others hold objects.
+        for key in ('cfg', 'dataset_meta'):
+            checkpoint['meta'].pop(key, None)
+        checkpoint['message_hub'] = dict(log_scalars={}, runtime_info={}, resumed_keys={})
+        checkpoint['mmovar'] = describe(runner.cfg, _recognizer(runner))
+        if isinstance(loop := runner.train_loop, TrainLoop):
+            checkpoint['meta'].update(
+                accumulation=loop.batches.accumulation, steps_in_epoch=loop.batches.steps
+            )
+
+    def _prepare_resuming(self, runner: Runner, checkpoint: Checkpoint) -> None:
+        meta, loop = checkpoint['meta'], runner.train_loop
+        if 'optimizer' not in checkpoint:
+            raise WeightsError(
+                "This checkpoint holds no optimizer's state, so it can't be resumed. Resume from "
+                'an epoch_N.pth, or set start_from.'
+            )
+        # The runner compares this with the data set's, which the file doesn't keep.
+        meta['dataset_meta'] = getattr(loop.dataloader.dataset, 'metainfo', None)
+        if isinstance(loop, TrainLoop) and 'accumulation' in meta:
+            if meta['steps_in_epoch'] != loop.batches.steps:
+                raise InputError(
+                    f'The run had {meta["steps_in_epoch"]} steps an epoch and now has '
+                    f'{loop.batches.steps}. Resume with the same list and total batch, or set '
+                    'start_from.'
+                )
+            # The number of devices, and so of batches in a step, may have changed.
+            meta['iter'] = meta['iter'] // meta['accumulation'] * loop.batches.accumulation
+
+    @master_only
+    def _save_latest(self, runner: Runner, name: str, epochs: int, iterations: int) -> None:
+        folder = Path(runner.work_dir).resolve()
+        self._save(runner, name, dict(epoch=epochs, iter=iterations), resumable=True)
+        with replacing(folder / LAST_CHECKPOINT) as pointer:
+            pointer.write_text(str(folder / name))
+        self._saved_at = time.monotonic()
+        # Only now is it safe to drop older files.
+        stale = [path for path in folder.glob('step_*.pth') if path.name != name]
+        if self.max_keep_ckpts > 0:
+            reached = [path for n, path in epoch_checkpoints(folder).items() if n <= epochs]
+            stale += reached[: -self.max_keep_ckpts]
+        for path in stale:
+            path.unlink()
+
+    @master_only
+    def _save(self, runner: Runner, name: str, meta: dict[str, Any], resumable: bool) -> None:
+        path = Path(runner.work_dir, name)
+        try:
+            with replacing(path) as partial:
+                runner.save_checkpoint(
+                    str(partial.parent),
+                    partial.name,
+                    save_optimizer=resumable,
+                    save_param_scheduler=resumable,
+                    meta=meta,
+                )
+        except OSError as error:
+            raise TrainingError(
+                f'{path} could not be written: {error.strerror}. The earlier checkpoints are '
+                'unharmed; make room and continue with --resume.'
+            ) from error
+        runner.logger.info(f'Saved {path}')
+
+
+def _recognizer(runner: Runner) -> Any:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model

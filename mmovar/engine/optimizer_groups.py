@@ -1,0 +1,55 @@
+"""Optimizer groups by where a weight came from."""
+
+from typing import Any
+
+from mmaction.registry import OPTIM_WRAPPERS, OPTIMIZERS
+from mmengine.model import is_model_wrapper
+from mmengine.optim import OptimWrapper
+from torch import nn
+
+from mmovar.errors import InputError
+from mmovar.models.state_dicts import is_pretrained
+from mmovar.registry import OPTIM_WRAPPER_CONSTRUCTORS
+
+
+@OPTIM_WRAPPER_CONSTRUCTORS.register_module()
+class PretrainedOrNewConstructor:
+    """Give pre-trained weights the optimizer's rate and new ones ``paramwise_cfg.new_lr``.
+
+    Weights with fewer than two dimensions don't decay, nor do those that a module names in its
+    ``no_weight_decay()``. Frozen weights are left out.
+    """
+
+    def __init__(
+        self, optim_wrapper_cfg: dict[str, Any], paramwise_cfg: dict[str, Any] | None = None
+    ) -> None:
+        self.wrapper = {'type': 'OptimWrapper', **optim_wrapper_cfg}
+        self.optimizer = self.wrapper.pop('optimizer')
+        options = dict(paramwise_cfg or {})
+        self.new_lr = options.pop('new_lr', self.optimizer['lr'])
+        if options:
+            raise InputError(f'paramwise_cfg takes only new_lr here, not {", ".join(options)}.')
+
+    def __call__(self, model: Any) -> OptimWrapper:
+        model = model.module if is_model_wrapper(model) else model
+        exempt = {
+            f'{prefix}.{name}'
+            for prefix, module in model.named_modules()
+            for name in getattr(module, 'no_weight_decay', tuple)()
+        }
+        groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
+        for name, weight in model.named_parameters():
+            if weight.requires_grad:
+                decays = weight.ndim > 1 and name not in exempt
+                groups.setdefault((is_pretrained(name), decays), []).append(weight)
+        if not groups:
+            raise InputError('Every weight of this model is frozen, so there is nothing to train.')
+        # New weights come first, since the log shows the first group's rate beside the base rate.
+        settings = [
+            dict(params=weights)
+            | ({} if pretrained else dict(lr=self.new_lr))
+            | ({} if decays else dict(weight_decay=0.0))
+            for (pretrained, decays), weights in sorted(groups.items())
+        ]
+        optimizer = OPTIMIZERS.build({**self.optimizer, 'params': settings})
+        return OPTIM_WRAPPERS.build({**self.wrapper, 'optimizer': optimizer})

@@ -1,0 +1,51 @@
+"""Survive SIGTERM for long enough to finish a step and save."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+
+class TerminationRequest:
+    """Within this context, SIGTERM only sets ``made``."""
+
+    EXIT_STATUS = 128 + signal.SIGTERM
+
+    def __init__(self) -> None:
+        self.made = False
+        self._previous: Any = None
+
+    def __enter__(self) -> None:
+        if threading.current_thread() is threading.main_thread():
+            self._previous = signal.signal(signal.SIGTERM, self._note)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._previous is not None:
+            signal.signal(signal.SIGTERM, self._previous)
+
+    def _note(self, *signal_and_frame: object) -> None:
+        self.made = True
+
+
+def outlive_termination(initialise: Callable[[int], None] | None) -> Callable[[int], None]:
+    """Extend a loader's ``worker_init_fn``, so that a worker obeys only its parent's SIGTERM.
+
+    Schedulers signal all of a job's processes, and the last step still needs its clips.
+    """
+    return partial(_start_worker, initialise)
+
+
+def _start_worker(initialise: Callable[[int], None] | None, worker: int) -> None:
+    if hasattr(signal, 'sigwaitinfo'):
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        threading.Thread(target=_exit_when_parent_asks, daemon=True).start()
+    if initialise is not None:
+        initialise(worker)
+
+
+def _exit_when_parent_asks() -> None:
+    while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
+        pass
+    os._exit(0)

@@ -1,0 +1,110 @@
+"""MMEngine's epoch loop, with a fixed total batch, exact resuming and guards."""
+
+from typing import Any
+
+import torch
+from mmengine.dist import all_gather_object, all_reduce
+from mmengine.runner import EpochBasedTrainLoop, Runner
+
+from mmovar.engine.samplers import SeededSampler, StepBatchSampler
+from mmovar.engine.termination import TerminationRequest, outlive_termination
+from mmovar.engine.unreadable_videos import UnreadableVideos
+from mmovar.errors import InputError, TrainingError
+from mmovar.registry import LOOPS
+
+
+@LOOPS.register_module()
+class TrainLoop(EpochBasedTrainLoop):
+    """Train for whole epochs of whole optimizer steps.
+
+    Args:
+        total_batch: Clips in a step over all devices. The loader's ``batch_size`` is the most that
+            one device takes at a time, and accumulation makes up the rest.
+        max_unreadable_share: Stop once more than this share of the videos had to be replaced.
+        kwargs: As for MMEngine's ``EpochBasedTrainLoop``.
+
+    Attributes:
+        interrupted: SIGTERM came and a step has just ended: save now, for the run is about to exit.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: dict[str, Any],
+        total_batch: int,
+        max_unreadable_share: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        if 'accumulative_counts' in runner.optim_wrapper:
+            raise InputError('Set train_cfg.total_batch in place of accumulative_counts.')
+        if 'SeededSampler' not in str(dataloader['sampler']['type']):
+            raise InputError("mmovar.TrainLoop needs sampler=dict(type='mmovar.SeededSampler').")
+        batches = dict(type=StepBatchSampler, total_batch=total_batch)
+        super().__init__(runner, {**dataloader, 'batch_sampler': batches}, **kwargs)
+        self.dataloader.worker_init_fn = outlive_termination(self.dataloader.worker_init_fn)
+        self.batches: StepBatchSampler = self.dataloader.batch_sampler
+        # The runner builds the optimizer from this config after it has built the loop.
+        runner.optim_wrapper = {
+            **runner.optim_wrapper,
+            'accumulative_counts': self.batches.accumulation,
+        }
+        self.unreadable = UnreadableVideos(max_unreadable_share)
+        self.termination = TerminationRequest()
+        self.interrupted = False
+
+    @property
+    def ends_step(self) -> bool:
+        """Whether the current iteration is the last of an optimizer step."""
+        return (self._iter + 1) % self.batches.accumulation == 0
+
+    def run(self) -> torch.nn.Module:
+        with self.termination:
+            return super().run()
+
+    def run_epoch(self) -> None:
+        done = self._iter - self._epoch * len(self.batches)
+        self.batches.skipped_steps = done // self.batches.accumulation
+        sampler: SeededSampler = self.batches.sampler
+        # Resuming restores the runner's seed after the sampler is built.
+        sampler.seed = self.runner.seed
+        sampler.set_epoch(self._epoch)
+        self.runner.call_hook('before_train_epoch')
+        self.runner.model.train()
+        for index, data in enumerate(self.dataloader, start=done):
+            self.run_iter(index, data)
+        self.runner.call_hook('after_train_epoch')
+        self._epoch += 1
+
+    def run_iter(self, idx: int, data_batch: Any) -> None:
+        self.runner.call_hook('before_train_iter', batch_idx=idx, data_batch=data_batch)
+        # Dropout then depends on the position alone, and a checkpoint needs no random state.
+        torch.manual_seed(data_batch['data_samples'][0].seed)
+        outputs = self.runner.model.train_step(data_batch, optim_wrapper=self.runner.optim_wrapper)
+        self._confer(data_batch['data_samples'], outputs['loss'])
+        self.runner.call_hook(
+            'after_train_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs
+        )
+        self._iter += 1
+        if self.interrupted:
+            self.runner.logger.warning('Stopped by SIGTERM. Continue with --resume.')
+            raise SystemExit(TerminationRequest.EXIT_STATUS)
+
+    def _confer(self, samples: list[Any], loss: torch.Tensor) -> None:
+        """Share what went wrong, so that all ranks go on or stop together, before any saves."""
+        replaced = [failure for sample in samples for failure in sample.get('replaced', ())]
+        diverged = [] if loss.isfinite() else [sample.filename for sample in samples]
+        counts = torch.tensor([len(samples), len(replaced), len(diverged), self.termination.made])
+        all_reduce(counts)
+        visits, any_replaced, any_diverged, any_terminated = counts.tolist()
+        if any_diverged:
+            videos = '\n  '.join(_from_all_ranks(diverged))
+            raise TrainingError(
+                f'The loss is not finite at iteration {self._iter + 1}. The saved checkpoints are '
+                f'unharmed; resume with a lower learning rate. The batch held:\n  {videos}'
+            )
+        self.unreadable.record(visits, _from_all_ranks(replaced) if any_replaced else [])
+        self.interrupted = bool(any_terminated) and self.ends_step
+
+
+def _from_all_ranks(items: list[Any]) -> list[Any]:
+    return [item for of_rank in all_gather_object(items) for item in of_rank]

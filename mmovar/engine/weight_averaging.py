@@ -1,0 +1,56 @@
+"""Average checkpoints, and mix them with pre-trained CLIP."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+
+from mmovar.engine.checkpoint import Checkpoint, check_same_model
+from mmovar.errors import InputError, WeightsError
+from mmovar.models.clip_source import CLIPSource
+from mmovar.models.state_dicts import (
+    TOKEN_TABLE,
+    describe_mismatch,
+    is_pretrained,
+    tower_weights,
+)
+
+
+def average(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
+    """Return the mean of the weights, without the state that only resuming needs."""
+    last = checkpoints[-1]
+    for other in checkpoints[:-1]:
+        check_same_model(other['mmovar']['model'], last['mmovar']['model'])
+        if mismatch := describe_mismatch(last['state_dict'], other['state_dict']):
+            raise WeightsError(f"Checkpoints of different models can't be averaged: {mismatch}.")
+    state = dict(last['state_dict'])
+    for name, weight in state.items():
+        if weight.is_floating_point() and len(checkpoints) > 1:
+            total = sum(checkpoint['state_dict'][name].double() for checkpoint in checkpoints)
+            state[name] = (total / len(checkpoints)).to(weight.dtype)
+    return dict(state_dict=state, meta=last.get('meta', {}), mmovar=last['mmovar'])
+
+
+def ensemble(checkpoint: Checkpoint, beta: float, clip_weights: str | None = None) -> Checkpoint:
+    """Set both encoders to ``(1 − β)·CLIP + β·fine-tuned``. New modules keep their weights.
+
+    ``clip_weights`` says where that CLIP is now, if not where the checkpoint says.
+    """
+    if not 0 <= beta <= 1:
+        raise InputError(f'beta is {beta}, but as the fine-tuned share it runs from 0 to 1.')
+    description, state = checkpoint['mmovar'], checkpoint['state_dict']
+    stored = description['model']['clip']
+    source = CLIPSource(stored['architecture'], clip_weights or stored['weights'])
+    clip = tower_weights(*source.towers)
+    if describe_mismatch(clip, {name: state[name] for name in filter(is_pretrained, state)}):
+        raise WeightsError("Only a model whose encoders are both CLIP's can be mixed with CLIP.")
+    # Fine-tuning leaves the token table all but still, and another CLIP's is unrelated to it.
+    if F.cosine_similarity(clip[TOKEN_TABLE], state[TOKEN_TABLE]).mean() < 0.9:
+        raise WeightsError(
+            f'The checkpoint was fine-tuned from {stored["weights"]!r}, and '
+            f'{source.weights!r} is another CLIP. Name the one that it came from.'
+        )
+    mixed = {name: torch.lerp(weight, state[name], beta) for name, weight in clip.items()}
+    earlier = description['beta']
+    share = beta if earlier is None else beta * earlier
+    return {**checkpoint, 'state_dict': state | mixed, 'mmovar': description | {'beta': share}}

@@ -1,0 +1,5 @@
+"""Metrics and their reports. Importing this package registers them."""
+
+from mmovar.evaluation.metric import OpenVocabMetric
+
+__all__ = ['OpenVocabMetric']

@@ -1,0 +1,72 @@
+"""The metric of every protocol."""
+
+import logging
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from mmengine.evaluator import BaseMetric
+from mmengine.logging import print_log
+
+from mmovar.errors import InputError, WeightsError
+from mmovar.evaluation.accuracy import SubsetResult, score_subset
+from mmovar.evaluation.protocols import summarise
+from mmovar.registry import METRICS
+
+_UNREADABLE_IN_LOG = 20
+
+
+@METRICS.register_module()
+class OpenVocabMetric(BaseMetric):
+    """Report ``benchmark/subset/figure`` and ``benchmark/figure``, in percent.
+
+    A data set that is a single list of the user's has neither name, and reports ``top1`` and so on.
+
+    Attributes:
+        subset_results: The last evaluation's details, on the main rank.
+        unreadable: Its videos that weren't scored, each with the cause.
+    """
+
+    default_prefix = ''
+
+    def __init__(self, collect_device: str = 'cpu', prefix: str | None = None) -> None:
+        super().__init__(collect_device, prefix)
+        self.subset_results: list[SubsetResult] = []
+        self.unreadable: dict[str, str] = {}
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        if 'subsets' not in (self.dataset_meta or {}):
+            raise InputError("With a stock data set, use MMAction2's AccMetric.")
+        for sample in data_samples:
+            outcome = sample['error'] if 'error' in sample else sample['view_logits'].float().cpu()
+            self.results.append((sample['video_index'], outcome))
+
+    def compute_metrics(self, results: list[tuple[int, Any]]) -> dict[str, float]:
+        assert self.dataset_meta is not None
+        videos = self.dataset_meta['videos']
+        logits = {video: found for video, found in results if not isinstance(found, str)}
+        for video, found in logits.items():
+            if not found.isfinite().all():
+                raise WeightsError(f'The scores of {videos[video]} are not finite.')
+        self.unreadable = {videos[video]: why for video, why in results if isinstance(why, str)}
+        self._log_unreadable()
+        self.subset_results = [score_subset(each, logits) for each in self.dataset_meta['subsets']]
+        figures = {}
+        for benchmark, group in groupby(self.subset_results, lambda each: each.subset.benchmark):
+            subsets = list(group)
+            for result in subsets:
+                figures |= _named(result.figures(), benchmark, result.subset.name)
+            figures |= _named(summarise(subsets, logits), benchmark)
+        return figures
+
+    def _log_unreadable(self) -> None:
+        if self.unreadable:
+            lines = [f'{len(self.unreadable)} videos could not be read, and are not scored:']
+            lines += [f'{path}: {cause}' for path, cause in self.unreadable.items()]
+            if len(self.unreadable) > _UNREADABLE_IN_LOG:
+                lines[_UNREADABLE_IN_LOG + 1 :] = ["… a test's results.json lists them all."]
+            print_log('\n  '.join(lines), 'current', logging.WARNING)
+
+
+def _named(figures: dict[str, float], *scopes: str) -> dict[str, float]:
+    return {'/'.join(filter(None, [*scopes, name])): value for name, value in figures.items()}
