@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 SEED ?= 0
 
-.PHONY: install demo test lint
+.PHONY: install demo demo-all test lint
 
 install: $(INSTALLED)
 
@@ -18,6 +18,9 @@ $(INSTALLED): pyproject.toml setup.py
 
 demo: $(INSTALLED)
 	$(BIN)/mmovar demo --seed $(SEED)
+
+demo-all: $(INSTALLED)
+	$(BIN)/mmovar demo --all --seed $(SEED)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -12,7 +12,8 @@ from importlib import import_module
 from mmovar import __version__
 from mmovar.errors import MmovarError
 
-COMMANDS: list[str] = [
+COMMANDS = [
+    'demo',
     'train',
     'test',
     'average',

@@ -1,0 +1,6 @@
+_base_ = './fine_tuned_clip.py'
+model = dict(
+    backbone=dict(type='mmovar.OpenVCLIPBackbone'),
+    head=dict(average='logits'),
+    distiller=dict(type='mmovar.ResidualDistiller', weight=2.0),
+)

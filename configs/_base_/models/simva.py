@@ -1,0 +1,5 @@
+_base_ = './fine_tuned_clip.py'
+model = dict(
+    neck=dict(type='mmovar.SimilarityVolumeNeck', channels=64, depth=2),
+    head=dict(type='mmovar.VolumeHead'),
+)

@@ -1,0 +1,2 @@
+_base_ = './clip.py'
+model = dict(backbone=dict(type='mmovar.STAdapterBackbone', hidden=384))

@@ -1,0 +1,4 @@
+"""AIM on the demo's moving shapes."""
+
+_base_ = ['../_base_/models/aim.py', '../_base_/demo.py']
+model = dict(clip=_base_.demo_clip, backbone=dict(num_frames=6))

@@ -1,0 +1,10 @@
+"""AIM, base-to-novel on Kinetics-400."""
+
+_base_ = [
+    '../_base_/models/aim.py',
+    '../_base_/inputs/froster.py',
+    '../_base_/datasets/k400_b2n.py',
+    '../_base_/schedules/adapter_b2n.py',
+]
+train_dataloader = dict(dataset=_base_.train_data)
+test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))

@@ -1,0 +1,10 @@
+"""FROSTER, zero-shot: train on Kinetics-400, test on HMDB-51, UCF-101 and Kinetics-600."""
+
+_base_ = [
+    '../_base_/models/froster.py',
+    '../_base_/inputs/froster.py',
+    '../_base_/datasets/k400_zs.py',
+    '../_base_/schedules/froster_zs.py',
+]
+train_dataloader = dict(dataset=_base_.train_data)
+test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))

@@ -1,0 +1,4 @@
+"""Table 4: a loss for each layer, with no fusion."""
+
+_base_ = '../ucf101_b2n.py'
+model = dict(distiller=dict(fusion=None))

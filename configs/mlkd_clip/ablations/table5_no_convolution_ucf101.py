@@ -1,0 +1,4 @@
+"""Table 5: fusion without the temporal convolution."""
+
+_base_ = '../ucf101_b2n.py'
+model = dict(distiller=dict(fusion=dict(temporal=None)))

@@ -1,0 +1,4 @@
+"""Table 5: the temporal convolution beside the attention."""
+
+_base_ = '../ucf101_b2n.py'
+model = dict(distiller=dict(fusion=dict(temporal='parallel')))

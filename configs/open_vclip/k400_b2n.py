@@ -1,0 +1,11 @@
+"""Open-VCLIP, base-to-novel on Kinetics-400."""
+
+_base_ = [
+    '../_base_/models/open_vclip.py',
+    '../_base_/inputs/open_vclip.py',
+    '../_base_/datasets/k400_b2n.py',
+    '../_base_/schedules/froster_b2n.py',
+]
+train_dataloader = dict(dataset=_base_.train_data)
+test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
+test_weights = dict(beta=0.5)

@@ -1,0 +1,4 @@
+"""Table 5, row A: aggregate image features in place of similarities."""
+
+_base_ = '../k400_zs.py'
+model = dict(neck=dict(_delete_=True, type='mmovar.FeatureAggregationNeck', channels=64))

@@ -1,0 +1,4 @@
+"""Table 7: 50 sampled classes."""
+
+_base_ = '../k400_zs.py'
+model = dict(neck=dict(sampler=dict(budget=50)))

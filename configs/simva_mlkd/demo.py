@@ -1,0 +1,8 @@
+"""SimVA with MLKD-CLIP's distiller on the demo's moving shapes."""
+
+_base_ = ['../_base_/models/simva_mlkd.py', '../_base_/demo.py']
+model = dict(
+    clip=_base_.demo_clip,
+    neck=dict(channels=16, heads=2, window=2, recompute=False),
+    distiller=dict(layers=(1, 2)),
+)

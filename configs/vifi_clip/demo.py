@@ -1,0 +1,4 @@
+"""ViFi-CLIP on the demo's moving shapes."""
+
+_base_ = ['../_base_/models/vifi_clip.py', '../_base_/demo.py']
+model = dict(clip=_base_.demo_clip)

@@ -1,0 +1,10 @@
+"""ViFi-CLIP, base-to-novel on Kinetics-400."""
+
+_base_ = [
+    '../_base_/models/vifi_clip.py',
+    '../_base_/inputs/vifi_clip.py',
+    '../_base_/datasets/k400_b2n.py',
+    '../_base_/schedules/vifi_clip_b2n.py',
+]
+train_dataloader = dict(dataset=_base_.train_data)
+test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))

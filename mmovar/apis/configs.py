@@ -1,0 +1,38 @@
+"""Load a config, and apply the command line's options to it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from mmovar.apis.shortcuts import apply_shortcuts, move_roots
+from mmovar.config_files import CONFIG_ROOT
+from mmovar.errors import InputError
+
+
+def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> Config:
+    """Load a config by its path, or a packaged one by a name such as ``'simva/k400_zs'``.
+
+    ``options`` are ``--cfg-options``: dotted keys, and the shortcuts.
+    """
+    path = _find(str(name))
+    config = Config.fromfile(path)
+    options = dict(options or {})
+    move_roots(config, options)
+    config.merge_from_dict(options)
+    apply_shortcuts(config)
+    # Methods' folders hold configs of the same name.
+    config.setdefault('work_dir', f'work_dirs/{path.resolve().parent.name}/{path.stem}')
+    return config
+
+
+def _find(name: str) -> Path:
+    packaged = CONFIG_ROOT / (name.removeprefix('configs/').removesuffix('.py') + '.py')
+    for path in (Path(name), packaged):
+        if path.is_file():
+            return path
+    raise InputError(
+        f"There is no config at {name}, and none of that name, such as 'simva/custom', among the "
+        f'packaged ones in {CONFIG_ROOT}.'
+    )

@@ -1,0 +1,27 @@
+"""Average checkpoints, mix them with CLIP, or both, into one checkpoint."""
+
+import argparse
+from pathlib import Path
+
+from mmovar.cli.options import add_output, new_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('checkpoint', nargs='+', type=Path, help='checkpoints of one model')
+    add_output(parser)
+    parser.add_argument(
+        '--beta', type=float, help='mix the encoders with CLIP, keeping this fine-tuned share'
+    )
+    parser.add_argument('--clip', metavar='WEIGHTS', help="where CLIP's weights are, if moved")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mmovar.engine.checkpoint import read_checkpoint, write_checkpoint
+    from mmovar.engine.weight_averaging import average, ensemble
+
+    output = new_output(arguments)
+    checkpoint = average([read_checkpoint(path) for path in arguments.checkpoint])
+    if arguments.beta is not None:
+        checkpoint = ensemble(checkpoint, arguments.beta, arguments.clip)
+    write_checkpoint(checkpoint, output)
+    print(f'Wrote {output}')

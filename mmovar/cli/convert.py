@@ -1,0 +1,22 @@
+"""Turn a released ViFi-CLIP, FROSTER or Open-VCLIP checkpoint into one of mmovar's."""
+
+import argparse
+from pathlib import Path
+
+from mmovar.cli.options import add_cfg_options, add_output, cfg_options, new_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('peer', choices=['vifi_clip', 'froster', 'open_vclip'])
+    parser.add_argument('checkpoint', type=Path, help="the peer's file")
+    add_output(parser)
+    add_cfg_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mmovar.apis.conversion import convert
+    from mmovar.engine.checkpoint import write_checkpoint
+
+    output = new_output(arguments)
+    write_checkpoint(convert(arguments.checkpoint, arguments.peer, cfg_options(arguments)), output)
+    print(f'Wrote {output}')

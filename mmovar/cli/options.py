@@ -1,0 +1,68 @@
+"""Arguments that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmovar.errors import InputError
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+
+def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action='extend',
+        default=[],
+        metavar='KEY=VALUE',
+        help='override settings of the config, such as train_cfg.max_epochs=3 or data_root=DIR',
+    )
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add what training and testing both take, as MMAction2's tools name it."""
+    parser.add_argument('config', help="a config's path, or a packaged one's name: simva/custom")
+    parser.add_argument('--work-dir', help='the folder for logs, checkpoints and results')
+    parser.add_argument('--amp', action='store_true', help='use mixed precision, on a CPU too')
+    parser.add_argument('--seed', type=int, help='the random seed')
+    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
+    parser.add_argument('--local-rank', '--local_rank', type=int, help=argparse.SUPPRESS)
+    add_cfg_options(parser)
+
+
+def cfg_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Parse ``--cfg-options`` as MMEngine does. Doing so late keeps ``--help`` quick."""
+    from mmengine.config import DictAction
+
+    for option in arguments.cfg_options:
+        if '=' not in option:
+            raise InputError(f'--cfg-options takes KEY=VALUE, not {option!r}. Put it last.')
+    parsed = argparse.Namespace()
+    DictAction([], 'options')(argparse.ArgumentParser(), parsed, arguments.cfg_options)
+    return parsed.options
+
+
+def run_config(arguments: argparse.Namespace) -> 'Config':
+    """Return the config that the arguments of :func:`add_run_arguments` describe."""
+    from mmovar.apis.configs import load_config
+
+    flags = {
+        'launcher': arguments.launcher,
+        'work_dir': arguments.work_dir,
+        'randomness.seed': arguments.seed,
+    }
+    given = {key: value for key, value in flags.items() if value is not None}
+    return load_config(arguments.config, given | cfg_options(arguments))
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('-o', '--output', type=Path, required=True, help='the file to write')
+
+
+def new_output(arguments: argparse.Namespace) -> Path:
+    """Return the path of :func:`add_output`, having checked that nothing would be lost."""
+    if arguments.output.exists():
+        raise InputError(f'{arguments.output} exists. Remove it, or choose another --output.')
+    return arguments.output

@@ -1,0 +1,14 @@
+"""The methods that have a ``demo.py`` config, in the order of the demo's table."""
+
+TITLES = {
+    'clip': 'Frozen CLIP',
+    'vifi_clip': 'ViFi-CLIP',
+    'open_vclip': 'Open-VCLIP',
+    'froster': 'FROSTER',
+    'st_adapter': 'ST-Adapter',
+    'aim': 'AIM',
+    'mlkd_clip': 'MLKD-CLIP',
+    'simva': 'SimVA',
+    'simva_mlkd': 'SimVA with MLKD',
+}
+DEFAULT_METHODS = ('clip', 'vifi_clip', 'mlkd_clip', 'simva')
