@@ -16,3 +16,11 @@ def real_data():
     if 'MMOVAR_TEST_DATA' not in os.environ:
         pytest.skip('MMOVAR_TEST_DATA does not point to the real lists and clips')
     return Path(os.environ['MMOVAR_TEST_DATA']).resolve()
+
+
+@pytest.fixture(scope='session')
+def demo_data(tmp_path_factory):
+    """A ``data_root`` for the demo's configs, with a few videos of noise."""
+    from tests.tiny import write_demo_data
+
+    return write_demo_data(tmp_path_factory.mktemp('demo_data'))

@@ -20,11 +20,24 @@ def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> C
     config = Config.fromfile(path)
     options = dict(options or {})
     move_roots(config, options)
+    for key, value in options.items():
+        _make_room(config, key.split('.'), value)
     config.merge_from_dict(options)
     apply_shortcuts(config)
     # Methods' folders hold configs of the same name.
     config.setdefault('work_dir', f'work_dirs/{path.resolve().parent.name}/{path.stem}')
     return config
+
+
+def _make_room(entry: Any, keys: list[str], value: Any) -> None:
+    """Let settings replace a name or None, as in ``prompts.descriptions=…``. MMEngine refuses."""
+    key, *deeper = keys
+    if not isinstance(entry, Config | dict) or key not in entry:
+        return
+    if isinstance(entry[key], str | None) and (deeper or isinstance(value, dict)):
+        entry[key] = {}
+    elif deeper:
+        _make_room(entry[key], deeper, value)
 
 
 def _find(name: str) -> Path:

@@ -77,7 +77,7 @@ def final_weights(config: Config, paths: Sequence[Path]) -> Checkpoint:
 
 
 def recipe_checkpoints(config: Config, path: Path) -> list[Path]:
-    """Return a file itself, or of a run's folder, the last or best checkpoint or those to average."""
+    """Return a file itself, or a run's last checkpoint, its best, or those to average."""
     if not path.is_dir():
         return [path]
     if (config.get('default_hooks', {}).get('checkpoint') or {}).get('save_best'):

@@ -31,7 +31,7 @@ class CheckpointHook(Hook):
         interval: Save ``epoch_N.pth`` after every this many epochs, and after the last.
         minutes: Also save ``step_N.pth`` within an epoch, this long after the last save.
         max_keep_ckpts: Keep the newest this many of the epochs' files, or with -1, all.
-        save_best: Keep the weights with the highest value of this validation metric in ``best.pth``.
+        save_best: Keep the weights that do best on this validation metric in ``best.pth``.
     """
 
     priority = 'VERY_LOW'

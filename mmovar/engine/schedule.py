@@ -54,5 +54,5 @@ class WarmupCosineLR(_ParamScheduler):
             group['lr'] = rate
 
     def state_dict(self) -> dict[str, Any]:
-        """The rate follows from the optimizer's count and the config, so there is nothing to keep."""
+        """Keep nothing: the rate follows from the optimizer's count and the config."""
         return {}

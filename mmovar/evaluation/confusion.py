@@ -12,7 +12,7 @@ _MOST_CELLS = 1000
 
 
 def confusion_matrix(result: SubsetResult) -> np.ndarray:
-    """Count each true class's (row) predictions (column). Past 1,000 classes, cells hold several."""
+    """Count each true class's (row) predictions (column). Past 1,000 classes, cells merge."""
     classes = len(result.subset.classes)
     counts, _, _ = np.histogram2d(
         result.labels, result.predictions, min(classes, _MOST_CELLS), [(-0.5, classes - 0.5)] * 2

@@ -62,7 +62,7 @@ class SimilarityVolumeNeck(nn.Module):
 
     @staticmethod
     def similarity(patches: Tensor, embeddings: Tensor) -> Tensor:
-        """Return the cosines ``[B, M, T, H, W]`` with classes ``[M, D]`` or ``[B, M, D]`` (Eq. 1)."""
+        """Return cosines ``[B, M, T, H, W]`` with ``[M, D]`` or ``[B, M, D]`` classes (Eq. 1)."""
         cosines = embeddings @ F.normalize(patches.float(), dim=-1).flatten(1, 3).transpose(1, 2)
         return cosines.unflatten(2, patches.shape[1:4])
 
