@@ -7,8 +7,6 @@ from einops import rearrange
 from timm.models.swin_transformer import SwinTransformerBlock
 from torch import Tensor, nn
 
-MIXERS = ('transformers', 'mambapy', 'mamba-ssm')
-
 
 def build_mixer(library: str, channels: int) -> nn.Module:
     """Build a library's Mamba-1 mixer for ``[sequences, steps, channels]``."""

@@ -11,9 +11,10 @@ from mmovar.errors import InputError
 from mmovar.layers.aggregation_layer import TEMPORAL_BLOCKS, AggregationLayer
 from mmovar.ops import scan_backend
 
-# Tokens times channels in a chunk. A CPU wants a chunk that stays in its cache, and a GPU one that
-# hides the cost of launching kernels.
+# Tokens times channels in a chunk. A CPU wants a share for each thread that stays in its cache, and
+# a GPU enough work to hide the cost of launching kernels.
 CPU_CHUNK_VALUES = 2**18
+MOST_SHARES = 6
 GPU_CHUNK_VALUES = 2**23
 
 
@@ -144,7 +145,11 @@ class Aggregator(nn.Module):
         )
 
     def _pick_chunk_size(self, patches: Tensor) -> int:
-        budget = CPU_CHUNK_VALUES if patches.device.type == 'cpu' else GPU_CHUNK_VALUES
+        budget = GPU_CHUNK_VALUES
+        if patches.device.type == 'cpu':
+            # The compiler can't ask for the number of threads, and unrolls the loop over chunks.
+            shares = MOST_SHARES if torch.compiler.is_compiling() else torch.get_num_threads()
+            budget = CPU_CHUNK_VALUES * min(shares, MOST_SHARES)
         return max(1, budget // (math.prod(patches.shape[1:4]) * self.channels))
 
 

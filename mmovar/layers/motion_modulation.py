@@ -22,13 +22,28 @@ class MotionModulation(nn.Module):
     def forward(self, patches: Tensor) -> Tensor:
         """Map patches ``[B, T, H, W, D]`` to gains ``1 + γ`` of shape ``[B, T, H, W, C]``."""
         dtype = self.project.weight.dtype
-        # The last frame's pair is dropped only at the end, so that the weights take part in the
-        # graph even when it is the only frame.
-        pairs = torch.cat([patches, patches.roll(-1, dims=1)], dim=-1).to(dtype)
-        offsets = self.estimate(pairs.flatten(0, 1).permute(0, 3, 1, 2)).tanh()
+        offsets = self._estimate_offsets(patches.to(dtype)).tanh()
         # What all patches share is the camera's motion.
         offsets = offsets - offsets.mean(dim=(2, 3), keepdim=True)
-        gamma = STRENGTH * self.project(offsets).tanh()
-        gamma = gamma.permute(0, 2, 3, 1).unflatten(0, patches.shape[:2])
-        # In half precision, 1 + γ would round a small γ away.
-        return 1 + F.pad(gamma[:, :-1].to(dtype), (0, 0, 0, 0, 0, 0, 0, 1))
+        gamma = F.linear(offsets, self.project.weight.flatten(1), self.project.bias).tanh()
+        # The last frame's γ is dropped only here, so that the weights take part in the graph even
+        # when it is the only frame. In half precision, 1 + γ would round a small γ away.
+        return 1 + STRENGTH * F.pad(gamma[:, :-1].to(dtype), (0, 0, 0, 0, 0, 0, 0, 1))
+
+    def _estimate_offsets(self, patches: Tensor) -> Tensor:
+        """Apply ``estimate`` to each frame joined with the next, giving ``[B, T, H, W, 2]``.
+
+        Convolution kernels are slow for so few outputs. One product gives every tap's term, and
+        the terms are then shifted and summed.
+        """
+        _, _, height, width, embed_dim = patches.shape
+        taps = self.estimate.weight.unflatten(1, (2, embed_dim)).permute(1, 3, 4, 0, 2)
+        own, following = F.linear(patches, taps.flatten(0, 3)).chunk(2, dim=-1)
+        terms = F.pad(own + following.roll(-1, dims=1), (0, 0, 1, 1, 1, 1)).chunk(9, dim=-1)
+        shifted = [
+            terms[3 * y + x][:, :, y : y + height, x : x + width]
+            for y in range(3)
+            for x in range(3)
+        ]
+        assert self.estimate.bias is not None
+        return torch.stack(shifted).sum(0) + self.estimate.bias

@@ -16,8 +16,7 @@ def window_attention(
     ``weight`` and ``bias`` give q, k and v. ``table`` is ``[(2·window - 1)², heads]``.
     """
     if backend == 'c' and x.dtype != torch.float64:
-        # Padding is zeros, so its keys and values are the bias.
-        return cpu.attention(F.linear(x, weight, bias), bias, table, window, shift)
+        return cpu.attention(F.linear(x, weight), bias, table, window, shift)
 
     _, height, width, channels = x.shape
     plan = plan_windows((height, width), window, shift, x.device)

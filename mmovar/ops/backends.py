@@ -68,8 +68,8 @@ def _settle(device: torch.device, name: str) -> str:
         if problem:
             raise _refusal(name, device, problem)
     else:
-        installed = available_backends(device) if device.type == 'cuda' else []
-        for name in ['c', 'torch'] if device.type == 'cpu' else installed or ['torch']:
+        # A missing compiler deserves a warning. A missing GPU package is the user's choice.
+        for name in ['c', 'torch'] if device.type == 'cpu' else available_backends(device):
             problem = _obstacle(name, device) or _fault(name, device)
             if not problem:
                 break

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 
 class Kernel:
@@ -43,6 +44,22 @@ class Kernel:
             gradients = backward_operator(grad, *ctx.saved_tensors, *ctx.options)
             return *gradients, *(None for _ in ctx.options)
 
+        class Eager(torch.autograd.Function):
+            """The same without the dispatcher, which costs as much as a small kernel."""
+
+            @staticmethod
+            def forward(ctx: Any, *inputs: Any) -> Tensor:
+                output = run_forward(*inputs)
+                keep_inputs(ctx, inputs, output)
+                return output
+
+            @staticmethod
+            @once_differentiable
+            def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+                gradients = run_backward(grad, *ctx.saved_tensors, *ctx.options)
+                return *gradients, *(None for _ in ctx.options)
+
+        self.eager = Eager
         self.operator, backward_operator = (
             torch.library.custom_op(
                 f'mmovar::{name}{suffix}',
@@ -62,7 +79,9 @@ class Kernel:
         self.operator.register_autograd(differentiate, setup_context=keep_inputs)
 
     def __call__(self, *inputs: Any) -> Tensor:
-        return self.operator(*inputs)
+        if torch.compiler.is_compiling() or type(inputs[0]) is not Tensor:
+            return self.operator(*inputs)
+        return self.eager.apply(*inputs)
 
 
 def _tensors(inputs: Sequence[Any]) -> list[Tensor]:

@@ -1,7 +1,10 @@
 /* Attention within windows, read from and written to the grid in place. An item is a frame.
 
    A tile is up to LANES queries, one to a lane, and the list of keys that any of them sees. The
-   softmax then runs down that list, with no sum across lanes. */
+   softmax then runs down that list, with no sum across lanes.
+
+   qkv comes without its bias, which spares a pass over it. The keys' bias cancels in the softmax,
+   and the values' can be added last, since the weights sum to 1. Padding is then all zeros. */
 #include "job.h"
 
 typedef struct {
@@ -10,10 +13,10 @@ typedef struct {
     const int32_t *starts;  /* [tiles + 1]: where each tile's keys begin */
     const int32_t *keys;    /* [pairs]: a patch, or `patches` for padding */
     const int32_t *offsets; /* [pairs, LANES]: a row of the table, or -1 if the key is hidden */
-    const float *qkv, *padding, *table; /* [N, P, 3C], [3C], [table_rows, heads] */
+    const float *qkv, *shifts, *table;  /* [N, P, 3C], its bias [3C], [table_rows, heads] */
     float *out;                         /* [N, P, C], or the gradient of qkv */
     const float *grad;
-    float *padding_sums, *table_sums; /* [parts, 3C], [parts, table_rows, heads] */
+    float *shift_sums, *table_sums; /* [parts, 3C], [parts, table_rows, heads] */
 } Attention;
 
 INLINE int64_t padded_channels(const Attention a) { return vectors_for(a.channels) * LANES; }
@@ -28,13 +31,13 @@ static void spread_bias(const Attention a, vec *bias) {
 
 /* Turn the queries' rows into one vector for each channel. Spare lanes get zeros. */
 static void gather(const float *rows, int64_t stride, const int32_t *queries, int64_t channels,
-                   float scale, vec *out) {
+                   vec *out) {
     for (int64_t c = 0; c < channels; c += LANES) {
         vec v[LANES];
         UNROLL for (int i = 0; i < LANES; i++)
             v[i] = queries[i] < 0 ? splat(0) : load(rows + queries[i] * stride + c, channels - c);
         transpose(v);
-        UNROLL for (int i = 0; i < LANES; i++) out[c + i] = v[i] * scale;
+        UNROLL for (int i = 0; i < LANES; i++) out[c + i] = v[i];
     }
 }
 
@@ -81,11 +84,12 @@ INLINE void blend(const vec *weights, const float **rows, int64_t count, int64_t
 }
 
 /* Point at the rows of a tile's keys, and return their number. */
-INLINE int64_t find_keys(const Attention a, const float *frame, int64_t tile, const float **rows) {
+INLINE int64_t find_keys(const Attention a, const float *frame, const float *padding, int64_t tile,
+                         const float **rows) {
     const int32_t *keys = a.keys + a.starts[tile];
     const int64_t count = a.starts[tile + 1] - a.starts[tile];
     for (int64_t j = 0; j < count; j++)
-        rows[j] = keys[j] < a.patches ? frame + keys[j] * 3 * a.channels : a.padding;
+        rows[j] = keys[j] < a.patches ? frame + keys[j] * 3 * a.channels : padding;
     return count;
 }
 
@@ -97,22 +101,26 @@ INLINE void prefetch_share(const Attention a, const float *frame, int64_t width,
 
 INLINE void attend(const Attention a, const Part part, const int depth) {
     const int64_t C = a.channels;
+    const float scale = 1 / __builtin_sqrtf(depth);
     vec *bias = part.scratch, *q = bias + a.heads * a.pairs, *out = q + padded_channels(a);
-    vec *weights = out + padded_channels(a);
+    const float *padding = (float *)(out + padded_channels(a));
+    vec *weights = out + 2 * padded_channels(a);
     const float **rows = (const float **)(weights + a.most_keys);
     spread_bias(a, bias);
     for (int64_t item = part.begin; item < part.end; item++) {
         const float *frame = a.qkv + item * a.patches * 3 * C;
         for (int64_t tile = 0; tile < a.tiles; tile++) {
             const int32_t *queries = a.queries + tile * LANES;
-            const int64_t count = find_keys(a, frame, tile, rows);
+            const int64_t count = find_keys(a, frame, padding, tile, rows);
             prefetch_share(a, frame, 3 * C, tile);
-            gather(frame, 3 * C, queries, C, LOG2_E / __builtin_sqrtf(depth), q);
+            gather(frame, 3 * C, queries, C, q);
+            for (int64_t c = 0; c < C; c++) q[c] = (q[c] + a.shifts[c]) * (scale * LOG2_E);
             for (int64_t head = 0, c = 0; head < a.heads; head++, c += depth) {
                 const vec *head_bias = bias + head * a.pairs + a.starts[tile];
                 vec share = weigh(q + c, rows, count, C + c, depth, head_bias, weights);
                 blend(weights, rows, count, 2 * C + c, depth, share, out + c);
             }
+            for (int64_t c = 0; c < C; c++) out[c] += a.shifts[2 * C + c];
             scatter(a.out + item * a.patches * C, C, queries, C, out);
         }
     }
@@ -150,7 +158,10 @@ INLINE void attend_backward(const Attention a, const Part part, const int depth)
     const float scale = 1 / __builtin_sqrtf(depth);
     vec *bias = part.scratch, *grad_bias = bias + a.heads * a.pairs;
     vec *q = grad_bias + a.heads * a.pairs, *grad = q + padded_channels(a);
-    vec *grad_q = grad + padded_channels(a), *weights = grad_q + padded_channels(a);
+    vec *grad_q = grad + padded_channels(a), *grad_shifts = grad_q + padded_channels(a);
+    const float *padding = (float *)(grad_shifts + 3 * C);
+    float *discarded = (float *)(grad_shifts + 4 * C);
+    vec *weights = grad_shifts + 5 * C;
     vec *grad_scores = weights + a.heads * a.most_keys;
     const float **rows = (const float **)(grad_scores + a.heads * a.most_keys);
     float **grad_rows = (float **)(rows + a.most_keys);
@@ -160,13 +171,13 @@ INLINE void attend_backward(const Attention a, const Part part, const int depth)
         float *grad_frame = memset(a.out + item * size, 0, size * sizeof(float));
         for (int64_t tile = 0; tile < a.tiles; tile++) {
             const int32_t *queries = a.queries + tile * LANES;
-            const int64_t count = find_keys(a, frame, tile, rows);
+            const int64_t count = find_keys(a, frame, padding, tile, rows);
             for (int64_t j = 0; j < count; j++)
-                grad_rows[j] = rows[j] == a.padding ? a.padding_sums + part.index * 3 * C
-                                                    : grad_frame + (rows[j] - frame);
+                grad_rows[j] = rows[j] == padding ? discarded : grad_frame + (rows[j] - frame);
             prefetch_share(a, frame, 3 * C, tile);
-            gather(frame, 3 * C, queries, C, scale * LOG2_E, q);
-            gather(grad_out, C, queries, C, 1, grad);
+            gather(frame, 3 * C, queries, C, q);
+            for (int64_t c = 0; c < C; c++) q[c] = (q[c] + a.shifts[c]) * (scale * LOG2_E);
+            gather(grad_out, C, queries, C, grad);
             for (int64_t head = 0, c = 0; head < a.heads; head++, c += depth) {
                 const int64_t first = head * a.pairs + a.starts[tile];
                 vec *restrict p = weights + head * a.most_keys;
@@ -182,12 +193,18 @@ INLINE void attend_backward(const Attention a, const Part part, const int depth)
                     grad_bias[first + j] += grad_s[j] = p[j] * (grad_s[j] - mean);
                 blend(grad_s, rows, count, C + c, depth, splat(scale), grad_q + c);
             }
-            for (int64_t c = 0; c < C; c++) q[c] *= LN_2;
+            for (int64_t c = 0; c < C; c++) {
+                q[c] *= LN_2;
+                grad_shifts[c] += grad_q[c];
+                grad_shifts[2 * C + c] += grad[c];
+            }
             scatter(grad_frame, 3 * C, queries, C, grad_q);
             add_to_keys(a, grad_scores, q, grad_rows, count, C, depth);
             add_to_keys(a, weights, grad, grad_rows, count, 2 * C, depth);
         }
     }
+    for (int64_t i = 0; i < 3 * C * LANES; i++)
+        a.shift_sums[part.index * 3 * C + i / LANES] += ((float *)grad_shifts)[i];
     float *table_sums = a.table_sums + part.index * a.table_rows * a.heads;
     for (int64_t i = 0; i < a.pairs * LANES; i++)
         for (int64_t head = 0; head < a.heads && a.offsets[i] >= 0; head++)
@@ -203,11 +220,11 @@ INLINE void attend_backward(const Attention a, const Part part, const int depth)
     default: function(a, part, a.channels / a.heads);      \
     }
 
-KERNEL(attention_forward, Attention, a.heads * a.pairs + 2 * (padded_channels(a) + a.most_keys)) {
+KERNEL(attention_forward, Attention, a.heads * a.pairs + 3 * padded_channels(a) + 2 * a.most_keys) {
     FOR_DEPTH(attend)
 }
 
 KERNEL(attention_backward, Attention,
-       2 * a.heads * (a.pairs + a.most_keys) + 3 * padded_channels(a) + a.most_keys) {
+       2 * a.heads * (a.pairs + a.most_keys) + 8 * padded_channels(a) + a.most_keys) {
     FOR_DEPTH(attend_backward)
 }

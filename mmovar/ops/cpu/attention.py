@@ -50,8 +50,8 @@ def _sizes(qkv: Tensor, table: Tensor, window: int, shift: int) -> tuple[int | T
     return height * width, triple // 3, table.shape[1], len(table), *tiles
 
 
-def _forward(qkv: Tensor, padding: Tensor, table: Tensor, window: int, shift: int) -> Tensor:
-    inputs = floats(qkv, padding, table)
+def _forward(qkv: Tensor, bias: Tensor, table: Tensor, window: int, shift: int) -> Tensor:
+    inputs = floats(qkv, bias, table)
     out = inputs[0].new_empty(_output_shape(qkv))
     library().launch(
         'attention_forward', len(qkv), *_sizes(qkv, table, window, shift), *inputs, out
@@ -60,11 +60,11 @@ def _forward(qkv: Tensor, padding: Tensor, table: Tensor, window: int, shift: in
 
 
 def _backward(
-    grad: Tensor, qkv: Tensor, padding: Tensor, table: Tensor, window: int, shift: int
+    grad: Tensor, qkv: Tensor, bias: Tensor, table: Tensor, window: int, shift: int
 ) -> list[Tensor]:
-    grad, *inputs = floats(grad, qkv, padding, table)
+    grad, *inputs = floats(grad, qkv, bias, table)
     sizes, grad_qkv = _sizes(qkv, table, window, shift), torch.empty_like(inputs[0])
-    sums = [library().zero_sums(len(qkv), *tensor.shape) for tensor in (padding, table)]
+    sums = [library().zero_sums(len(qkv), *tensor.shape) for tensor in (bias, table)]
     library().launch('attention_backward', len(qkv), *sizes, *inputs, grad_qkv, grad, *sums)
     return [grad_qkv, *(part.sum(0) for part in sums)]
 

@@ -99,6 +99,15 @@ INLINE vec exp2_negative(vec x) {
 #endif
 }
 
+INLINE vec square_root(vec x) {
+#if LANES == 16
+    return _mm512_sqrt_ps(x);
+#else
+    UNROLL for (int i = 0; i < LANES; i++) x[i] = __builtin_sqrtf(x[i]);
+    return x;
+#endif
+}
+
 INLINE vec magnitude(vec x) { return (vec)((mask)x & INT32_MAX); }
 
 INLINE vec sigmoid(vec x) {

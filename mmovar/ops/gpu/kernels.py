@@ -179,7 +179,9 @@ def scan_backward(
     lift, step_bias, decay, skip = _load_weights(weights, e, r, s, E, R, S)
     grad_lift, grad_bias = tl.zeros_like(lift), tl.zeros_like(step_bias)
     grad_decay, grad_skip = tl.zeros_like(decay), tl.zeros_like(skip)
-    kept = history + ((program * blocks + block).to(tl.int64) * length * BLOCK_S + s) * BLOCK_E + lane
+    kept = (
+        history + ((program * blocks + block).to(tl.int64) * length * BLOCK_S + s) * BLOCK_E + lane
+    )
 
     for sequence in range(program, sequences, tl.num_programs(0)):
         row = tl.cast(sequence // places, tl.int64) * length * places + sequence % places

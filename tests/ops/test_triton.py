@@ -1,0 +1,83 @@
+"""The Triton kernels with no GPU: interpreted, and compiled for named ones."""
+
+import importlib.util
+
+import pytest
+import torch
+
+from tests.ops.agreement import assert_agree, results, scan_inputs, scan_with
+
+triton = pytest.importorskip('triton')
+from mmovar.ops.gpu import scan  # noqa: E402
+
+TYPES = {torch.float32: 'fp32', torch.float16: 'fp16', torch.bfloat16: 'bf16'}
+
+
+@pytest.fixture
+def interpreter(monkeypatch):
+    """Triton decides at import whether to interpret a function, so import the kernels anew."""
+    from triton.runtime.interpreter import InterpretedFunction
+
+    monkeypatch.setenv('TRITON_INTERPRET', '1')
+    for module in (triton.language, triton.language.standard):
+        for name, value in list(vars(module).items()):
+            if isinstance(value, triton.JITFunction):
+                monkeypatch.setattr(module, name, InterpretedFunction(value.fn))
+    for name, value in list(vars(triton.language.core).items()):
+        monkeypatch.setattr(triton.language.core, name, value)  # It leaves its patches here.
+    spec = importlib.util.find_spec('mmovar.ops.gpu.kernels')
+    kernels = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(kernels)
+    monkeypatch.setattr(scan, 'kernels', kernels)
+
+
+@pytest.mark.parametrize(
+    ('dtype', 'tolerance', 'sizes'),
+    [
+        (torch.float32, 1e-5, dict(volume=(2, 5, 2), channels=40, rank=3, states=12)),
+        (torch.float32, 1e-5, dict(volume=(1, 1, 1), rank=1)),
+        (torch.float16, 1e-2, dict(volume=(1, 3, 1))),
+        (torch.bfloat16, 8e-2, dict(volume=(1, 3, 1))),
+    ],
+)
+def test_agrees_in_the_interpreter(interpreter, monkeypatch, dtype, tolerance, sizes):
+    # Several blocks of rows, and programs that take unequal numbers of sequences.
+    monkeypatch.setattr(scan, 'BLOCK_ROWS', 8)
+    monkeypatch.setattr(scan, 'BACKWARD_PROGRAMS', 6)
+    tensors = [tensor.to(dtype) for tensor in scan_inputs(**sizes)]
+    actual = results(scan_with('triton'), *tensors)
+    assert {value.dtype for value in actual.values()} == {dtype}
+    assert_agree(actual, results(scan_with('torch'), *(x.double() for x in tensors)), tolerance)
+
+
+@pytest.mark.parametrize(
+    ('capability', 'dtype', 'sizes'),
+    [
+        (80, torch.float16, dict(channels=128, rank=4)),
+        (90, torch.bfloat16, dict(channels=128, rank=4)),
+        (90, torch.float32, dict(volume=(1, 1, 1), channels=24, rank=1)),
+    ],
+)
+def test_compiles_for_gpus(monkeypatch, capability, dtype, sizes):
+    from triton.backends.compiler import GPUTarget
+
+    compiled = []
+
+    def compile_in_place_of_launching(kernel, programs, *arguments, num_warps=4, **constants):
+        constants.update(E=arguments[0].shape[-1], BLOCK_E=scan.BLOCK_E)
+        signature = {}
+        for name, value in zip(kernel.arg_names, arguments, strict=False):
+            signature[name] = f'*{TYPES[value.dtype]}' if torch.is_tensor(value) else 'i32'
+            if not torch.is_tensor(value) and value == 1:  # A launch makes a constant of a 1.
+                constants[name] = 1
+        signature.update(dict.fromkeys(constants, 'constexpr'))
+        source = triton.compiler.ASTSource(kernel, signature, constants)
+        target = GPUTarget('cuda', capability, 32)
+        compiled.append(triton.compile(source, target, dict(num_warps=num_warps)))
+
+    monkeypatch.setattr(scan, '_launch', compile_in_place_of_launching)
+    results(scan_with('triton'), *(tensor.to(dtype) for tensor in scan_inputs(**sizes)))
+    assert len(compiled) == 5
+    for kernel in compiled:
+        assert f'.target sm_{capability}' in kernel.asm['ptx']
+        assert kernel.asm['cubin']
