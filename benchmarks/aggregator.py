@@ -53,7 +53,7 @@ def build(name: str, flags: argparse.Namespace) -> nn.Module:
 def make_pass(model: nn.Module, entry: Entry, flags: argparse.Namespace) -> Callable[[], None]:
     training = entry.mode == 'train'
     clip = (flags.frames, flags.grid, flags.grid)
-    shapes = [(1, entry.classes, *clip), (1, *clip, 512)]
+    shapes: list[tuple[int, ...]] = [(1, entry.classes, *clip), (1, *clip, 512)]
     if entry.name == 'vit':
         shapes = [(flags.frames, 3, 224, 224)]
     inputs = [torch.randn(shape, device=flags.device, requires_grad=training) for shape in shapes]

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from mmovar.errors import InputError
 from mmovar.layers.aggregation_layer import TEMPORAL_BLOCKS, AggregationLayer
+from mmovar.layers.motion_modulation import MotionModulation
+from mmovar.layers.recomputation import recomputed
 from mmovar.ops import scan_backend
 
 # Tokens times channels in a chunk. A CPU wants a share for each thread that stays in its cache, and
@@ -105,7 +107,7 @@ class Aggregator(nn.Module):
             )
 
     def _gains(self, patches: Tensor) -> list[Tensor]:
-        return [layer.motion(patches) for layer in self.layers if callable(layer.motion)]
+        return [part(patches) for part in self.modules() if isinstance(part, MotionModulation)]
 
     def _aggregate(
         self, embed: Callable[[Tensor], Tensor], inputs: Tensor, patches: Tensor
@@ -125,12 +127,11 @@ class Aggregator(nn.Module):
             return run('torch', inputs, *gains)
 
         backend = scan_backend(inputs.device, self.backend)
+        weights = list(self.parameters())
 
         def run_chunk(*tensors: Tensor) -> Tensor:
             if self.recompute and torch.is_grad_enabled():
-                return checkpoint(
-                    run, backend, *tensors, use_reentrant=False, preserve_rng_state=False
-                )
+                return recomputed(partial(run, backend), tensors, weights)
             return run(backend, *tensors)
 
         size = self.chunk_size or self._pick_chunk_size(patches)

@@ -253,3 +253,28 @@ def test_multiply_adds_are_the_flop_counters_and_the_scans(variant, grid):
     scans = sum(name.endswith('A_log') for name, _ in model.named_parameters())
     expected = counter.get_total_flops() // 2 + scans * scan.count
     assert count_multiply_adds(model, 2, 3, grid) == expected
+
+
+def test_recomputing_on_a_cpu_leaves_no_graph_of_the_layers():
+    """Nodes kept for each chunk's operations would fragment the heap."""
+
+    def nodes(depth):
+        scores = build(depth=depth, motion=False, chunk_size=1)(*inputs())
+        seen, waiting = set(), [scores.grad_fn]
+        while waiting:
+            seen.add(node := waiting.pop())
+            waiting += [child for child, _ in node.next_functions if child and child not in seen]
+        return sum(not hasattr(node, 'variable') for node in seen)
+
+    assert nodes(depth=2) == nodes(depth=0)
+
+
+def test_recomputing_trains_some_weights_behind_frozen_inputs_inside_autocast():
+    def gradients(recompute):
+        model = build(chunk_size=2, recompute=recompute)
+        model.embed.requires_grad_(False)
+        with torch.autocast('cpu'):
+            model(*inputs()).sum().backward()
+        return {name: p.grad for name, p in model.named_parameters() if p.requires_grad}
+
+    assert_agree(gradients(True), gradients(False), tolerance=0.03)

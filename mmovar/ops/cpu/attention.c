@@ -96,7 +96,8 @@ INLINE int64_t find_keys(const Attention a, const float *frame, const float *pad
 /* Ask for a tile's share of the next frame, whose rows are read out of order. */
 INLINE void prefetch_share(const Attention a, const float *frame, int64_t width, int64_t tile) {
     const int64_t size = a.patches * width, share = size / a.tiles;
-    for (int64_t i = 0; i < share; i += 16) __builtin_prefetch(frame + size + tile * share + i, 0, 2);
+    for (int64_t i = 0; i < share; i += 16)
+        __builtin_prefetch(frame + size + tile * share + i, 0, 2);
 }
 
 INLINE void attend(const Attention a, const Part part, const int depth) {

@@ -13,7 +13,8 @@ typedef struct {
 INLINE vec convolve(const Conv a, const int width, const vec *x, int64_t t, int64_t b) {
     vec sum = a.bias[b];
     for (int lag = 0; lag < width; lag++)
-        if (lag <= t) sum += a.weight[(width - 1 - lag) * a.blocks + b] * x[-lag * a.places * a.blocks];
+        if (lag <= t)
+            sum += a.weight[(width - 1 - lag) * a.blocks + b] * x[-lag * a.places * a.blocks];
     return sum;
 }
 
@@ -42,7 +43,8 @@ INLINE void conv_gradients(const Conv a, const Part part, const int width) {
                 __builtin_prefetch(a.x + at + a.blocks, 0, 2);
                 __builtin_prefetch(a.grad + at + a.blocks, 0, 2);
                 __builtin_prefetch(a.out + at, 1, 2);
-                inner[t * a.blocks + b] = a.grad[at] * silu_slope(convolve(a, width, a.x + at, t, b));
+                inner[t * a.blocks + b] =
+                    a.grad[at] * silu_slope(convolve(a, width, a.x + at, t, b));
             }
         for (int64_t t = 0; t < a.length; t++)
             for (int64_t b = 0, at = first + t * stride; b < a.blocks; b++, at++) {

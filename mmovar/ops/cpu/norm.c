@@ -41,7 +41,8 @@ INLINE void normalise(const Norm a, const Part part, const int blocks) {
         vec *out = a.out + row * blocks;
         const vec scales = standardise(a, blocks, a.x + row * blocks, count, out);
         for (int i = 0; i < count; i++)
-            for (int b = 0; b < blocks; b++, out++) *out = *out * scales[i] * a.weight[b] + a.bias[b];
+            for (int b = 0; b < blocks; b++, out++)
+                *out = *out * scales[i] * a.weight[b] + a.bias[b];
     }
 }
 

@@ -96,8 +96,9 @@ KERNEL(scan_backward, Scan,
                 __builtin_prefetch(a.grad_gate + at + a.blocks, 1, 2);
                 vec gate = a.gate[at], grad = a.grad[at], slope = silu_slope(gate);
                 grad_ys[t * a.blocks + b] = grad * silu(gate);
-                a.grad_gate[at] = grad * slope * advance(a, row, b, steps[t * a.blocks + b], rates,
-                                                         history + t * size, history + (t + 1) * size);
+                vec y = advance(a, row, b, steps[t * a.blocks + b], rates, history + t * size,
+                                history + (t + 1) * size);
+                a.grad_gate[at] = grad * slope * y;
             }
 
         memset(grad_state, 0, size * sizeof(vec));
@@ -111,7 +112,8 @@ KERNEL(scan_backward, Scan,
                 vec u = a.u[at], step = steps[t * a.blocks + b], input = step * u;
                 vec slope = sigmoid(raw_step(a, low_rank, b));
                 vec grad_y = grad_ys[t * a.blocks + b], grad_input = {0}, grad_step = {0};
-                _Pragma("GCC unroll 4") for (int64_t s = 0, i = b * a.states; s < a.states; s++, i++) {
+                _Pragma("GCC unroll 4")
+                for (int64_t s = 0, i = b * a.states; s < a.states; s++, i++) {
                     vec grad_h = grad_state[i] + grad_y * read[s];
                     vec carried = grad_h * exp2_negative(step * rates[i]);
                     vec grad_exponent = carried * before[i];
@@ -132,7 +134,8 @@ KERNEL(scan_backward, Scan,
                 }
             }
             for (int64_t c = 0; c < columns(a); c += LANES)
-                store(a.grad_selected + row * columns(a) + c, sum_each(unsummed + c), columns(a) - c);
+                store(a.grad_selected + row * columns(a) + c, sum_each(unsummed + c),
+                      columns(a) - c);
         }
     }
     for (int64_t b = 0; b < a.blocks; b++)
