@@ -34,8 +34,10 @@ def move_roots(config: Config, options: Mapping[str, Any]) -> None:
 
 
 def apply_shortcuts(config: Config) -> None:
+    # Some of MMAction2's own configs have a plain variable named num_frames.
+    is_ours = 'clip' in config.get('model', {})
     for key, apply in _SHORTCUTS.items():
-        if config.get(key) is not None and not apply(config, config[key]):
+        if config.get(key) is not None and not apply(config, config[key]) and is_ours:
             raise InputError(f'{key}={config[key]!r} has nothing to change in this config.')
 
 
@@ -67,6 +69,8 @@ def _num_frames(config: Config, count: int) -> bool:
 
 def _image_size(config: Config, size: int) -> bool:
     """Crop to ``size``, and scale the frames before the crop in proportion."""
+    if type(size) is not int or size < 1:
+        raise InputError(f'image_size is {size!r}; use a whole number of pixels, such as 224.')
     entries = list(_entries(config._cfg_dict))
     before = next((entry['crop_size'] for entry in entries if 'crop_size' in entry), None)
     if before is None:
@@ -84,6 +88,8 @@ def _as_tuple(sides: Any) -> tuple[int, ...]:
 
 
 def _flip(config: Config, flip: bool) -> bool:
+    if flip not in (True, False):
+        raise InputError(f'flip is {flip!r}; use True or False.')
     return _set(config, dict(type=('mmovar.Flip',)), probability=0.5 if flip else 0.0)
 
 

@@ -1,0 +1,1 @@
+"""Run what a paper's table needs, and set our figures beside it. Nothing here needs PyTorch."""

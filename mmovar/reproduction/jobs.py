@@ -1,0 +1,108 @@
+"""One call of ``mmovar train`` or ``mmovar test``, and the record that it leaves in its folder.
+
+The record, ``reproduce.json``, holds its format (1), the resolved config as ``settings`` with
+dotted keys, and whether the job has ``finished``.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mmovar.atomic import replacing
+from mmovar.errors import InputError
+
+_FORMAT = 1
+_RECORD = 'reproduce.json'
+_RESULTS = 'results.json'
+_DIFFERENCES_SHOWN = 3
+# These may change between an interruption and its resumption: they decide speed, memory and logs.
+_INCIDENTAL = re.compile(
+    r'(work_dir|env_cfg|log_|visualizer|default_hooks\.(logger|checkpoint\.minutes))'
+    r'|.*\.(batch_size|num_workers|persistent_workers|pin_memory|prefetch_factor)$'
+    r'|model\..*\.(recompute|chunk_size)$'
+)
+
+
+class Data(NamedTuple):
+    """A subset of a benchmark that a job reads."""
+
+    benchmark: str
+    root: str
+    subset: str
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run of the ``tool`` ``'train'`` or ``'test'``. A test reads what its ``training`` left."""
+
+    tool: str
+    config_file: str
+    folder: Path
+    arguments: tuple[str, ...]
+    settings: dict[str, Any]
+    data: tuple[Data, ...]
+    training: 'Job | None' = None
+
+    def command(self) -> list[str]:
+        resumes = self.tool == 'train' and self._has_output()
+        return [*self.arguments, *(['--resume'] if resumes else [])]
+
+    def is_finished(self) -> bool:
+        """Tell whether the work is done. Refuse a folder that holds other work."""
+        if not self._has_output():
+            return False
+        way_out = 'It is not reused. Choose another --work-dir, or move that folder away.'
+        if not (self.folder / _RECORD).is_file():
+            raise InputError(f'{self.folder} holds a run with no {_RECORD}. {way_out}')
+        record = _read(self.folder / _RECORD, 'settings', 'finished')
+        then, now = record['settings'], self.settings
+        differences = [
+            f'{key} was {then.get(key)!r} and is now {now.get(key)!r}'
+            for key in sorted({*then, *now}, key=lambda key: (key.count('.'), key))
+            if then.get(key) != now.get(key)
+        ]
+        if differences:
+            shown = '; '.join(differences[:_DIFFERENCES_SHOWN])
+            raise InputError(f'{self.folder} was made with other options: {shown}. {way_out}')
+        return record['finished']
+
+    def record(self, finished: bool) -> None:
+        content = dict(format=_FORMAT, finished=finished, settings=self.settings)
+        with replacing(self.folder / _RECORD) as partial:
+            partial.write_text(json.dumps(content, indent=1))
+
+    def results(self) -> dict[str, Any]:
+        return _read(self.folder / _RESULTS, 'metrics', 'subsets')
+
+    def _has_output(self) -> bool:
+        return any(self.folder.glob('[!.]*.pth' if self.tool == 'train' else _RESULTS))
+
+
+def settings_of(config: Mapping[str, Any], tool: str) -> dict[str, Any]:
+    """Return all of a resolved config that can change a tool's outcome, as JSON would keep it."""
+    return {
+        key: value
+        for key, value in _leaves(json.loads(json.dumps(config, default=str)))
+        if not _INCIDENTAL.match(key) and not (tool == 'train' and key.startswith('test_'))
+    }
+
+
+def _leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, *path, str(key))
+    else:
+        yield '.'.join(path), value
+
+
+def _read(path: Path, *keys: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        if content['format'] <= _FORMAT:
+            return {key: content[key] for key in keys}
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f'{path} is damaged. Move its folder away to run it again.') from error
+    raise InputError(f'{path} has the newer format {content["format"]}. Upgrade mmovar.')
