@@ -78,7 +78,7 @@ class CLIPBackbone(nn.Module):
             )
         frames = rearrange(clips, 'b c t h w -> (b t) c h w')
         patches = self.tower.conv1(frames).flatten(2).transpose(1, 2)
-        class_token = self.tower.class_embedding.to(patches.dtype).expand(len(patches), 1, -1)
+        class_token = self.tower.class_embedding.to(patches.dtype).expand(patches.shape[0], 1, -1)
         tokens = torch.cat([class_token, patches], dim=1) + self.tower.positional_embedding
         return self.tower.ln_pre(self.mark_time(tokens.unflatten(0, (-1, clips.shape[2]))))
 
