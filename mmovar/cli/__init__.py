@@ -14,8 +14,13 @@ from mmovar.errors import MmovarError
 
 COMMANDS = [
     'demo',
+    'predict',
+    'timeline',
+    'explain',
+    'export',
     'train',
     'test',
+    'reproduce',
     'average',
     'convert',
     'prepare',

@@ -7,6 +7,9 @@ Beside MMEngine's ``state_dict``, ``meta`` and optimizer state, the key ``mmovar
 - ``model``: the model's config, with CLIP's architecture and the normalisation spelled out;
 - ``test_pipeline`` and ``prompts``: how the model expects videos and class names;
 - ``beta``: the fine-tuned share, if the encoders have been mixed with CLIP's.
+
+A slim checkpoint is a safetensors file of the weights alone, with that entry as JSON in its
+metadata, under the same key.
 """
 
 import json
@@ -16,6 +19,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 from mmengine.config import Config
 
@@ -31,14 +35,14 @@ def describe(config: Config, model: Any) -> dict[str, Any]:
     """Return the ``mmovar`` entry for a recognizer that was built from ``config``."""
     dataset = (config.get('test_dataloader') or {}).get('dataset', {})
     pipeline = dataset.get('pipeline') or config.get('test_pipeline') or []
+    settings = dict(config.model)
+    if 'clip' in settings:  # A stock recognizer has none.
+        clip = dict(architecture=model.clip.architecture, weights=model.clip.weights)
+        settings.update(clip=clip, data_preprocessor=model.preprocessing)
     description = dict(
         format=FORMAT,
         version=__version__,
-        model={
-            **config.model,
-            'clip': dict(architecture=model.clip.architecture, weights=model.clip.weights),
-            'data_preprocessor': model.preprocessing,
-        },
+        model=settings,
         test_pipeline=[step for step in pipeline if 'AttachVocabulary' not in str(step['type'])],
         prompts=dataset.get('prompts'),
         beta=None,
@@ -47,13 +51,17 @@ def describe(config: Config, model: Any) -> dict[str, Any]:
 
 
 def write_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
+    """Write a checkpoint, and a slim one if the suffix is ``.safetensors``."""
     with replacing(path) as partial:
-        torch.save(checkpoint, partial)
+        if partial.suffix.lower() == '.safetensors':
+            partial.write_bytes(_as_slim(checkpoint))
+        else:
+            torch.save(checkpoint, partial)
 
 
 def read_checkpoint(path: str | Path) -> Checkpoint:
     """Open a checkpoint without executing anything in it, or say what is wrong with it."""
-    checkpoint = read_safely(path)
+    checkpoint = _read_slim(path) if _is_safetensors(path) else read_safely(path)
     description = checkpoint.get('mmovar') if isinstance(checkpoint, dict) else None
     if not isinstance(description, dict) or 'state_dict' not in checkpoint:
         raise WeightsError(
@@ -90,7 +98,12 @@ def read_safely(path: str | Path) -> Any:
 
 def check_same_model(stored: Mapping[str, Any], built: Mapping[str, Any]) -> None:
     """Refuse two model configs whose weights could fit each other but mean something else."""
-    if stored['clip']['architecture'] != built['clip']['architecture']:
+    if ('clip' in stored) != ('clip' in built):
+        raise WeightsError(
+            f"The checkpoint is another model's: it is of {stored['type']}, and the config has "
+            f"{built['type']}. Use the config that it was trained with."
+        )
+    if 'clip' in stored and stored['clip']['architecture'] != built['clip']['architecture']:
         raise WeightsError(
             "The checkpoint is another model's: its CLIP has another architecture than the "
             f"config's, and came from {stored['clip']['weights']!r}. Set model.clip as in training."
@@ -101,6 +114,33 @@ def check_same_model(stored: Mapping[str, Any], built: Mapping[str, Any]) -> Non
             f"and the config's is {built['backbone']['type']}. Use the config that it was trained "
             'with; to fine-tune from it, set start_from.'
         )
+
+
+def _as_slim(checkpoint: Checkpoint) -> bytes:
+    # The format has no strides, and no weights that share memory.
+    weights = {
+        name: weight.clone(memory_format=torch.contiguous_format)
+        for name, weight in checkpoint['state_dict'].items()
+    }
+    return safetensors.torch.save(weights, dict(mmovar=json.dumps(checkpoint['mmovar'])))
+
+
+def _is_safetensors(path: str | Path) -> bool:
+    """Such a file starts with its header's length in 8 bytes, and then that header's JSON."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open('rb') as file:
+        return file.read(9)[4:] == b'\0\0\0\0{'
+
+
+def _read_slim(path: str | Path) -> Checkpoint:
+    try:
+        with safetensors.safe_open(path, 'pt') as file:
+            description = json.loads((file.metadata() or {}).get('mmovar', 'null'))
+        weights = safetensors.torch.load_file(path)
+    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
+        raise WeightsError(f'{path} is cut off or damaged; copy it again.') from error
+    return dict(state_dict=weights, meta={}, mmovar=description)
 
 
 def _refuse_object(value: object) -> None:

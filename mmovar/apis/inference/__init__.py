@@ -1,0 +1,1 @@
+"""Using a trained model without its config: predictions, timelines, explanations and export."""

@@ -1,0 +1,44 @@
+"""Draw where and when SimVA finds a label in a video."""
+
+import argparse
+
+from mmovar.cli import inference_options as options
+from mmovar.cli.terminal import note, print_bars, results_stream
+
+_SUFFIXES = (*options.PICTURE_SUFFIXES, '.mp4')
+_MOST_LABELS = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('video', metavar='VIDEO')
+    options.add_labels(parser)
+    options.add_model(parser, clip=False)
+    parser.add_argument(
+        '--top-k',
+        type=int,
+        default=1,
+        choices=range(1, _MOST_LABELS + 1),
+        metavar='K',
+        help=f'draw the best K labels, at most {_MOST_LABELS} (1)',
+    )
+    options.add_outputs(parser, _SUFFIXES)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    labels = options.labels_of(arguments)
+    options.check_outputs(arguments.output, _SUFFIXES)
+    with results_stream() as stream:
+        from mmovar.apis.inference.explanation import explain
+        from mmovar.apis.inference.explanation_files import write_explanation
+
+        explanation = explain(
+            options.load_scorer(arguments),
+            arguments.video,
+            labels,
+            descriptions=arguments.descriptions,
+            top_k=arguments.top_k,
+        )
+        for path in arguments.output:
+            write_explanation(explanation, path)
+            note(f'Wrote {path}')
+        print_bars(stream, arguments.video, explanation.ranking)

@@ -1,0 +1,46 @@
+"""Write a model as a slim checkpoint or as ONNX, or labels as the ONNX model's input."""
+
+import argparse
+
+from mmovar.cli import inference_options as options
+from mmovar.cli.terminal import note, results_stream
+from mmovar.errors import InputError
+
+_SUFFIXES = ('.safetensors', '.onnx', '.npy')
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser, runs=False)
+    options.add_labels(parser, required=False)
+    options.add_outputs(parser, _SUFFIXES)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    outputs = {path: path.suffix.lower() for path in arguments.output}
+    options.check_outputs(arguments.output, _SUFFIXES)
+    has_labels = bool(arguments.labels or arguments.labels_file)
+    if has_labels != ('.npy' in outputs.values()):
+        raise InputError(
+            "An exported model holds no labels: they go in a file of their own. Give --labels "
+            'together with -o FILE.npy, or neither.'
+        )
+    labels = options.labels_of(arguments) if has_labels else ()
+    with results_stream():
+        from mmovar.apis.inference import export
+        from mmovar.apis.inference.loading import load_model
+        from mmovar.apis.inference.scorer import Scorer
+
+        options.check_outputs(
+            [export.settings_path(path) for path, kind in outputs.items() if kind == '.onnx']
+        )
+        model = load_model(arguments.checkpoint, arguments.clip, arguments.clip_architecture)
+        for path, kind in outputs.items():
+            if kind == '.onnx':
+                export.write_onnx(model, path)
+                note(f'Wrote {export.settings_path(path)}')
+            elif kind == '.npy':
+                _, text = Scorer(model, 'cpu').embed(labels, arguments.descriptions)
+                export.write_embeddings(text.embeddings.numpy(), path)
+            else:
+                export.write_slim(model, path)
+            note(f'Wrote {path}')

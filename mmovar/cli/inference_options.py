@@ -1,0 +1,131 @@
+"""The arguments that predict, timeline, explain and export share."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mmovar.errors import InputError
+
+if TYPE_CHECKING:
+    from mmovar.apis.inference.scorer import Scorer
+    from mmovar.catalog.classes import ClassSource
+
+PICTURE_SUFFIXES = ('.png', '.jpg', '.svg', '.pdf')
+
+
+def add_model(parser: argparse.ArgumentParser, *, clip: bool = True, runs: bool = True) -> None:
+    """Add the choice of model, which may be ``clip``, and for a command that ``runs`` it, how."""
+    group = parser.add_argument_group('model')
+    group.add_argument(
+        '--checkpoint',
+        metavar='FILE',
+        required=not clip,
+        help='an mmovar checkpoint, full or slim' + ('; by default, pre-trained CLIP' * clip),
+    )
+    parser.set_defaults(clip=None, clip_architecture=None)
+    if clip:
+        group.add_argument(
+            '--clip',
+            metavar='WEIGHTS',
+            help="CLIP's weights: a local file or folder, an open_clip tag, or hf-hub:ORG/NAME",
+        )
+        group.add_argument(
+            '--clip-architecture', metavar='NAME', help='theirs, if not ViT-B-16-quickgelu'
+        )
+    if runs:
+        group.add_argument(
+            '--shortlist',
+            type=float,
+            metavar='COVERAGE',
+            help="SimVA scores only the labels that cover this share of CLIP's probability: 0.99",
+        )
+        group.add_argument('--device', help='such as cpu or cuda:1; by default a GPU, if any')
+
+
+def load_scorer(arguments: argparse.Namespace) -> 'Scorer':
+    from mmovar.apis.inference.loading import load_model
+    from mmovar.apis.inference.scorer import Scorer
+
+    model = load_model(arguments.checkpoint, arguments.clip, arguments.clip_architecture)
+    return Scorer(model, arguments.device, arguments.shortlist)
+
+
+def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    group = parser.add_argument_group('labels')
+    source = group.add_mutually_exclusive_group(required=required)
+    source.add_argument(
+        '--labels',
+        nargs='+',
+        action='extend',
+        metavar='LABEL',
+        help='actions in your own words, or one of k400, k600, hmdb51, ucf101 and ssv2',
+    )
+    source.add_argument(
+        '--labels-file', type=Path, metavar='FILE', help='one label a line, a table, or JSON'
+    )
+    group.add_argument(
+        '--descriptions', type=Path, metavar='FILE', help='JSON: a sentence for each label'
+    )
+
+
+def labels_of(arguments: argparse.Namespace) -> 'ClassSource':
+    """Return the labels of :func:`add_labels`. Mistakes show before the model is loaded."""
+    from mmovar.catalog import get_benchmark
+    from mmovar.catalog.classes import read_classes
+    from mmovar.structures import Vocabulary
+    from mmovar.video import VIDEO_SUFFIXES
+
+    if arguments.labels_file:
+        return read_classes(arguments.labels_file)
+    labels = arguments.labels
+    if len(labels) == 1:
+        with suppress(InputError):
+            return get_benchmark(labels[0]).name
+        if labels[0].lower().endswith(('.txt', '.csv', '.tsv', '.json')):
+            raise InputError(f'--labels takes the labels themselves. Use --labels-file {labels[0]}')
+        if ',' in labels[0] or ';' in labels[0]:
+            raise InputError(
+                f'{labels[0]!r} would be a single label. Separate labels by blanks, as in '
+                '--labels "riding a bike" swimming.'
+            )
+    if videos := [label for label in labels if label.lower().endswith(VIDEO_SUFFIXES)]:
+        raise InputError(f'{videos[0]} would be a label. Put videos before --labels.')
+    return Vocabulary(read_classes(labels).names).names
+
+
+def count(text: str) -> int:
+    """An argument's type: a whole number from 1."""
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'{text!r} is not a whole number of at least 1')
+    return int(text)
+
+
+def add_outputs(
+    parser: argparse.ArgumentParser, suffixes: Sequence[str], required: bool = True
+) -> None:
+    parser.add_argument(
+        '-o',
+        '--output',
+        type=Path,
+        nargs='+',
+        action='extend',
+        default=[],
+        required=required,
+        metavar='FILE',
+        help=f'the files to write, each of the kind that its suffix names: {", ".join(suffixes)}',
+    )
+
+
+def check_outputs(paths: Sequence[Path], suffixes: Sequence[str] | None = None) -> None:
+    """Refuse, before any work, files of an unknown kind, in the way, or out of reach."""
+    for path in paths:
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise InputError(f"{path}: the file's name must end in one of {', '.join(suffixes)}.")
+        if os.path.lexists(path):
+            raise InputError(f'{path} exists. Remove it, or choose another name.')
+        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(f"{path} can't be written: {folder} is no folder open to you.")

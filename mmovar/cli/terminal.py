@@ -1,0 +1,66 @@
+"""Keep standard output for results, and users' text from acting on the terminal."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
+_BAR_WIDTH = 24
+_KILLED_BY_SIGPIPE = 141
+
+
+@contextmanager
+def results_stream() -> Iterator[TextIO]:
+    """Yield standard output, and send all else, such as MMEngine's log, to standard error."""
+    results = sys.stdout
+    try:
+        with redirect_stdout(sys.stderr), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *place, **more: note(f'warning: {message}')
+            yield results
+        results.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would fail again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
+        raise SystemExit(_KILLED_BY_SIGPIPE) from None
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, and the bytes of a file's name that aren't text."""
+    return ''.join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def plain_console(stream: TextIO) -> 'Console':
+    from rich.console import Console
+
+    return Console(file=stream, markup=False, emoji=False, highlight=False)
+
+
+def progress_bar(wanted: bool = True) -> 'Progress':
+    """Return a bar for standard error, which shows only on a terminal."""
+    from rich.progress import Progress
+
+    return Progress(
+        console=plain_console(sys.stderr),
+        transient=True,
+        redirect_stdout=False,
+        disable=not (wanted and sys.stderr.isatty()),
+    )
+
+
+def print_bars(stream: TextIO, video: str, ranking: Iterable[tuple[str, float]]) -> None:
+    console = plain_console(stream)
+    full, empty = '#.' if console.options.ascii_only else '█·'
+    console.print(printable(video), style='bold', soft_wrap=True)
+    for label, score in ranking:
+        bar = (full * round(_BAR_WIDTH * score)).ljust(_BAR_WIDTH, empty)
+        console.print(f'  {bar} {score:6.1%}  {printable(label)}', soft_wrap=True)

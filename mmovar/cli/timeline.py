@@ -1,0 +1,96 @@
+"""Find when each action happens in a long video."""
+
+import argparse
+from typing import TYPE_CHECKING, TextIO
+
+from mmovar.cli import inference_options as options
+from mmovar.cli.terminal import note, printable, progress_bar, results_stream
+
+if TYPE_CHECKING:
+    from mmovar.apis.inference.timeline import Timeline
+
+_SUFFIXES = ('.json', '.vtt', *options.PICTURE_SUFFIXES)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('video', metavar='VIDEO')
+    options.add_labels(parser)
+    options.add_model(parser)
+    parser.add_argument(
+        '--window',
+        type=float,
+        metavar='SECONDS',
+        help="about as long as an action; by default the span of the model's clips, or 2",
+    )
+    parser.add_argument(
+        '--step', type=float, metavar='SECONDS', help='between windows; by default a quarter of one'
+    )
+    none = parser.add_argument_group('none of these')
+    none.add_argument(
+        '--background',
+        nargs='+',
+        action='extend',
+        default=[],
+        metavar='LABEL',
+        help='what else may be seen; it competes with the labels, and is not reported',
+    )
+    bar = none.add_mutually_exclusive_group()
+    bar.add_argument(
+        '--threshold', type=float, default=0.5, help='the probability to exceed (0.5)'
+    )
+    bar.add_argument(
+        '--calibrate',
+        metavar='VIDEO',
+        help='set the threshold to reject 95%% of this video, which shows none of the labels',
+    )
+    parser.add_argument('--json', action='store_true', help='print JSON in place of a table')
+    options.add_outputs(parser, _SUFFIXES, required=False)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mmovar.video import probe
+
+    labels = options.labels_of(arguments)
+    options.check_outputs(arguments.output, _SUFFIXES)
+    with results_stream() as stream:
+        duration = probe(arguments.video).duration
+
+        from mmovar.apis.inference.timeline import TimelineFinder
+        from mmovar.apis.inference.timeline_files import as_json, write_timeline
+
+        finder = TimelineFinder(
+            options.load_scorer(arguments),
+            labels,
+            descriptions=arguments.descriptions,
+            background=arguments.background,
+            window=arguments.window,
+            step=arguments.step,
+        )
+        threshold = arguments.threshold
+        if arguments.calibrate is not None:
+            threshold = finder.calibrate(arguments.calibrate)
+            note(f'Calibrated: --threshold {threshold}')
+        with progress_bar() as progress:
+            task = progress.add_task('Watching', total=duration)
+            timeline = finder.find(
+                arguments.video, threshold, lambda seconds: progress.update(task, completed=seconds)
+            )
+        for path in arguments.output:
+            write_timeline(timeline, path)
+            note(f'Wrote {path}')
+        if arguments.json:
+            stream.write(as_json(timeline))
+        else:
+            _print_segments(timeline, stream)
+
+
+def _print_segments(timeline: 'Timeline', stream: TextIO) -> None:
+    from mmovar.apis.inference.timeline_files import clock
+
+    for label, start, end, score in timeline.segments:
+        print(f'{clock(start)}  {clock(end)}  {score:6.1%}  {printable(label)}', file=stream)
+    if not timeline.segments:
+        note(
+            f'No label exceeds the threshold of {timeline.threshold:.3g}. '
+            f'The best score is {max(timeline.best_scores):.3g}.'
+        )
