@@ -6,11 +6,15 @@ demo_clip = dict(weights=f'{data_root}/tiny_clip')
 
 shapes = dict(type='mmovar.OpenVocabDataset')
 load = dict(type='mmovar.LoadClip', num_frames=6, short_side=32)
-pack = [dict(type='FormatShape', input_format='NCTHW'), dict(type='PackActionInputs')]
-test_pipeline = [dict(load, test_mode=True), dict(type='CenterCrop', crop_size=32), *pack]
+pack = [
+    dict(type='CenterCrop', crop_size=32),
+    dict(type='FormatShape', input_format='NCTHW'),
+    dict(type='PackActionInputs'),
+]
+test_pipeline = [dict(load, test_mode=True), *pack]
 
 train_dataloader = dict(
-    batch_size=16,
+    batch_size=8,
     num_workers=0,
     dataset=dict(shapes, data_root=f'{data_root}/shapes/train', pipeline=[load, *pack]),
 )
@@ -33,7 +37,7 @@ test_pipeline = [
 ]
 del shapes, load, pack
 
-train_cfg = dict(total_batch=16, max_epochs=8)
+train_cfg = dict(total_batch=8, max_epochs=8)
 optim_wrapper = dict(
     optimizer=dict(lr=5e-4), paramwise_cfg=dict(new_lr=3e-3), clip_grad=dict(max_norm=1.0)
 )

@@ -12,8 +12,7 @@ log_processor = dict(window_size=20, mean_pattern='.*(loss|time|acc|recall|varia
 visualizer = dict(type='ActionVisualizer', vis_backends=[dict(type='LocalVisBackend')])
 
 env_cfg = dict(mp_cfg=dict(mp_start_method='fork'), dist_cfg=dict(backend='nccl'))
-# The runner looks this up in MMEngine's own registry, which doesn't see a plugin's short names.
-model_wrapper_cfg = dict(type='mmovar.engine.data_parallel.DataParallel')
+model_wrapper_cfg = dict(type='mmovar.DataParallel')
 randomness = dict(seed=0)
 
 test_cfg = dict(type='TestLoop')

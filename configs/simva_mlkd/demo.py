@@ -3,6 +3,8 @@
 _base_ = ['../_base_/models/simva_mlkd.py', '../_base_/demo.py']
 model = dict(
     clip=_base_.demo_clip,
-    neck=dict(channels=16, heads=2, window=2, recompute=False),
+    neck=dict(channels=16, heads=2, window=2),
+    recompute=False,
     distiller=dict(layers=(1, 2)),
 )
+optim_wrapper = dict(optimizer=dict(lr=2e-4))

@@ -1,4 +1,5 @@
 """ViFi-CLIP on the demo's moving shapes."""
 
 _base_ = ['../_base_/models/vifi_clip.py', '../_base_/demo.py']
-model = dict(clip=_base_.demo_clip)
+# Blending pays only in a long run.
+model = dict(clip=_base_.demo_clip, data_preprocessor=dict(blending=None))

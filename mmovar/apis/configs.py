@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from pprint import pformat
 from typing import Any
 
 from mmengine.config import Config
@@ -11,13 +12,28 @@ from mmovar.config_files import CONFIG_ROOT
 from mmovar.errors import InputError
 
 
+class _QuicklyPrintedConfig(Config):
+    """The runner prints its config four times at the start and once at each save.
+
+    MMEngine's formatter takes seconds each time.
+    """
+
+    @property
+    def pretty_text(self) -> str:
+        return ''.join(
+            f'{key} = {pformat(value, width=100, sort_dicts=False)}\n'
+            for key, value in self.to_dict().items()
+        )
+
+
 def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> Config:
     """Load a config by its path, or a packaged one by a name such as ``'simva/k400_zs'``.
 
     ``options`` are ``--cfg-options``: dotted keys, and the shortcuts.
     """
     path = _find(str(name))
-    config = Config.fromfile(path)
+    loaded = Config.fromfile(path)
+    config = _QuicklyPrintedConfig(loaded._cfg_dict, loaded.text, loaded.filename)
     options = dict(options or {})
     move_roots(config, options)
     for key, value in options.items():

@@ -5,6 +5,7 @@ from mmengine.runner import Runner
 
 from mmovar.engine.checkpoint import Checkpoint, check_same_model
 from mmovar.engine.data_parallel import join_cpu_ranks
+from mmovar.errors import WeightsError
 from mmovar.models.clip_source import brings_architecture, resolve_architecture
 
 
@@ -21,7 +22,7 @@ def is_open_vocabulary(config: Config) -> bool:
 def expect_checkpoint(config: Config, checkpoint: Checkpoint) -> None:
     """Check that a checkpoint suits the config, and have it stand in for CLIP's own file."""
     stored, model = checkpoint['mmovar']['model'], config.model
-    architecture = stored['clip']['architecture']
+    architecture = stored.get('clip', {}).get('architecture', {})
     if not brings_architecture(model.clip.get('weights', '')):
         architecture = resolve_architecture(model.clip.get('architecture', architecture))
     check_same_model(stored, {**model, 'clip': dict(architecture=architecture)})
@@ -31,6 +32,8 @@ def expect_checkpoint(config: Config, checkpoint: Checkpoint) -> None:
 def take_clip_from(config: Config, checkpoint: Checkpoint) -> None:
     """Build the checkpoint's CLIP, with its normalisation unless the config sets another."""
     stored, model = checkpoint['mmovar']['model'], config.model
+    if 'clip' not in stored:
+        raise WeightsError(f'The checkpoint is of {stored["type"]}, which has no text encoder.')
     model.clip = dict(model.clip, architecture=stored['clip']['architecture'], deferred=True)
     normalisation = {key: stored['data_preprocessor'][key] for key in ('mean', 'std')}
     model.data_preprocessor = normalisation | (model.get('data_preprocessor') or {})

@@ -80,17 +80,18 @@ def recipe_checkpoints(config: Config, path: Path) -> list[Path]:
     """Return a file itself, or a run's last checkpoint, its best, or those to average."""
     if not path.is_dir():
         return [path]
-    if (config.get('default_hooks', {}).get('checkpoint') or {}).get('save_best'):
-        return [path / BEST_CHECKPOINT]
     last, epochs = last_checkpoint(path), epoch_checkpoints(path)
     if last is None:
         raise WeightsError(f'{path} holds no finished run. Name a checkpoint file.')
     meta = read_checkpoint(last)['meta']
-    if meta['epoch'] < config.train_cfg.max_epochs:
+    planned = (config.get('train_cfg') or {}).get('max_epochs', 0)
+    if meta['epoch'] < planned:
         raise WeightsError(
-            f'The run in {path} has finished {meta["epoch"]} of {config.train_cfg.max_epochs} '
+            f'The run in {path} has finished {meta["epoch"]} of {planned} '
             'epochs. Continue it with --resume, or name a checkpoint file.'
         )
+    if (path / BEST_CHECKPOINT).is_file():
+        return [path / BEST_CHECKPOINT]
     first = config.get('test_weights', {}).get('average_from') or meta['epoch']
     wanted = range(min(first, meta['epoch']), meta['epoch'] + 1)
     if missing := [epoch for epoch in wanted if epoch not in epochs]:

@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,10 @@ from mmovar.errors import InputError
 
 if TYPE_CHECKING:
     from mmengine.config import Config
+
+# Commas and brackets in these are no list.
+_PATH_KEYS = ('_root', '_dir', '_file', 'load_from', 'start_from', 'clip.weights')
+_BLANKS_WITHIN_TEXT = re.compile(r'(?<=[^ ,(\[]) +(?=[^ ,)\]])')
 
 
 def add_cfg_options(parser: argparse.ArgumentParser) -> None:
@@ -36,12 +41,24 @@ def cfg_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Parse ``--cfg-options`` as MMEngine does. Doing so late keeps ``--help`` quick."""
     from mmengine.config import DictAction
 
+    options = {}
     for option in arguments.cfg_options:
-        if '=' not in option:
+        key, separator, text = option.partition('=')
+        if not separator:
             raise InputError(f'--cfg-options takes KEY=VALUE, not {option!r}. Put it last.')
-    parsed = argparse.Namespace()
-    DictAction([], 'options')(argparse.ArgumentParser(), parsed, arguments.cfg_options)
-    return parsed.options
+        if key.endswith(_PATH_KEYS) and text != 'None':
+            options[key] = text
+        else:
+            # MMEngine drops every blank, also those within a name.
+            protected = _BLANKS_WITHIN_TEXT.sub(lambda blanks: '\0' * len(blanks[0]), text)
+            options[key] = _with_blanks(DictAction._parse_iterable(protected))
+    return options
+
+
+def _with_blanks(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_with_blanks, value))
+    return value.replace('\0', ' ') if isinstance(value, str) else value
 
 
 def run_config(arguments: argparse.Namespace) -> 'Config':

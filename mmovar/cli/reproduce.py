@@ -82,9 +82,6 @@ def _options(arguments: argparse.Namespace) -> list[tuple[str, str, object]]:
     typed = [*([f'data_root={root}'] if root else []), *arguments.cfg_options]
     values = cfg_options(argparse.Namespace(cfg_options=typed))
     if root and values['data_root'] != root:
-        raise InputError(
-            f'The tools would read --data-root {root!r} as {values["data_root"]!r}. Give it once, '
-            'or give a link to it whose path has no blank, comma, quote or bracket.'
-        )
+        raise InputError('--data-root and --cfg-options data_root differ. Give only one.')
     texts = dict(option.split('=', 1) for option in typed)
     return [(key, text, values[key]) for key, text in texts.items()]

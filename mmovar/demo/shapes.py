@@ -20,6 +20,7 @@ MOTIONS = dict(
     x=('moving right', 'moving left'), y=('falling', 'rising'), radius=('growing', 'shrinking')
 )
 _ENDS = dict(x=(0.2, 0.8), y=(0.2, 0.8), radius=(0.1, 0.28))
+_MIDDLES = dict(x=(0.35, 0.65), y=(0.35, 0.65), radius=(0.14, 0.2))
 _BASE_AXES = (('x', 'y'), ('y', 'radius'), ('radius',), ('x',))
 
 
@@ -50,8 +51,9 @@ def random_pose(random: np.random.Generator) -> dict[str, float]:
 
 
 def random_path(axis: str, random: np.random.Generator) -> list[dict[str, float]]:
-    """Return a pose for each frame, rising along the axis."""
-    pose, (low, high) = random_pose(random) | {'radius': random.uniform(0.13, 0.2)}, _ENDS[axis]
+    """Return a pose for each frame, rising along the axis and middling on the others."""
+    pose = {other: random.uniform(*middle) for other, middle in _MIDDLES.items()}
+    low, high = _ENDS[axis]
     start, end = (high - low) * random.uniform(0, 0.15, 2)
     return [pose | {axis: value} for value in np.linspace(low + start, high - end, FRAMES)]
 

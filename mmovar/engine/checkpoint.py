@@ -130,7 +130,9 @@ def _is_safetensors(path: str | Path) -> bool:
     if not Path(path).is_file():
         return False
     with Path(path).open('rb') as file:
-        return file.read(9)[4:] == b'\0\0\0\0{'
+        start = file.read(9)
+    is_stump = len(start) < 9 and Path(path).suffix.lower() == '.safetensors'
+    return is_stump or start[4:] == b'\0\0\0\0{'
 
 
 def _read_slim(path: str | Path) -> Checkpoint:

@@ -76,8 +76,9 @@ class CheckpointHook(Hook):
     def before_test(self, runner: Runner) -> None:
         model = _recognizer(runner)
         needs_training = any(weight.requires_grad for weight in model.parameters())
-        has_weights = self._trained or model.has_checkpoint or model.clip.weights == RANDOM
-        if needs_training and not has_weights:
+        loaded = runner._has_loaded or getattr(model, 'has_checkpoint', False)
+        random_on_request = runner.cfg.model.get('clip', {}).get('weights') == RANDOM
+        if needs_training and not (self._trained or loaded or random_on_request):
             raise WeightsError(
                 'This model must be trained before it is tested. Give its checkpoint, or test '
                 'frozen CLIP with one of configs/clip.'

@@ -227,6 +227,5 @@ def test_bad_requests_start_nothing(reproduce, tmp_path, arguments, message):
 
 @pytest.mark.parametrize('root', ['my data', 'a,b', '2024'])
 def test_a_data_root_is_never_misread(reproduce, capsys, root):
-    refused = main(['reproduce', *ONE_RUN.split(), '--dry-run', '--data-root', root])
-    out, err = capsys.readouterr()
-    assert 'would read --data-root' in err if refused else commands_of(out)[0][-1] == f'{root}/k400'
+    assert main(['reproduce', *ONE_RUN.split(), '--dry-run', '--data-root', root]) == 0
+    assert commands_of(capsys.readouterr().out)[0][-1] == f'{root}/k400'

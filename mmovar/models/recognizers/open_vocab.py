@@ -34,7 +34,7 @@ class OpenVocabRecognizer(BaseRecognizer):
         neck: Scores classes for the head, if the head wants that.
         distiller: Adds losses in training.
         data_preprocessor: Settings of MMAction2's. The mean and deviation default to CLIP's.
-        recompute: Switches recomputation in the backward pass on or off for all parts.
+        recompute: Recompute activations in the backward pass, in each part that doesn't say.
     """
 
     def __init__(
