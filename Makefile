@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 SEED ?= 0
 
-.PHONY: install demo demo-all test lint
+.PHONY: install demo demo-all test test-wheel lint
 
 install: $(INSTALLED)
 
@@ -24,6 +24,9 @@ demo-all: $(INSTALLED)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-wheel: $(INSTALLED)
+	tests/wheel.sh $(BIN)/python
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

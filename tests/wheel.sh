@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Install the wheel in a new environment outside the checkout, and run the commands from there.
+# Usage: wheel.sh PYTHON, of an environment that lends its dependencies to save downloading them.
+set -euo pipefail
+lender=$(realpath --no-symlinks "$1")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# Building from a copy keeps an earlier build's files out of the wheel.
+mkdir "$scratch/source"
+cp -r mmovar configs setup.py pyproject.toml README.md LICENSE "$scratch/source"
+cd "$scratch"
+"$lender" -m pip wheel --quiet --no-deps --wheel-dir wheels ./source
+rm -r source
+"$lender" -m venv --without-pip env
+"$lender" -m pip --python env/bin/python install --quiet --no-deps wheels/*.whl
+packages='import site; print(site.getsitepackages()[0])'
+"$lender" -c "$packages" >"$(env/bin/python -c "$packages")/lender.pth"
+export PATH=$scratch/env/bin:$PATH
+
+python -c 'import sys, mmovar; assert mmovar.config_path("simva/demo.py").startswith(sys.prefix)'
+python -c 'from mmovar.catalog import build_vocabulary; build_vocabulary("k400", "described")'
+mmovar reproduce simva --table 3 --dry-run >/dev/null
+mmovar demo --methods clip
+if command -v cc >/dev/null; then
+    export MMOVAR_BACKEND=c  # Fail, and don't fall back, if the wheel lacks the kernels' source.
+fi
+short=(--cfg-options train_cfg.max_epochs=1 num_frames=2 log_level=WARNING)
+mmovar train simva/demo "${short[@]}"
+mmovar test simva/demo work_dirs/simva/demo "${short[@]}"
+mmovar predict 'work_dirs/demo/shapes/base/red square rising/000.mp4' \
+    --checkpoint work_dirs/simva/demo/epoch_1.pth --labels 'red square rising' 'blue triangle growing'
+echo 'The wheel works.'
