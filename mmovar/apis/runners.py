@@ -1,5 +1,7 @@
 """Build MMEngine's Runner for a config."""
 
+from itertools import count
+
 from mmengine.config import Config
 from mmengine.runner import Runner
 
@@ -8,9 +10,17 @@ from mmovar.engine.data_parallel import join_cpu_ranks
 from mmovar.errors import WeightsError
 from mmovar.models.clip_source import brings_architecture, resolve_architecture
 
+_RUNNERS_BUILT = count()
+
 
 def build_runner(config: Config) -> Runner:
     join_cpu_ranks(config.get('launcher', 'none'))
+    if not config.get('train_dataloader'):
+        # Options meant for several methods may give frozen CLIP a part of a schedule.
+        config.train_cfg = config.optim_wrapper = config.param_scheduler = None
+    # Runners of one name that start within a second would share their log.
+    if earlier := next(_RUNNERS_BUILT):
+        config.setdefault('experiment_name', f'run{earlier + 1}')
     return Runner.from_cfg(config)
 
 

@@ -11,16 +11,19 @@ from mmengine.runner import Runner
 from mmovar.errors import InputError
 from mmovar.registry import HOOKS
 
-_WAY_OUT = 'Mend the lists, or if this is meant, set default_hooks.split_check=None.'
+_WAY_OUT = 'Mend the lists, or if this is meant, set default_hooks.split_check.enabled=False.'
 
 
 @HOOKS.register_module()
 class SplitCheckHook(Hook):
     """Check that no held-out video, and no novel class, is in the training list."""
 
+    def __init__(self, enabled: bool = True) -> None:
+        self.enabled = enabled
+
     def before_train(self, runner: Runner) -> None:
         training: Any = runner.train_dataloader.dataset
-        if not hasattr(training, 'videos'):
+        if not self.enabled or not hasattr(training, 'videos'):
             return
         for side in ('val', 'test'):
             if loader := runner.cfg.get(f'{side}_dataloader'):

@@ -47,6 +47,8 @@ class ForeignBackbone(nn.Module):
             self.tower = timm.create_model(name, **{'features_only': True, **settings})
         else:
             self.tower = MMACTION_MODELS.build(settings)
+        # Features after a ReLU share a large mean, which would make all cosines alike.
+        self.standardise = nn.BatchNorm3d(channels, affine=False)
         self.projection = nn.Linear(channels, clip.embed_dim)
         self.takes_clips = takes_clips
         self.frozen = frozen
@@ -81,5 +83,6 @@ class ForeignBackbone(nn.Module):
 
     def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
         """Encode clips ``[B, 3, T, height, width]``. A frame is the mean of its patches."""
-        patches = self.projection(rearrange(self(clips), 'b c t h w -> b t h w c'))
+        maps = self.standardise(self(clips))
+        patches = self.projection(rearrange(maps, 'b c t h w -> b t h w c'))
         return VideoFeatures(patches.mean(dim=(2, 3)), patches if request.patches else None)

@@ -1,0 +1,54 @@
+import json
+from functools import partial
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+
+from mmovar.cli import main
+from mmovar.demo import run, tiny_clip, videos
+from mmovar.demo.shapes import ACTIONS, FRAMES
+from mmovar.video import read_frames
+
+
+@pytest.fixture(scope='module')
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('demo')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(run, 'write_videos', partial(videos.write_videos, training=1, testing=1))
+        patch.setattr(run, 'pretrain', partial(tiny_clip.pretrain, steps=5))
+        patch.setattr(tiny_clip, '_STILLS', 64)
+        options = ['--cfg-options', 'train_cfg.max_epochs=1']
+        assert main(['demo', '--work-dir', str(folder), *options]) == 0
+    return folder
+
+
+def test_the_demo_writes_its_results_and_checkpoints(demo):
+    results = json.loads((demo / 'results.json').read_text())
+    assert list(results) == ['clip', 'vifi_clip', 'mlkd_clip', 'simva']
+    for method, scores in results.items():
+        base, novel = scores['base'], scores['novel']
+        assert scores['hm'] * (base + novel) == pytest.approx(2 * base * novel, abs=2)
+        assert torch.load(demo / f'{method}.pth', weights_only=True)['mmovar']['format'] == 1
+    assert open_clip.create_model(f'local-dir:{demo}/tiny_clip').visual.image_size == (32, 32)
+
+
+def test_novel_classes_are_new_combinations_of_trained_words(demo):
+    train, base, novel = (
+        {path.name for path in (demo / 'shapes' / part).iterdir()}
+        for part in ('train', 'base', 'novel')
+    )
+    assert train == base and not train & novel
+    assert set(' '.join(novel).split()) <= set(' '.join(train).split())
+
+
+@pytest.mark.parametrize('action', ACTIONS, ids=lambda action: action.names[0])
+def test_a_pair_is_one_film_both_ways_and_moves_as_it_is_named(action, demo):
+    half = demo / 'shapes' / ('base' if action.is_base else 'novel')
+    first, second = (read_frames(half / name / '000.mp4', range(FRAMES)) for name in action.names)
+    assert np.abs(first.astype(int) - second[::-1]).mean() < 4
+    start, end = (np.argwhere(frame.max(axis=-1) > 150) for frame in first[[0, -1]])
+    down, right = end.mean(axis=0) - start.mean(axis=0)
+    seen = dict(falling=down > 15, right=right > 15, growing=len(end) > 2 * len(start))
+    assert [word for word in seen if seen[word]] == action.names[0].split()[-1:]

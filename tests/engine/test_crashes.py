@@ -1,0 +1,186 @@
+"""Stop a run in every way, and see what is left."""
+
+import errno
+import multiprocessing
+import os
+import random
+import signal
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from mmengine.fileio import LocalBackend
+from mmengine.hooks import Hook
+
+from mmovar.engine.checkpoint import read_checkpoint
+from mmovar.engine.run_folder import last_checkpoint
+from mmovar.errors import InputError, TrainingError, WeightsError
+from tests.runs import assert_same_bits, train_demo, weights
+from tests.tiny import FRAMES, SIZE
+
+AUGMENTED = dict(
+    train_cfg__max_epochs=3,
+    train_dataloader__dataset__pipeline=[
+        dict(type='mmovar.LoadClip', num_frames=FRAMES, short_side=20),
+        dict(type='mmovar.MultiScaleCrop', size=SIZE),
+        dict(type='mmovar.ColorJitter'),
+        dict(type='Flip'),
+        dict(type='FormatShape', input_format='NCTHW'),
+        dict(type='PackActionInputs'),
+    ],
+    model__neck__sampler=dict(type='mmovar.TopClassSampler', budget=2),
+)
+
+
+def at_iteration(number, action):
+    class Fault(Hook):
+        def before_train_iter(self, runner, batch_idx, data_batch=None):
+            if runner.iter == number:
+                action(runner)
+
+    return Fault
+
+
+def terminate_everyone(runner):
+    for process in [*multiprocessing.active_children(), multiprocessing.current_process()]:
+        # Sent by another process, as a scheduler would.
+        os.system(f'kill -TERM {process.pid}')
+
+
+@pytest.fixture(scope='module')
+def unbroken(demo_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp('unbroken')
+    train_demo(demo_data, folder, **AUGMENTED)
+    return folder / 'epoch_3.pth'
+
+
+@pytest.mark.parametrize(('iteration', 'saved'), [(6, 'step_4.pth'), (11, 'step_6.pth')])
+def test_sigterm_saves_and_resuming_is_exact(iteration, saved, demo_data, unbroken, tmp_path):
+    options = dict(
+        AUGMENTED,
+        train_dataloader__num_workers=2,
+        train_dataloader__persistent_workers=iteration > 6,
+    )
+    with pytest.raises(SystemExit, match='143'):
+        train_demo(
+            demo_data, tmp_path, hooks=[at_iteration(iteration, terminate_everyone)], **options
+        )
+    assert last_checkpoint(tmp_path).name == saved
+    with pytest.raises(InputError, match='holds an earlier run'):
+        train_demo(demo_data, tmp_path, **options)
+    moved = tmp_path.rename(tmp_path.with_name(f'moved_{iteration}'))
+    train_demo(demo_data, moved, resume=True, randomness__seed=7, **options)
+    assert_same_bits(moved / 'epoch_3.pth', unbroken)
+    assert sorted(path.name for path in moved.glob('*.pth')) == ['epoch_2.pth', 'epoch_3.pth']
+
+
+def test_resuming_with_another_batch_size_keeps_the_place(demo_data, unbroken, tmp_path):
+    earlier = str(unbroken.with_name('epoch_2.pth'))
+    options = dict(AUGMENTED, resume=True, load_from=earlier)
+    runner = train_demo(demo_data, tmp_path, train_dataloader__batch_size=4, **options)
+    assert runner.iter == 9
+    name = 'backbone.tower.proj'
+    torch.testing.assert_close(weights(tmp_path / 'epoch_3.pth')[name], weights(unbroken)[name])
+    with pytest.raises(InputError, match='had 3 steps an epoch and now has 2'):
+        train_demo(demo_data, tmp_path, train_cfg__total_batch=6, **options)
+
+
+def test_another_seed_gives_other_weights(demo_data, unbroken, tmp_path):
+    train_demo(demo_data, tmp_path, randomness__seed=1, **AUGMENTED)
+    with pytest.raises(AssertionError):
+        assert_same_bits(tmp_path / 'epoch_3.pth', unbroken)
+
+
+def test_twenty_kills_lose_nothing(demo_data, tmp_path):
+    options = dict(
+        AUGMENTED, train_cfg__max_epochs=12, resume=True, default_hooks__checkpoint__minutes=0
+    )
+    context, moments = multiprocessing.get_context('fork'), random.Random(0)
+    saving = context.Event()
+    put = LocalBackend.put
+
+    def put_slowly(backend, content, path):
+        put(backend, content[: len(content) // 2], path)
+        saving.set()
+        time.sleep(0.03)
+        put(backend, content, path)
+
+    def train_in(folder, slowly):
+        torch.set_num_threads(1)
+        if slowly:
+            LocalBackend.put = put_slowly
+        train_demo(demo_data, folder, **options)
+
+    def start(folder, slowly=False):
+        process = context.Process(target=train_in, args=(folder, slowly))
+        process.start()
+        return process
+
+    folder, progress, cut_writes = tmp_path / 'killed', 0, 0
+    for _ in range(20):
+        saving = context.Event()
+        process = start(folder, slowly=True)
+        assert saving.wait(300)
+        time.sleep(moments.uniform(0, 0.1))
+        os.kill(process.pid, signal.SIGKILL)
+        process.join()
+        cut_writes += any(folder.glob('.partial*'))
+        for path in folder.glob('[!.]*.pth'):
+            read_checkpoint(path)
+        if progress or last_checkpoint(folder):
+            reached = read_checkpoint(last_checkpoint(folder))['meta']['iter']
+            assert reached >= progress
+            progress = reached
+    assert cut_writes > 0 and progress > 0
+    for each in (folder, tmp_path / 'unbroken'):
+        process = start(each)
+        process.join()
+        assert process.exitcode == 0
+    assert_same_bits(folder / 'epoch_12.pth', tmp_path / 'unbroken/epoch_12.pth')
+    assert not any(folder.glob('.partial*'))
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(demo_data, unbroken, tmp_path, monkeypatch):
+    def put_half(backend, content, path):
+        Path(path).write_bytes(content[: len(content) // 2])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    options = dict(AUGMENTED, default_hooks__checkpoint__max_keep_ckpts=1)
+    fill = at_iteration(7, lambda runner: monkeypatch.setattr(LocalBackend, 'put', put_half))
+    with pytest.raises(TrainingError, match='No space left.*--resume'):
+        train_demo(demo_data, tmp_path, hooks=[fill], **options)
+    assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
+    monkeypatch.undo()
+    train_demo(demo_data, tmp_path, resume=True, **options)
+    assert_same_bits(tmp_path / 'epoch_3.pth', unbroken)
+
+
+def poison_loss(runner):
+    runner.model.backbone.tower.proj.data.fill_(torch.nan)
+
+
+def poison_gradient(runner):
+    runner.model.backbone.tower.proj.register_hook(lambda gradient: gradient * torch.nan)
+
+
+@pytest.mark.parametrize(
+    ('poison', 'message'),
+    [
+        (poison_loss, r'(?s)not finite at iteration 12.*train/\w+/\d.mp4'),
+        (poison_gradient, 'not saved'),
+    ],
+)
+def test_divergence_stops_the_run_and_spoils_no_checkpoint(poison, message, demo_data, tmp_path):
+    with pytest.raises(TrainingError, match=message):
+        train_demo(demo_data, tmp_path, hooks=[at_iteration(11, poison)], **AUGMENTED)
+    assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
+    assert all(weight.isfinite().all() for weight in weights(last_checkpoint(tmp_path)).values())
+
+
+def test_a_file_without_an_optimizer_is_not_resumed(demo_data, unbroken, tmp_path):
+    checkpoint = torch.load(unbroken)
+    del checkpoint['optimizer']
+    torch.save(checkpoint, tmp_path / 'slim.pth')
+    with pytest.raises(WeightsError, match="can't be resumed"):
+        train_demo(demo_data, tmp_path, resume=True, load_from=str(tmp_path / 'slim.pth'))

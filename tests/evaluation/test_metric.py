@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+from scipy.stats import hmean
+from sklearn import metrics
+
+from mmovar.errors import InputError, WeightsError
+from mmovar.evaluation import OpenVocabMetric
+from mmovar.evaluation.confusion import confusion_matrix
+from mmovar.evaluation.result_file import read_results, write_results
+from mmovar.structures import Subset
+
+NAMES = tuple(f'${number}^$ class' for number in range(16))
+
+
+def subset(name, videos, columns, random):
+    # The last class is never true, which MMAction2's mean class accuracy gets wrong.
+    labels = random.integers(len(columns) - 1, size=len(videos)).tolist()
+    return Subset('set', name, videos, labels, tuple(NAMES[c] for c in columns), tuple(columns))
+
+
+def evaluated(subsets, logits, unreadable=()):
+    metric = OpenVocabMetric()
+    metric.dataset_meta = dict(subsets=subsets, videos=[f'{n}.mp4' for n in range(len(logits))])
+    records = [
+        dict(video_index=n, error='empty')
+        if n in unreadable
+        else dict(video_index=n, view_logits=torch.tensor(views))
+        for n, views in enumerate(logits)
+    ]
+    metric.process(None, records + records[:3])  # A sampler pads the last batch.
+    return metric, metric.evaluate(len(records))
+
+
+def probabilities(logits, videos, columns):
+    return softmax(logits[videos][..., columns], axis=-1).mean(axis=1)
+
+
+@pytest.mark.filterwarnings('ignore:y_pred contains classes')
+@pytest.mark.parametrize('seed', range(5))
+def test_splits_agree_with_scikit_learn(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    logits = 3 * random.normal(size=(90, 3, 16))
+    subsets = [
+        subset(f'split{n}', range(20 * n, 20 * n + 50), random.permutation(16)[:9].tolist(), random)
+        for n in range(3)
+    ]
+    metric, figures = evaluated(subsets, logits, unreadable={25})
+    top1 = []
+    for each, result in zip(subsets, metric.subset_results, strict=True):
+        videos, labels = np.array(each.videos), np.array(each.labels)
+        scores, labels = (
+            probabilities(logits, videos[videos != 25], each.columns),
+            labels[videos != 25],
+        )
+        best = scores.argmax(axis=1)
+        top1.append(100 * metrics.accuracy_score(labels, best))
+        assert {k.split('/')[2]: v for k, v in figures.items() if each.name in k} == pytest.approx(
+            dict(
+                top1=top1[-1],
+                top5=100 * metrics.top_k_accuracy_score(labels, scores, k=5, labels=range(9)),
+                mean_class=100 * metrics.balanced_accuracy_score(labels, best),
+                listed=50,
+                scored=len(labels),
+            )
+        )
+        expected = metrics.confusion_matrix(labels, best, labels=range(9))
+        np.testing.assert_array_equal(confusion_matrix(result), expected)
+        recalls = metrics.recall_score(labels, best, labels=np.unique(labels), average=None)
+        assert list(result.per_class().values()) == pytest.approx(100 * recalls)
+    assert figures['set/top1'] == pytest.approx(np.mean(top1))
+    assert figures['set/top1_std'] == pytest.approx(np.std(top1))
+
+
+def test_base_and_novel_alone_and_against_the_joint_vocabulary(tmp_path):
+    random = np.random.default_rng(0)
+    logits = 3 * random.normal(size=(200, 2, 16))
+    halves = [
+        subset('base', range(120), list(range(0, 16, 2)), random),
+        subset('novel', range(120, 200), list(range(1, 16, 2)), random),
+    ]
+    metric, figures = evaluated(halves, logits)
+    alone, joint = [], []
+    for half in halves:
+        best = probabilities(logits, half.videos, half.columns).argmax(axis=1)
+        alone.append(100 * metrics.accuracy_score(half.labels, best))
+        best = probabilities(logits, half.videos, range(16)).argmax(axis=1)
+        joint.append(100 * metrics.accuracy_score(np.take(half.columns, half.labels), best))
+    for prefix, expected in [('set/', alone), ('set/joint_', joint)]:
+        ours = [figures[prefix + name] for name in ('base', 'novel', 'hm')]
+        assert ours == pytest.approx([*expected, hmean(expected)])
+
+    write_results(tmp_path, figures, metric, seed=3)
+    assert read_results(tmp_path)['metrics'] == figures
+    assert (tmp_path / 'confusion_set_novel.png').read_bytes().startswith(b'\x89PNG')
+    (tmp_path / 'results.json').write_text('{"format": 2}')
+    with pytest.raises(InputError, match='newer format'):
+        read_results(tmp_path)
+
+
+def test_nothing_to_score_and_scores_that_are_not_numbers_are_errors():
+    subsets = [subset('base', range(4), [0, 1], np.random.default_rng(0))]
+    with pytest.raises(InputError, match='None of the 4 videos of set base'):
+        evaluated(subsets, np.zeros((4, 1, 2)), unreadable=range(4))
+    with pytest.raises(WeightsError, match='not finite'):
+        evaluated(subsets, np.full((4, 1, 2), np.nan))
