@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
     has_labels = bool(arguments.labels or arguments.labels_file)
     if has_labels != ('.npy' in outputs.values()):
         raise InputError(
-            "An exported model holds no labels: they go in a file of their own. Give --labels "
+            'An exported model holds no labels: they go in a file of their own. Give --labels '
             'together with -o FILE.npy, or neither.'
         )
     labels = options.labels_of(arguments) if has_labels else ()
@@ -34,12 +34,14 @@ def run(arguments: argparse.Namespace) -> None:
             [export.settings_path(path) for path, kind in outputs.items() if kind == '.onnx']
         )
         model = load_model(arguments.checkpoint, arguments.clip, arguments.clip_architecture)
+        # Labels can still be at fault, and nothing should be written before that is known.
+        if has_labels:
+            _, text = Scorer(model, 'cpu').embed(labels, arguments.descriptions)
         for path, kind in outputs.items():
             if kind == '.onnx':
                 export.write_onnx(model, path)
                 note(f'Wrote {export.settings_path(path)}')
             elif kind == '.npy':
-                _, text = Scorer(model, 'cpu').embed(labels, arguments.descriptions)
                 export.write_embeddings(text.embeddings.numpy(), path)
             else:
                 export.write_slim(model, path)

@@ -1,6 +1,7 @@
 """Keep standard output for results, and users' text from acting on the terminal."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 _BAR_WIDTH = 24
 _KILLED_BY_SIGPIPE = 141
+_UNPRINTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 
 
 @contextmanager
@@ -36,7 +38,7 @@ def note(message: str) -> None:
 
 def printable(text: str) -> str:
     """Spell out control characters, and the bytes of a file's name that aren't text."""
-    return ''.join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return _UNPRINTABLE.sub(lambda letter: ascii(letter[0])[1:-1], text)
 
 
 def plain_console(stream: TextIO) -> 'Console':

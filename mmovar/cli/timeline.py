@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mmovar.apis.inference.timeline import Timeline
 
 _SUFFIXES = ('.json', '.vtt', *options.PICTURE_SUFFIXES)
+_NEARLY_SURE = 0.99
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='what else may be seen; it competes with the labels, and is not reported',
     )
     bar = none.add_mutually_exclusive_group()
-    bar.add_argument(
-        '--threshold', type=float, default=0.5, help='the probability to exceed (0.5)'
-    )
+    bar.add_argument('--threshold', type=float, default=0.5, help='the probability to exceed (0.5)')
     bar.add_argument(
         '--calibrate',
         metavar='VIDEO',
@@ -70,6 +69,11 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.calibrate is not None:
             threshold = finder.calibrate(arguments.calibrate)
             note(f'Calibrated: --threshold {threshold}')
+            if threshold > _NEARLY_SURE:
+                note(
+                    f'warning: the model is sure that it sees a label in {arguments.calibrate}, so '
+                    'little will pass. Name what that video shows with --background.'
+                )
         with progress_bar() as progress:
             task = progress.add_task('Watching', total=duration)
             timeline = finder.find(

@@ -101,7 +101,7 @@ def check_same_model(stored: Mapping[str, Any], built: Mapping[str, Any]) -> Non
     if ('clip' in stored) != ('clip' in built):
         raise WeightsError(
             f"The checkpoint is another model's: it is of {stored['type']}, and the config has "
-            f"{built['type']}. Use the config that it was trained with."
+            f'{built["type"]}. Use the config that it was trained with.'
         )
     if 'clip' in stored and stored['clip']['architecture'] != built['clip']['architecture']:
         raise WeightsError(

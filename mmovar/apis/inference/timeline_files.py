@@ -63,13 +63,17 @@ def plot(timeline: Timeline) -> Figure:
     figure = Figure((10, sum(heights) + 0.9), layout='constrained')
     bars, curve = figure.subplots(2, sharex=True, height_ratios=heights)
     for row, name in enumerate(rows):
-        spans = [(start, end - start) for label, start, end, _ in timeline.segments if label == name]
+        spans = [
+            (start, end - start) for label, start, end, _ in timeline.segments if label == name
+        ]
         bars.broken_barh(spans, (row - 0.35, 0.7), color=f'C{row}', linewidth=0.3, zorder=2)
     bars.set_yticks(range(len(rows)), [caption(name, 40) for name in rows], parse_math=False)
     bars.set_ylim(max(len(rows), 1) - 0.5, -0.5)
     bars.grid(axis='y', color='0.92')
     bars.tick_params(length=0)
-    shown = f' (the {len(rows)} longest of {len(seconds)} labels)' if len(seconds) > len(rows) else ''
+    shown = (
+        f' (the {len(rows)} longest of {len(seconds)} labels)' if len(seconds) > len(rows) else ''
+    )
     bars.set_title(caption(Path(timeline.video).name, 70) + shown, loc='left', parse_math=False)
 
     middles = (np.arange(len(timeline.best_scores)) + 0.5) * timeline.period

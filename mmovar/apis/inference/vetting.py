@@ -47,7 +47,13 @@ def vet(description: Mapping[str, Any]) -> tuple[dict[str, Any], list[dict[str, 
         )
     clip = dict(architecture=model.pop('clip')['architecture'], weights=RANDOM, deferred=True)
     model = _vetted(model, _vet_part) | dict(clip=clip, distiller=None)
-    return model, [_vetted(dict(step), _vet_step) for step in plain['test_pipeline']]
+    steps = [_vetted(dict(step), _vet_step) for step in plain['test_pipeline']]
+    return model, [_with_tuples(step) for step in steps]
+
+
+def _with_tuples(step: dict[str, Any]) -> dict[str, Any]:
+    """JSON made lists of sizes, which MMAction2's transforms take only as tuples."""
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in step.items()}
 
 
 def _vetted(value: Any, check: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
