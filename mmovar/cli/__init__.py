@@ -25,6 +25,8 @@ COMMANDS = [
     'convert',
     'prepare',
     'split',
+    'benchmark',
+    'doctor',
 ]
 
 

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from mmovar.compat.import_hooks import after_import, around_import
+from mmovar.compat.record import record
 
 
 def install() -> None:
@@ -29,6 +30,7 @@ def _stand_in_for_drn(localizers: ModuleType) -> Iterator[None]:
         for name in [f'{localizers.__name__}.drn', f'{localizers.__name__}.drn.drn']:
             sys.modules[name] = ModuleType(name)
             vars(sys.modules[name]).update(DRN=DRN)
+        record('mmaction2', 'a stand-in for the DRN package, which its wheel lacks')
     yield
 
 
@@ -36,6 +38,7 @@ def _switch_off_multimodal(dependency: ModuleType) -> None:
     """The multimodal models import names that transformers 5 has dropped."""
     if dependency.WITH_MULTIMODAL and _major_version('transformers') >= 5:
         vars(dependency).update(WITH_MULTIMODAL=False)
+        record('mmaction2', 'multimodal models switched off, for transformers 5')
 
 
 def _shift_hue_without_overflow(processing: ModuleType) -> None:
@@ -50,6 +53,7 @@ def _shift_hue_without_overflow(processing: ModuleType) -> None:
 
     if _major_version('numpy') >= 2:
         processing.ColorJitter.adjust_hue = staticmethod(adjust_hue)
+        record('mmaction2', "ColorJitter's hue shift mended, for NumPy 2")
 
 
 def _major_version(distribution: str) -> int:

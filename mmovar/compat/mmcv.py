@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from types import ModuleType
 
 from mmovar.compat.import_hooks import around_import
+from mmovar.compat.record import record
 
 
 def install() -> None:
@@ -17,3 +18,4 @@ def _without_advice_to_install_mmcv(module: ModuleType) -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings('ignore', 'Fail to import ``MultiScaleDeformableAttention``')
         yield
+    record('mmcv', 'its advice to install compiled operators silenced')

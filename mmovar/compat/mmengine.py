@@ -5,6 +5,7 @@ from pathlib import Path
 from types import ModuleType
 
 from mmovar.compat.import_hooks import after_import
+from mmovar.compat.record import record
 
 
 def install() -> None:
@@ -14,6 +15,7 @@ def install() -> None:
 def _find_packages_with_importlib(module: ModuleType) -> None:
     if find_spec('pkg_resources') is None:
         vars(module).update(is_installed=_is_installed, get_installed_path=_installed_path)
+        record('mmengine', 'packages found without pkg_resources')
 
 
 def _is_installed(package: str) -> bool:

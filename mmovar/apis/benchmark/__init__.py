@@ -1,0 +1,1 @@
+"""What a config costs: its size, arithmetic, speed and memory, part by part."""

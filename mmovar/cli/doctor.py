@@ -1,0 +1,27 @@
+"""Show versions, devices and repairs, and check the kernels and mixed precision."""
+
+import argparse
+from itertools import groupby
+
+from mmovar.cli.terminal import printable, results_stream
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The command takes none."""
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from mmovar.apis.doctor import examine
+
+    failures = 0
+    # Plain lines, each printed at once: a broken library may be rich, or may crash the process.
+    with results_stream() as stream:
+        for section, findings in groupby(examine(), key=lambda finding: finding.section):
+            print(section, file=stream)
+            for finding in findings:
+                verdict = {None: '', True: 'ok: ', False: 'FAILED: '}[finding.passed]
+                detail = '\n    '.join(map(printable, finding.detail.splitlines()))
+                print(f'  {finding.subject:<24} {verdict}{detail}', file=stream, flush=True)
+                failures += finding.passed is False
+        print(f'Checks failed: {failures}.' if failures else 'All checks passed.', file=stream)
+    return 1 if failures else 0
