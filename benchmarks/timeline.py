@@ -58,7 +58,8 @@ def overlap(timeline: Timeline, truth: Sequence[str | None]) -> str:
     is_action, is_found = true.astype(bool), found.astype(bool)
     right = is_action & (found == true)
     return (
-        f'threshold {timeline.threshold:.3f}, IoU {right.sum() / (is_action | is_found).sum():.2f}, '
+        f'threshold {timeline.threshold:.3f}, '
+        f'IoU {right.sum() / (is_action | is_found).sum():.2f}, '
         f'actions right {right.sum() / is_action.sum():.0%}, '
         f'none rejected {1 - is_found[~is_action].mean():.0%}'
     )

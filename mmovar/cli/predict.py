@@ -89,7 +89,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _find_all(names: Sequence[str]) -> list[str]:
     from mmovar.video import find_videos
 
-    videos = []
+    videos: list[str] = []
     for name in names:
         found = find_videos(name) if os.path.isdir(name) else [name]  # noqa: PTH112
         if not found:

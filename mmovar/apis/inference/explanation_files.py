@@ -86,7 +86,7 @@ def _sheet(strips: list[_Strip]) -> Figure:
     figure = Figure(size, layout='constrained')
     gaps = ((0, 0), (0, 0), (0, 6), (0, 0))
     for axes, strip in zip(figure.subplots(len(strips)), strips, strict=True):
-        _show(axes, np.hstack(np.pad(strip.pictures[shown], gaps, constant_values=255)))
+        _show(axes, np.hstack([*np.pad(strip.pictures[shown], gaps, constant_values=255)]))
         title = f'{strip.title}: {strip.label}' if strip.label else strip.title
         axes.set_title(title, loc='left', fontsize=10, pad=4, parse_math=False)
         if strip.scale:

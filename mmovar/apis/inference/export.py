@@ -118,7 +118,7 @@ def _trace(module: nn.Module, example: tuple[Tensor, Tensor]) -> torch.onnx.ONNX
             ) from error
     assert program is not None
     # The exporter falls back on fixed sizes without a word.
-    if any(isinstance(value.shape[0], int) for value in program.model.graph.inputs):
+    if any(value.shape and isinstance(value.shape[0], int) for value in program.model.graph.inputs):
         raise WeightsError(
             'A part of this model fixes the number of clips or labels when traced, as len(tensor) '
             'does. Use tensor.shape[0] there, or export .safetensors.'

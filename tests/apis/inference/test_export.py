@@ -92,5 +92,5 @@ def test_unusable_slim_files_get_their_messages(simva, tmp_path):
     with pytest.raises(WeightsError, match='Upgrade mmovar'):
         read_checkpoint(path)
     save_file(dict(weight=torch.ones(1)), path)
-    with pytest.raises(WeightsError, match="another program's file.*go in --clip"):
+    with pytest.raises(WeightsError, match=r"another program's file.*go in --clip"):
         mmovar.Predictor(path)
