@@ -1,4 +1,4 @@
-"""Time and peak memory at the usual size of a job and at ten times that, each in its own process."""
+"""Time and peak memory at the usual size of a job, and at ten times that."""
 
 import resource
 import tempfile

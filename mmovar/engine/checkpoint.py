@@ -35,6 +35,7 @@ def describe(config: Config, model: Any) -> dict[str, Any]:
     """Return the ``mmovar`` entry for a recognizer that was built from ``config``."""
     dataset = (config.get('test_dataloader') or {}).get('dataset', {})
     pipeline = dataset.get('pipeline') or config.get('test_pipeline') or []
+    attached = [step for step in pipeline if 'AttachVocabulary' in str(step['type'])]
     settings = dict(config.model)
     if 'clip' in settings:  # A stock recognizer has none.
         clip = dict(architecture=model.clip.architecture, weights=model.clip.weights)
@@ -43,8 +44,8 @@ def describe(config: Config, model: Any) -> dict[str, Any]:
         format=FORMAT,
         version=__version__,
         model=settings,
-        test_pipeline=[step for step in pipeline if 'AttachVocabulary' not in str(step['type'])],
-        prompts=dataset.get('prompts'),
+        test_pipeline=[step for step in pipeline if step not in attached],
+        prompts=(attached[-1] if attached else dataset).get('prompts'),
         beta=None,
     )
     return json.loads(json.dumps(description, default=_refuse_object))

@@ -15,6 +15,8 @@ from mmovar.models.state_dicts import (
     tower_weights,
 )
 
+_NOT_CLIP = "Only a model whose encoders are both CLIP's can be mixed with CLIP."
+
 
 def average(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
     """Return the mean of the weights, without the state that only resuming needs."""
@@ -39,11 +41,12 @@ def ensemble(checkpoint: Checkpoint, beta: float, clip_weights: str | None = Non
     if not 0 <= beta <= 1:
         raise InputError(f'beta is {beta}, but as the fine-tuned share it runs from 0 to 1.')
     description, state = checkpoint['mmovar'], checkpoint['state_dict']
-    stored = description['model']['clip']
+    if not (stored := description['model'].get('clip')):
+        raise WeightsError(_NOT_CLIP)
     source = CLIPSource(stored['architecture'], clip_weights or stored['weights'])
     clip = tower_weights(*source.towers)
     if describe_mismatch(clip, {name: state[name] for name in filter(is_pretrained, state)}):
-        raise WeightsError("Only a model whose encoders are both CLIP's can be mixed with CLIP.")
+        raise WeightsError(_NOT_CLIP)
     # Fine-tuning leaves the token table all but still, and another CLIP's is unrelated to it.
     if F.cosine_similarity(clip[TOKEN_TABLE], state[TOKEN_TABLE]).mean() < 0.9:
         raise WeightsError(

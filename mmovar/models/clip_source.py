@@ -74,7 +74,7 @@ class CLIPSource:
         return self.architecture['embed_dim']
 
     @cached_property
-    def towers(self) -> tuple[torch.nn.Module, torch.nn.Module]:
+    def towers(self) -> tuple[Any, Any]:
         """The image tower, and the rest of open_clip's model, which is the text tower."""
         # A fixed seed makes 'random' one set of weights, which a teacher can rebuild.
         with torch.random.fork_rng(devices=[]):

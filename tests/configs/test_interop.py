@@ -86,6 +86,8 @@ def test_a_plain_runner_trains_and_tests(name, model, size, demo_data, tmp_path,
     videos = sorted(demo_data.glob('shapes/base/*/0.mp4'))
     hits = [inference_recognizer(restored, str(v)).pred_label == n for n, v in enumerate(videos)]
     assert torch.cat(hits).float().mean() == pytest.approx(figures['acc/top1'])
+    prompts = torch.load(tmp_path / 'epoch_1.pth')['mmovar']['prompts']
+    assert prompts == ('photo' if 'clip' in config.model else None)
     shutil.rmtree(tmp_path)
 
 

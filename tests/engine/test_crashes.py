@@ -148,7 +148,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(demo_data, unbroken, tmp_path, m
 
     options = dict(AUGMENTED, default_hooks__checkpoint__max_keep_ckpts=1)
     fill = at_iteration(7, lambda runner: monkeypatch.setattr(LocalBackend, 'put', put_half))
-    with pytest.raises(TrainingError, match='No space left.*--resume'):
+    with pytest.raises(TrainingError, match=r'No space left.*--resume'):
         train_demo(demo_data, tmp_path, hooks=[fill], **options)
     assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
     monkeypatch.undo()

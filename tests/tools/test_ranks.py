@@ -57,7 +57,7 @@ def test_the_zero_shot_recipe_gives_the_same_on_two_ranks_as_on_one(tmp_path):
 
 @pytest.fixture(scope='module')
 def ranks(demo_data, tmp_path_factory):
-    """The folder in which two ranks have run all of ``on_two_ranks.py``, to start them only once."""
+    """Where two ranks, started only once, have run all of ``on_two_ranks.py``."""
     folder = tmp_path_factory.mktemp('ranks')
     launcher = [sys.executable, '-m', 'torch.distributed.run', '--standalone', '--nproc-per-node=2']
     run(*launcher, '--local-addr=127.0.0.1', 'tests/tools/on_two_ranks.py', demo_data, folder)

@@ -48,7 +48,10 @@ def write_onnx(model: LoadedModel, path: Path) -> None:
     """Write the video side of a model on the CPU, and its settings beside it."""
     for package in ('onnx', 'onnxscript'):
         if find_spec(package) is None:
-            raise InputError(f"Exporting ONNX needs {package}. Run `pip install 'mmovar[onnx]'`.")
+            raise InputError(
+                f"Exporting ONNX needs {package}. Install mmovar's `onnx` extra: in its folder, "
+                "run `pip install '.[onnx]'`."
+            )
     recognizer, frames = model.recognizer, model.clips.num_frames
     if sum(weight.nbytes for weight in recognizer.backbone.parameters()) >= _LARGEST_ONNX_FILE:
         raise WeightsError("The backbone is past ONNX's 2 GB for one file. Export .safetensors.")

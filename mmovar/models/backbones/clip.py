@@ -34,7 +34,7 @@ class CLIPBackbone(nn.Module):
         recompute: bool = False,
     ) -> None:
         super().__init__()
-        self.tower: Any = CLIPSource.of(clip).towers[0]
+        self.tower = CLIPSource.of(clip).towers[0]
         # Dropping patches is an economy of CLIP's pre-training, and would break the grid.
         self.tower.patch_dropout = nn.Identity()
         if frozen:

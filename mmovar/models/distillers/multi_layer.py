@@ -40,7 +40,7 @@ class MultiLayerDistiller(nn.Module):
         recompute: bool = False,
     ) -> None:
         super().__init__()
-        blocks: Any = clip.towers[0].get_submodule('transformer.resblocks')
+        blocks = clip.towers[0].transformer.resblocks
         if not layers or not all(1 <= layer <= len(blocks) for layer in layers):
             raise InputError(
                 f"The distiller's layers are {list(layers)}, but this CLIP's blocks run from 1 to "

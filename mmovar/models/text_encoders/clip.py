@@ -31,7 +31,7 @@ class CLIPTextEncoder(nn.Module):
         self, clip: CLIPSource | Mapping[str, Any], frozen: bool = False, recompute: bool = False
     ) -> None:
         super().__init__()
-        self.tower: Any = CLIPSource.of(clip).towers[1]
+        self.tower = CLIPSource.of(clip).towers[1]
         self.tower.requires_grad_(not frozen)
         self.tower.token_embedding.requires_grad_(False)
         self.frozen = frozen

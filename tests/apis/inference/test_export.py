@@ -45,7 +45,7 @@ def test_a_missing_extra_is_named(mlkd, tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, 'onnxscript', None)
     status, _, err = command(capsys, 'export', '--checkpoint', mlkd, '-o', tmp_path / 'a.onnx')
     assert status == 1
-    assert "needs onnxscript. Run `pip install 'mmovar[onnx]'`" in err
+    assert "needs onnxscript. Install mmovar's `onnx` extra" in err
 
 
 @pytest.mark.parametrize(
