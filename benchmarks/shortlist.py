@@ -30,7 +30,7 @@ COVERAGES = (0.9, 0.99, 0.999)
 SMALL_NECK = dict(channels=16, heads=1, depth=1)
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def accuracy_table(demo: Path) -> Table:
     """Score the base and the novel videos against the classes of both."""
     scorer = Scorer(load_model(demo / 'simva.pth', None, None), 'cpu')
@@ -66,7 +66,7 @@ def accuracy_table(demo: Path) -> Table:
     return table
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def score_one_clip(labels: int, shortlisted: bool) -> tuple[float, float]:
     """Return the seconds and the process's peak in MiB, from the labels' text to their logits."""
     width = ARCHITECTURE['embed_dim']

@@ -91,8 +91,8 @@ def _figures(
         measured = measure(workload, device, batch_size, repeats)
     except torch.OutOfMemoryError as error:
         raise InputError(
-            f'{workload.config.filename}: {batch_size + 1} clips, one more than the batch, overfill '
-            f'{device}. Lower --batch-size, or set --cfg-options model.recompute=True.'
+            f'{workload.config.filename}: the batch and one more clip, {batch_size + 1} in all, '
+            f'overfill {device}. Lower --batch-size, or set --cfg-options model.recompute=True.'
         ) from error
     estimates = estimate(workload, measured, counts.views, total_memory(device), on_gpu)
     return dict(counts=asdict(counts), measured=asdict(measured), estimates=asdict(estimates))

@@ -15,6 +15,8 @@ from mmovar.apis.benchmark.workloads import make_workload
 from mmovar.apis.configs import load_config
 from mmovar.cli import main
 from mmovar.layers import count_multiply_adds
+from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.models.necks import SimilarityVolumeNeck
 from tests.tiny import as_arguments, small_config, small_sizes
 
 CPU = torch.device('cpu')
@@ -160,3 +162,16 @@ def test_bad_arguments_get_a_message(arguments, message, capsys, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     assert main(['benchmark', *arguments.split()]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_the_necks_tensors_do_not_grow_with_the_vocabulary():
+    neck = SimilarityVolumeNeck(8, channels=2, heads=1, depth=0).eval()
+    video = VideoFeatures(torch.randn(1, 4, 8), torch.randn(1, 4, 14, 14, 8))
+
+    def peak(labels):
+        text = TextFeatures(torch.randn(labels, 8), torch.tensor(1.0))
+        with torch.no_grad(), peak_memory(CPU) as gauge:
+            neck(video, text)
+            return gauge()
+
+    assert peak(10_000) < 1.2 * peak(1000)
