@@ -224,3 +224,10 @@ def test_embeddings_are_cached_only_while_the_weights_stand_still():
     torch.testing.assert_close(encoder.eval()(VOCABULARY).embeddings, first)
     with torch.enable_grad():
         assert encoder(VOCABULARY).embeddings.requires_grad
+
+
+def test_an_encoder_built_in_inference_mode_works():
+    expected = CLIPTextEncoder(CLIP)(VOCABULARY).embeddings
+    with torch.inference_mode():
+        embeddings = CLIPTextEncoder(CLIP).eval()(VOCABULARY).embeddings
+    torch.testing.assert_close(embeddings, expected)

@@ -17,7 +17,7 @@ from mmovar.apis.benchmark.gauges import total_memory, uses_cpu_time
 from mmovar.apis.benchmark.measuring import measure
 from mmovar.apis.benchmark.paper import TABLE_4
 from mmovar.apis.benchmark.workloads import Workload, make_workload, write_stand_in_video
-from mmovar.apis.inference.scorer import _pick_device
+from mmovar.apis.inference.scorer import pick_device
 from mmovar.apis.runners import is_open_vocabulary
 from mmovar.catalog.limits import MAX_CLASSES
 from mmovar.errors import InputError
@@ -39,7 +39,7 @@ def benchmark(
     announce: Callable[[str], None] = print,
 ) -> dict[str, Any]:
     """Return what ``mmovar benchmark --json`` prints. With no ``repeats``, only count."""
-    chosen = _pick_device(device)
+    chosen = pick_device(device)
     _check(configs, chosen, classes, batch_size, repeats)
     results = []
     with TemporaryDirectory() as folder, DefaultScope.overwrite_default_scope('mmaction'):

@@ -19,7 +19,7 @@ class Scorer:
     def __init__(
         self, model: LoadedModel, device: str | None = None, shortlist: float | None = None
     ) -> None:
-        self.recognizer = model.recognizer.to(_pick_device(device))
+        self.recognizer = model.recognizer.to(pick_device(device))
         self.clips = model.clips
         self._prompts = model.prompts
         if shortlist is not None:
@@ -59,7 +59,7 @@ class Scorer:
         return logits.double().softmax(dim=1).unflatten(0, (videos, -1)).mean(dim=1).cpu()
 
 
-def _pick_device(name: str | None) -> torch.device:
+def pick_device(name: str | None) -> torch.device:
     if name is None:
         return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
     try:

@@ -72,11 +72,14 @@ class SimilarityVolumeNeck(nn.Module):
         return scores.float().mean(dim=(2, 3, 4))
 
     def _logits_in_blocks(self, patches: Tensor, embeddings: Tensor) -> Tensor:
-        # An exported loop would fix the number of classes.
-        blocks = (
-            [embeddings] if torch.compiler.is_exporting() else embeddings.split(_CLASSES_AT_ONCE)
-        )
-        return torch.cat([self._logits(patches, block) for block in blocks], dim=1)
+        if torch.compiler.is_exporting():  # An exported loop would fix the number of classes.
+            return self._logits(patches, embeddings)
+        # Small results kept between the volumes would fragment the heap.
+        logits = embeddings.new_empty(len(patches), len(embeddings))
+        for start in range(0, len(embeddings), _CLASSES_AT_ONCE):
+            block = slice(start, start + _CLASSES_AT_ONCE)
+            logits[:, block] = self._logits(patches, embeddings[block])
+        return logits
 
     def _shortlisted(self, patches: Tensor, prior: Tensor, text: TextFeatures) -> Tensor:
         """Return one clip's logits ``[K]``. Classes left out rank last, in the prior's order."""

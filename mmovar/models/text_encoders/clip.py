@@ -54,7 +54,10 @@ class CLIPTextEncoder(nn.Module):
 
         if not self.frozen and (self.training or torch.is_grad_enabled()):
             return TextFeatures(embed(), self.tower.logit_scale.exp())
-        weights = tuple((weight.data_ptr(), weight._version) for weight in self.parameters())
+        weights = tuple(
+            (weight.data_ptr(), weight.is_inference() or weight._version)
+            for weight in self.parameters()
+        )
         modes = torch.is_autocast_enabled(device.type), torch.is_inference_mode_enabled()
         key = (prompts, weights, modes)
         if key not in self._cache:
