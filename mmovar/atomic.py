@@ -1,9 +1,14 @@
 """Write a file so that a crash leaves either the old one or the new one."""
 
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from mmovar.errors import InputError
+
+PARTIAL_PREFIX = '.partial.'
 
 
 @contextmanager
@@ -11,7 +16,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of ``path`` once it is whole and on disk."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f'.partial.{path.name}')
+    partial = path.with_name(f'{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}')
     try:
         yield partial
         with partial.open('rb') as file:
@@ -19,3 +24,15 @@ def replacing(path: str | Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Replace a file's content in one step, or say why that can't be done."""
+    data = content.encode(errors='surrogateescape') if isinstance(content, str) else content
+    try:
+        with replacing(path) as partial:
+            partial.write_bytes(data)
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be written ({error.strerror}). Use a folder that you can write to."
+        ) from error

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mmovar.atomic import write_whole
 from mmovar.catalog.prepared import COPIES_FOLDER, LISTS_FOLDER
-from mmovar.catalog.writing import write_whole
 from mmovar.errors import InputError
 from mmovar.video import VideoError, probe, transcode
 

@@ -7,8 +7,8 @@ from urllib.request import urlopen
 
 from platformdirs import user_cache_path
 
+from mmovar.atomic import write_whole
 from mmovar.catalog.benchmarks import StandardList
-from mmovar.catalog.writing import write_whole
 from mmovar.errors import InputError
 
 # ViFi-CLIP's lists (Rasheed et al., 2023), as BDC-CLIP's repository carries them.

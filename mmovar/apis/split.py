@@ -8,12 +8,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from mmovar.atomic import write_whole
 from mmovar.catalog.classes import ClassSource
 from mmovar.catalog.folders import existing_folder
 from mmovar.catalog.label_file import format_label_file
 from mmovar.catalog.labelled_videos import find_labelled_videos
 from mmovar.catalog.video_list import format_video_list
-from mmovar.catalog.writing import write_whole
 from mmovar.errors import InputError
 
 _OWN_FILE = re.compile(r'((base|novel)_)?(train(_\d+shot)?|val|test|classes)\.txt')

@@ -11,11 +11,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mmovar.atomic import write_whole
 from mmovar.catalog.benchmarks import get_benchmark
 from mmovar.catalog.limits import MAX_LIST_BYTES
 from mmovar.catalog.text_file import TextFile
 from mmovar.catalog.video_list import VideoList
-from mmovar.catalog.writing import write_whole
 from mmovar.errors import InputError
 
 VERSION = 1

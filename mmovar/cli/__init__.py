@@ -43,6 +43,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         return arguments.run(arguments) or 0
-    except MmovarError as error:
+    except (MmovarError, OSError) as error:
         print(f'error: {error}', file=sys.stderr)
         return 1

@@ -53,11 +53,11 @@ def describe(config: Config, model: Any) -> dict[str, Any]:
 
 def write_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
     """Write a checkpoint, and a slim one if the suffix is ``.safetensors``."""
-    with replacing(path) as partial:
+    with replacing(path) as partial, partial.open('wb') as file:
         if partial.suffix.lower() == '.safetensors':
-            partial.write_bytes(_as_slim(checkpoint))
+            file.write(_as_slim(checkpoint))
         else:
-            torch.save(checkpoint, partial)
+            torch.save(checkpoint, file)
 
 
 def read_checkpoint(path: str | Path) -> Checkpoint:

@@ -9,7 +9,7 @@ from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
-from mmovar.atomic import replacing
+from mmovar.atomic import PARTIAL_PREFIX, replacing
 from mmovar.engine.checkpoint import Checkpoint, check_same_model, describe, read_checkpoint
 from mmovar.engine.run_folder import (
     BEST_CHECKPOINT,
@@ -151,6 +151,7 @@ class CheckpointHook(Hook):
         self._saved_at = time.monotonic()
         # Only now is it safe to drop older files.
         stale = [path for path in folder.glob('step_*.pth') if path.name != name]
+        stale += folder.glob(f'{PARTIAL_PREFIX}*')  # What kills left behind
         if self.max_keep_ckpts > 0:
             reached = [path for n, path in epoch_checkpoints(folder).items() if n <= epochs]
             stale += reached[: -self.max_keep_ckpts]

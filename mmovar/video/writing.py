@@ -1,7 +1,6 @@
 """Writing H.264 in MP4. A file appears whole or not at all."""
 
 import math
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -13,6 +12,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from mmovar.atomic import replacing
 from mmovar.errors import InputError
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
@@ -77,7 +77,7 @@ def _encode(
     ticks_per_second = rate.numerator * math.ceil(_MPEG_CLOCK / rate.numerator)
     converter = VideoReformatter()
 
-    with _replacing(path) as file, av.open(file, 'w', format='mp4') as container:
+    with _video_file(path) as file, av.open(file, 'w', format='mp4') as container:
         stream = container.add_stream('libx264', rate, options)
         encoder = stream.codec_context
         encoder.width, encoder.height = width, height
@@ -113,15 +113,9 @@ def _check_picture(
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(f'.{uuid.uuid4().hex}.partial')
+def _video_file(path: Path) -> Iterator[BinaryIO]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open('wb') as file:
-                yield file
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path) as partial, partial.open('wb') as file:
+            yield file
     except (OSError, av.FFmpegError) as error:
         raise VideoError(path, f"the video can't be written ({error.strerror}).") from error

@@ -1,4 +1,3 @@
-import lzma
 import pickle
 from pathlib import Path
 
@@ -10,11 +9,8 @@ from mmovar.apis.testing import evaluate
 from mmovar.cli import main
 from mmovar.engine.checkpoint import read_checkpoint
 from mmovar.errors import WeightsError
-from mmovar.evaluation.result_file import read_results
 from tests.runs import demo_config, train_demo, weights
 from tests.tiny import ARCHITECTURE, small_checkpoint, small_model
-
-SAMPLES = Path(__file__).parent.parent / 'samples'
 
 
 @pytest.fixture(scope='module')
@@ -130,14 +126,3 @@ def test_a_run_can_start_from_any_methods_checkpoint(source, brings_neck, demo_d
     before, after = weights(start), weights(tmp_path / 'epoch_1.pth')
     taken = [name for name in after if 'tower' in name or brings_neck]
     assert all(torch.equal(after[name], before[name]) for name in taken)
-
-
-def test_the_stored_checkpoint_of_format_1_still_scores_and_resumes(demo_data, tmp_path):
-    file = tmp_path / 'format_1.pth'
-    file.write_bytes(lzma.decompress((SAMPLES / 'checkpoint_1.pth.xz').read_bytes()))
-    figures = evaluate(demo_config(demo_data, tmp_path), [file])
-    assert figures == pytest.approx(read_results(SAMPLES / 'results_1')['metrics'])
-    runner = train_demo(
-        demo_data, tmp_path, resume=True, load_from=str(file), train_cfg__max_epochs=2
-    )
-    assert runner.iter == 12

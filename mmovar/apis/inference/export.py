@@ -14,8 +14,7 @@ from torch import Tensor, nn
 
 from mmovar import __version__
 from mmovar.apis.inference.loading import LoadedModel
-from mmovar.atomic import replacing
-from mmovar.catalog.writing import write_whole
+from mmovar.atomic import replacing, write_whole
 from mmovar.engine.checkpoint import write_checkpoint
 from mmovar.errors import InputError, WeightsError
 from mmovar.models import TextFeatures

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from mmovar.catalog.writing import write_whole
+from mmovar.atomic import write_whole
 
 
 def caption(text: str, width: int) -> str:

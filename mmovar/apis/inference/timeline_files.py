@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mmovar.apis.inference.figures import caption, save_figure
 from mmovar.apis.inference.timeline import Timeline
-from mmovar.catalog.writing import write_whole
+from mmovar.atomic import write_whole
 
 FORMAT = 1
 _MOST_ROWS = 30

@@ -1,0 +1,42 @@
+"""Files that earlier releases wrote. They must keep opening, so never write them again."""
+
+import lzma
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mmovar import Predictor
+from mmovar.apis.testing import evaluate
+from mmovar.evaluation.result_file import read_results
+from mmovar.reproduction.jobs import Job
+from tests.runs import demo_config, train_demo
+
+SAMPLES = Path(__file__).parent / 'samples'
+
+
+def unpacked(name, folder):
+    (folder / name).write_bytes(lzma.decompress((SAMPLES / f'{name}.xz').read_bytes()))
+    return folder / name
+
+
+@pytest.mark.parametrize('name', ['checkpoint_1.pth', 'checkpoint_1.safetensors'])
+def test_a_checkpoint_gives_the_scores_that_it_gave(name, demo_data, tmp_path):
+    file = unpacked(name, tmp_path)
+    figures = evaluate(demo_config(demo_data, tmp_path), [file])
+    assert figures == pytest.approx(read_results(SAMPLES / 'results_1')['metrics'])
+    frames = (np.arange(4 * 16 * 16 * 3) % 251).astype(np.uint8).reshape(4, 16, 16, 3)
+    scores = dict(Predictor(file, device='cpu').predict(frames, ['jump', 'wave']).ranking)
+    assert scores['jump'] == pytest.approx(0.50327, abs=1e-5)
+
+
+def test_a_checkpoint_resumes(demo_data, tmp_path):
+    file = str(unpacked('checkpoint_1.pth', tmp_path))
+    runner = train_demo(demo_data, tmp_path, resume=True, load_from=file, train_cfg__max_epochs=2)
+    assert runner.iter == 12
+
+
+def test_a_finished_job_of_a_table_is_reused():
+    job = Job('test', 'simva/demo.py', SAMPLES / 'results_1', (), {'randomness.seed': 0}, ())
+    assert job.is_finished()
+    assert job.results()['metrics']['shapes/base/scored'] == 3
