@@ -62,7 +62,8 @@ def scene(width: int, height: int) -> Iterator[np.ndarray]:
     side = height // 4
     for seconds in np.arange(FPS * SECONDS) / FPS:
         camera = cv2.getRotationMatrix2D((width, height), np.sin(2 * seconds), 1 + seconds / 100)
-        camera[:, 2] -= np.array([width, height]) * (0.2 + 0.05 * seconds) + rng.normal(0, 0.4, 2)
+        pan = np.array([width, height]) * (0.2 + 0.05 * seconds) + rng.normal(0, 0.4, 2)
+        camera[:, 2] = camera[:, 2] - pan
         frame = cv2.warpAffine(backdrop, camera, (width, height))
         for number, speeds in enumerate(paths):
             room = np.array([width, height]) - side

@@ -8,8 +8,8 @@ import pytest
 
 from mmovar import Predictor
 from mmovar.apis.testing import evaluate
-from mmovar.evaluation.result_file import read_results
 from mmovar.reproduction.jobs import Job
+from mmovar.stored import read_results
 from tests.runs import demo_config, train_demo
 
 SAMPLES = Path(__file__).parent / 'samples'

@@ -1,15 +1,24 @@
 """Load a config, and apply the command line's options to it."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from pprint import pformat
 from typing import Any
 
 from mmengine.config import Config
 
-from mmovar.apis.shortcuts import apply_shortcuts, move_roots
+from mmovar.apis.shortcuts import SHORTCUTS, apply_shortcuts, check_roots, move_roots, preset_of
 from mmovar.config_files import CONFIG_ROOT
 from mmovar.errors import InputError
+
+# What the runner or our commands read, though a config need not have it.
+_OPTIONAL_KEYS = (
+    'work_dir', 'load_from', 'resume', 'start_from', 'test_weights', 'launcher', 'randomness',
+    'val_cfg', 'val_dataloader', 'val_evaluator', 'param_scheduler', 'auto_scale_lr', 'env_cfg',
+    'default_hooks', 'custom_hooks', 'log_level', 'log_processor', 'visualizer', 'experiment_name',
+    'model_wrapper_cfg', 'find_unused_parameters', 'sync_bn', 'compile', 'activation_checkpointing',
+)  # fmt: skip
 
 
 class _QuicklyPrintedConfig(Config):
@@ -35,14 +44,28 @@ def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> C
     loaded = Config.fromfile(path)
     config = _QuicklyPrintedConfig(loaded._cfg_dict, loaded.text, loaded.filename)
     options = dict(options or {})
+    _refuse_unknown_keys(config, options)
+    if 'clip' in config.get('model', {}):
+        check_roots(config)
+    apply_shortcuts(config, config.keys() - options.keys())
     move_roots(config, options)
     for key, value in options.items():
         _make_room(config, key.split('.'), value)
     config.merge_from_dict(options)
-    apply_shortcuts(config)
+    apply_shortcuts(config, {key.partition('.')[0] for key in options})
     # Methods' folders hold configs of the same name.
     config.setdefault('work_dir', f'work_dirs/{path.resolve().parent.name}/{path.stem}')
     return config
+
+
+def _refuse_unknown_keys(config: Config, options: Mapping[str, Any]) -> None:
+    """MMEngine would add a misspelt key, and run with the default."""
+    known = {*config, *SHORTCUTS, *_OPTIONAL_KEYS}
+    for option in options:
+        if (key := option.partition('.')[0]) not in known:
+            guesses = get_close_matches(key, known, n=1)
+            hint = f'Did you mean {guesses[0]}?' if guesses else 'Give its whole dotted path.'
+            raise InputError(f'{Path(config.filename).name} has no setting {key}. {hint}')
 
 
 def _make_room(entry: Any, keys: list[str], value: Any) -> None:
@@ -51,7 +74,7 @@ def _make_room(entry: Any, keys: list[str], value: Any) -> None:
     if not isinstance(entry, Config | dict) or key not in entry:
         return
     if isinstance(entry[key], str | None) and (deeper or isinstance(value, dict)):
-        entry[key] = {}
+        entry[key] = preset_of(entry[key]) if key == 'prompts' else {}
     elif deeper:
         _make_room(entry[key], deeper, value)
 

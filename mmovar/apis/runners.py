@@ -8,7 +8,14 @@ from mmengine.runner import Runner
 from mmovar.engine.checkpoint import Checkpoint, check_same_model
 from mmovar.engine.data_parallel import join_cpu_ranks
 from mmovar.errors import WeightsError
-from mmovar.models.clip_source import brings_architecture, resolve_architecture
+from mmovar.layers.aggregator import Aggregator
+from mmovar.models.clip_source import (
+    brings_architecture,
+    is_a_place,
+    is_at_hand,
+    resolve_architecture,
+)
+from mmovar.ops import scan_backend
 
 _RUNNERS_BUILT = count()
 
@@ -21,7 +28,11 @@ def build_runner(config: Config) -> Runner:
     # Runners of one name that start within a second would share their log.
     if earlier := next(_RUNNERS_BUILT):
         config.setdefault('experiment_name', f'run{earlier + 1}')
-    return Runner.from_cfg(config)
+    runner = Runner.from_cfg(config)
+    if any(isinstance(module, Aggregator) for module in runner.model.modules()):
+        device = next(runner.model.parameters()).device
+        runner.logger.info(f'The default back end on {device} is {scan_backend(device)}.')
+    return runner
 
 
 def is_open_vocabulary(config: Config) -> bool:
@@ -33,7 +44,7 @@ def expect_checkpoint(config: Config, checkpoint: Checkpoint) -> None:
     """Check that a checkpoint suits the config, and have it stand in for CLIP's own file."""
     stored, model = checkpoint['mmovar']['model'], config.model
     architecture = stored.get('clip', {}).get('architecture', {})
-    if not brings_architecture(model.clip.get('weights', '')):
+    if not (config.get('start_from') or brings_architecture(model.clip.get('weights', ''))):
         architecture = resolve_architecture(model.clip.get('architecture', architecture))
     check_same_model(stored, {**model, 'clip': dict(architecture=architecture)})
     take_clip_from(config, checkpoint)
@@ -44,6 +55,10 @@ def take_clip_from(config: Config, checkpoint: Checkpoint) -> None:
     stored, model = checkpoint['mmovar']['model'], config.model
     if 'clip' not in stored:
         raise WeightsError(f'The checkpoint is of {stored["type"]}, which has no text encoder.')
-    model.clip = dict(model.clip, architecture=stored['clip']['architecture'], deferred=True)
+    # Teachers and ensembling need the CLIP that was fine-tuned. The config may say where it now is.
+    named, original = model.clip.get('weights', ''), stored['clip']['weights']
+    has_moved = is_a_place(original) and not is_at_hand(original)
+    weights = named if named and (is_at_hand(named) or has_moved) else original
+    model.clip = dict(architecture=stored['clip']['architecture'], weights=weights, deferred=True)
     normalisation = {key: stored['data_preprocessor'][key] for key in ('mean', 'std')}
     model.data_preprocessor = normalisation | (model.get('data_preprocessor') or {})

@@ -4,7 +4,7 @@ A variable in an MMEngine config is copied where it is used, so overriding it do
 keys are applied after the config is loaded.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 from mmengine.config import Config
@@ -16,6 +16,17 @@ _BENCHMARK_DATASETS = ('mmovar.BenchmarkDataset', 'mmovar.EvaluationSuite')
 _VOCABULARY_OWNERS = (*_BENCHMARK_DATASETS, 'mmovar.OpenVocabDataset', 'mmovar.AttachVocabulary')
 
 
+def check_roots(config: Config) -> None:
+    """Refuse a root that was set in a file of the user's, where it moves no inherited path."""
+    nested = [value for entry in _entries(list(config.values())) for value in entry.values()]
+    for key, root in config.items():
+        if key.endswith('_root') and not any(_is_below(value, str(root)) for value in nested):
+            raise InputError(
+                f"No path in the config is below its {key}, since inherited paths don't follow a "
+                f'variable. Remove it from the file, and pass --cfg-options {key}={root}.'
+            )
+
+
 def move_roots(config: Config, options: Mapping[str, Any]) -> None:
     """Where an option changes a key such as ``data_root``, move every path below it along."""
     moves = {
@@ -25,20 +36,22 @@ def move_roots(config: Config, options: Mapping[str, Any]) -> None:
     }
     for entry in _entries(config._cfg_dict):
         for key, value in entry.items():
-            roots = [
-                old for old in moves if isinstance(value, str) and f'{value}/'.startswith(f'{old}/')
-            ]
-            if roots:
+            if roots := [old for old in moves if _is_below(value, old)]:
                 nearest = max(roots, key=len)
                 entry[key] = moves[nearest] + value.removeprefix(nearest)
 
 
-def apply_shortcuts(config: Config) -> None:
+def apply_shortcuts(config: Config, keys: Container[str]) -> None:
     # Some of MMAction2's own configs have a plain variable named num_frames.
     is_ours = 'clip' in config.get('model', {})
-    for key, apply in _SHORTCUTS.items():
-        if config.get(key) is not None and not apply(config, config[key]) and is_ours:
+    for key, apply in SHORTCUTS.items():
+        is_set = key in keys and config.get(key) is not None
+        if is_set and not apply(config, config[key]) and is_ours:
             raise InputError(f'{key}={config[key]!r} has nothing to change in this config.')
+
+
+def _is_below(value: Any, root: str) -> bool:
+    return isinstance(value, str) and f'{value}/'.startswith(f'{root.rstrip("/")}/')
 
 
 def _entries(value: Any) -> Iterator[dict[str, Any]]:
@@ -94,7 +107,16 @@ def _flip(config: Config, flip: bool) -> bool:
 
 
 def _prompts(config: Config, prompts: Any) -> bool:
-    return _set(config, dict(type=_VOCABULARY_OWNERS), prompts=prompts)
+    owners = [each for each in _entries(config._cfg_dict) if each.get('type') in _VOCABULARY_OWNERS]
+    for owner in owners:
+        is_partial = isinstance(prompts, dict) and 'templates' not in prompts
+        owner['prompts'] = {**preset_of(owner.get('prompts')), **prompts} if is_partial else prompts
+    return bool(owners)
+
+
+def preset_of(prompts: Any) -> dict[str, Any]:
+    """Return the settings that a preset's name stands for, so that others can be added."""
+    return dict(preset=prompts) if isinstance(prompts, str) and prompts != 'name' else {}
 
 
 def _shots(config: Config, shots: int) -> bool:
@@ -117,7 +139,7 @@ def _as_published(config: Config, lineage: str) -> bool:
     return _set(config, dict(type=_BENCHMARK_DATASETS), as_published=lineage)
 
 
-_SHORTCUTS: dict[str, Callable[[Config, Any], bool]] = {
+SHORTCUTS: dict[str, Callable[[Config, Any], bool]] = {
     'as_published': _as_published,
     'num_frames': _num_frames,
     'image_size': _image_size,

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.evaluator import DumpResults
-from mmengine.model import is_model_wrapper
 
+from mmovar.apis.changed_settings import changed_settings
 from mmovar.apis.runners import build_runner, expect_checkpoint, is_open_vocabulary
-from mmovar.engine.checkpoint import Checkpoint, read_checkpoint
+from mmovar.engine.checkpoint import Checkpoint, describe, read_checkpoint
+from mmovar.engine.data_parallel import unwrapped
 from mmovar.engine.run_folder import BEST_CHECKPOINT, epoch_checkpoints, last_checkpoint
 from mmovar.engine.weight_averaging import average, ensemble
 from mmovar.errors import InputError, WeightsError
@@ -27,6 +27,8 @@ def evaluate(
     """
     if dump and not dump.endswith(('.pkl', '.pickle')):
         raise InputError(f'--dump writes a pickle, so {dump} must end in .pkl.')
+    if unknown := config.get('test_weights', {}).keys() - {'average_from', 'beta'}:
+        raise InputError(f'test_weights takes average_from and beta, not {", ".join(unknown)}.')
     named = checkpoints or filter(None, [config.get('load_from')])
     paths = [path for each in named for path in recipe_checkpoints(config, Path(each))]
     checkpoint = None
@@ -38,10 +40,17 @@ def evaluate(
         config.load_from = None
         checkpoint = final_weights(config, paths)
     config.resume = False
+    config_file = config.filename
+    if config_file:
+        # The runner saves its config under this name, and mustn't replace the training's.
+        vars(config)['_filename'] = f'{Path(config_file).stem}_tested.py'
     runner = build_runner(config)
+    changes = []
     if checkpoint:
-        model: Any = runner.model.module if is_model_wrapper(runner.model) else runner.model
-        model.load_state_dict(checkpoint['state_dict'])
+        changes = changed_settings(checkpoint['mmovar'], describe(config, unwrapped(runner.model)))
+        for change in changes:
+            runner.logger.warning(f'The checkpoint was trained with other settings: {change}')
+        unwrapped(runner.model).load_state_dict(checkpoint['state_dict'])
     metrics = runner.test_evaluator.metrics
     if dump:
         metrics.append(DumpResults(dump))
@@ -56,7 +65,9 @@ def evaluate(
             beta=checkpoint['mmovar']['beta'] if checkpoint else None,
             seed=checkpoint['meta'].get('seed') if checkpoint else runner.seed,
             as_published=config.get('as_published'),
-            config_file=config.filename,
+            training_list_sha256=checkpoint['meta'].get('list_sha256') if checkpoint else None,
+            changed_since_training=changes,
+            config_file=config_file,
             config=config.to_dict(),
         )
     return figures
@@ -84,7 +95,7 @@ def recipe_checkpoints(config: Config, path: Path) -> list[Path]:
     if last is None:
         raise WeightsError(f'{path} holds no finished run. Name a checkpoint file.')
     meta = read_checkpoint(last)['meta']
-    planned = (config.get('train_cfg') or {}).get('max_epochs', 0)
+    planned = meta.get('max_epochs', 0)
     if meta['epoch'] < planned:
         raise WeightsError(
             f'The run in {path} has finished {meta["epoch"]} of {planned} '

@@ -1,15 +1,18 @@
 """Train a config."""
 
-from typing import Any
+from copy import deepcopy
+from pathlib import Path
 
 from mmengine.config import Config
-from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
 from mmovar.apis.runners import build_runner, expect_checkpoint, is_open_vocabulary, take_clip_from
 from mmovar.engine.checkpoint import Checkpoint, read_checkpoint
+from mmovar.engine.data_parallel import unwrapped
 from mmovar.engine.run_folder import last_checkpoint
+from mmovar.engine.weight_averaging import check_descent
 from mmovar.errors import InputError, WeightsError
+from mmovar.models.recognizers import InterpolatedWeightsRecognizer
 from mmovar.models.state_dicts import describe_mismatch, is_pretrained
 
 
@@ -25,6 +28,9 @@ def train(config: Config) -> Runner:
             f'{config.work_dir} holds an earlier run. Continue it with --resume, or choose another '
             '--work-dir.'
         )
+    as_given = deepcopy(config)
+    if config.get('resume'):
+        as_given.resume, as_given.load_from = False, None
     start = None
     if is_open_vocabulary(config):
         if config.get('load_from'):
@@ -33,6 +39,9 @@ def train(config: Config) -> Runner:
             start = read_checkpoint(config.start_from)
             take_clip_from(config, start)
     runner = build_runner(config)
+    if runner.rank == 0 and config.filename:
+        # The runner has saved a config that is bound to one checkpoint.
+        as_given.dump(Path(runner.work_dir, Path(config.filename).name))
     if start:
         _start_from(runner, start)
     runner.train()
@@ -50,7 +59,9 @@ def use_mixed_precision(config: Config) -> None:
 
 def _start_from(runner: Runner, checkpoint: Checkpoint) -> None:
     """Take another method's encoders, and each of its other parts that fits."""
-    model: Any = runner.model.module if is_model_wrapper(runner.model) else runner.model
+    model = unwrapped(runner.model)
+    if model.distiller or isinstance(model, InterpolatedWeightsRecognizer):
+        check_descent(checkpoint, model.clip.pretrained())
     model.init_weights()
     state, stored = model.state_dict(), checkpoint['state_dict']
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmovar.cli.options import add_output, new_output
+from mmovar.cli.options import add_output, check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,8 @@ def run(arguments: argparse.Namespace) -> None:
     from mmovar.engine.checkpoint import read_checkpoint, write_checkpoint
     from mmovar.engine.weight_averaging import average, ensemble
 
-    output = new_output(arguments)
+    output = arguments.output
+    check_outputs([output])
     checkpoint = average([read_checkpoint(path) for path in arguments.checkpoint])
     if arguments.beta is not None:
         checkpoint = ensemble(checkpoint, arguments.beta, arguments.clip)

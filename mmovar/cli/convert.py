@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmovar.cli.options import add_cfg_options, add_output, cfg_options, new_output
+from mmovar.cli.options import add_cfg_options, add_output, cfg_options, check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +17,7 @@ def run(arguments: argparse.Namespace) -> None:
     from mmovar.apis.conversion import convert
     from mmovar.engine.checkpoint import write_checkpoint
 
-    output = new_output(arguments)
+    output = arguments.output
+    check_outputs([output])
     write_checkpoint(convert(arguments.checkpoint, arguments.peer, cfg_options(arguments)), output)
     print(f'Wrote {output}')

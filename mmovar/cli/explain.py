@@ -3,6 +3,7 @@
 import argparse
 
 from mmovar.cli import inference_options as options
+from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, print_bars, results_stream
 
 _SUFFIXES = (*options.PICTURE_SUFFIXES, '.mp4')
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     labels = options.labels_of(arguments)
-    options.check_outputs(arguments.output, _SUFFIXES)
+    check_outputs(arguments.output, _SUFFIXES)
     with results_stream() as stream:
         from mmovar.apis.inference.explanation import explain
         from mmovar.apis.inference.explanation_files import write_explanation

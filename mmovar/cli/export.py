@@ -3,6 +3,7 @@
 import argparse
 
 from mmovar.cli import inference_options as options
+from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, results_stream
 from mmovar.errors import InputError
 
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     outputs = {path: path.suffix.lower() for path in arguments.output}
-    options.check_outputs(arguments.output, _SUFFIXES)
+    check_outputs(arguments.output, _SUFFIXES)
     has_labels = bool(arguments.labels or arguments.labels_file)
     if has_labels != ('.npy' in outputs.values()):
         raise InputError(
@@ -30,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
         from mmovar.apis.inference.loading import load_model
         from mmovar.apis.inference.scorer import Scorer
 
-        options.check_outputs(
+        check_outputs(
             [export.settings_path(path) for path, kind in outputs.items() if kind == '.onnx']
         )
         model = load_model(arguments.checkpoint, arguments.clip, arguments.clip_architecture)

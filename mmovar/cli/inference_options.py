@@ -1,7 +1,6 @@
 """The arguments that predict, timeline, explain and export share."""
 
 import argparse
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -117,15 +116,3 @@ def add_outputs(
         metavar='FILE',
         help=f'the files to write, each of the kind that its suffix names: {", ".join(suffixes)}',
     )
-
-
-def check_outputs(paths: Sequence[Path], suffixes: Sequence[str] | None = None) -> None:
-    """Refuse, before any work, files of an unknown kind, in the way, or out of reach."""
-    for path in paths:
-        if suffixes and path.suffix.lower() not in suffixes:
-            raise InputError(f"{path}: the file's name must end in one of {', '.join(suffixes)}.")
-        if os.path.lexists(path):
-            raise InputError(f'{path} exists. Remove it, or choose another name.')
-        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise InputError(f"{path} can't be written: {folder} is no folder open to you.")

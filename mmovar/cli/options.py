@@ -1,7 +1,10 @@
 """Arguments that several commands share."""
 
 import argparse
+import os
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,12 +77,30 @@ def run_config(arguments: argparse.Namespace) -> 'Config':
     return load_config(arguments.config, given | cfg_options(arguments))
 
 
+@contextmanager
+def naming_unknown_settings() -> Iterator[None]:
+    """A misspelt key in a config reaches a constructor as an argument that it doesn't take."""
+    try:
+        yield
+    except TypeError as error:
+        if found := re.match(r"(\w+)\.__init__.* unexpected keyword argument ('\w+')", str(error)):
+            raise InputError(
+                f'{found[1]} has no setting {found[2]}. Check its spelling.'
+            ) from error
+        raise
+
+
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('-o', '--output', type=Path, required=True, help='the file to write')
 
 
-def new_output(arguments: argparse.Namespace) -> Path:
-    """Return the path of :func:`add_output`, having checked that nothing would be lost."""
-    if arguments.output.exists():
-        raise InputError(f'{arguments.output} exists. Remove it, or choose another --output.')
-    return arguments.output
+def check_outputs(paths: Sequence[Path], suffixes: Sequence[str] | None = None) -> None:
+    """Refuse, before any work, files of an unknown kind, in the way, or out of reach."""
+    for path in paths:
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise InputError(f"{path}: the file's name must end in one of {', '.join(suffixes)}.")
+        if os.path.lexists(path):
+            raise InputError(f'{path} exists. Remove it, or choose another name.')
+        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(f"{path} can't be written: {folder} is no folder open to you.")

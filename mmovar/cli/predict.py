@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from mmovar.atomic import replacing
-from mmovar.cli.inference_options import add_labels, add_model, check_outputs, count, labels_of
+from mmovar.cli.inference_options import add_labels, add_model, count, labels_of
+from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, print_bars, printable, progress_bar, results_stream
 from mmovar.errors import InputError
 

@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, TextIO
 
 from mmovar.cli import inference_options as options
+from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, printable, progress_bar, results_stream
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
     from mmovar.video import probe
 
     labels = options.labels_of(arguments)
-    options.check_outputs(arguments.output, _SUFFIXES)
+    check_outputs(arguments.output, _SUFFIXES)
     with results_stream() as stream:
         duration = probe(arguments.video).duration
 

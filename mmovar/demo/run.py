@@ -17,6 +17,7 @@ from mmaction.registry import MODELS
 from mmovar.apis.configs import load_config
 from mmovar.apis.testing import evaluate
 from mmovar.apis.training import train
+from mmovar.atomic import write_whole
 from mmovar.demo.tiny_clip import pretrain
 from mmovar.demo.videos import write_videos
 from mmovar.engine.checkpoint import describe, read_checkpoint, write_checkpoint
@@ -56,7 +57,7 @@ def run_demo(
             results[jobs[job]] = job.result()
             report(f'Finished {jobs[job]}')
     results = {method: results[method] for method in methods}
-    (folder / 'results.json').write_text(json.dumps(results, indent=2))
+    write_whole(folder / 'results.json', json.dumps(results, indent=2))
     return results
 
 

@@ -6,6 +6,7 @@ Beside MMEngine's ``state_dict``, ``meta`` and optimizer state, the key ``mmovar
 - ``version``: the release that wrote the file;
 - ``model``: the model's config, with CLIP's architecture and the normalisation spelled out;
 - ``test_pipeline`` and ``prompts``: how the model expects videos and class names;
+- ``as_published``: the lineage whose set-up it was trained in, if any;
 - ``beta``: the fine-tuned share, if the encoders have been mixed with CLIP's.
 
 A slim checkpoint is a safetensors file of the weights alone, with that entry as JSON in its
@@ -46,6 +47,7 @@ def describe(config: Config, model: Any) -> dict[str, Any]:
         model=settings,
         test_pipeline=[step for step in pipeline if step not in attached],
         prompts=(attached[-1] if attached else dataset).get('prompts'),
+        as_published=config.get('as_published'),
         beta=None,
     )
     return json.loads(json.dumps(description, default=_refuse_object))
@@ -79,6 +81,9 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
 
 def read_safely(path: str | Path) -> Any:
     """Open any file of PyTorch's with its safe loader, leaving the tensors on disk until used."""
+    if Path(path).is_dir():
+        names = ', '.join(sorted(file.name for file in Path(path).glob('[!.]*.pth'))) or 'none'
+        raise WeightsError(f'{path} is a folder. Name a checkpoint in it (it has: {names}).')
     if not Path(path).is_file():
         raise WeightsError(f'There is no checkpoint at {path}.')
     if not zipfile.is_zipfile(path):

@@ -6,11 +6,11 @@ from typing import Any
 
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
-from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
 from mmovar.atomic import PARTIAL_PREFIX, replacing
 from mmovar.engine.checkpoint import Checkpoint, check_same_model, describe, read_checkpoint
+from mmovar.engine.data_parallel import unwrapped
 from mmovar.engine.run_folder import (
     BEST_CHECKPOINT,
     LAST_CHECKPOINT,
@@ -61,20 +61,20 @@ class CheckpointHook(Hook):
         meta = checkpoint.setdefault('meta', {})
         meta.pop('config', None)  # The runner would execute it.
         if 'mmovar' in checkpoint:
-            built = describe(runner.cfg, _recognizer(runner))
+            built = describe(runner.cfg, unwrapped(runner.model))
             check_same_model(checkpoint['mmovar']['model'], built['model'])
         if runner._resume:
             self._prepare_resuming(runner, checkpoint)
 
     def before_train(self, runner: Runner) -> None:
-        describe(runner.cfg, _recognizer(runner))  # Fail now, not at the first save.
+        describe(runner.cfg, unwrapped(runner.model))  # Fail now, not at the first save.
         self._trained = True
         best = Path(runner.work_dir, BEST_CHECKPOINT)
         if self.save_best and runner.iter > 0 and best.is_file():
             self._best_score = read_checkpoint(best)['meta']['score']
 
     def before_test(self, runner: Runner) -> None:
-        model = _recognizer(runner)
+        model = unwrapped(runner.model)
         needs_training = any(weight.requires_grad for weight in model.parameters())
         loaded = runner._has_loaded or getattr(model, 'has_checkpoint', False)
         random_on_request = runner.cfg.model.get('clip', {}).get('weights') == RANDOM
@@ -117,10 +117,14 @@ class CheckpointHook(Hook):
         for key in ('cfg', 'dataset_meta'):
             checkpoint['meta'].pop(key, None)
         checkpoint['message_hub'] = dict(log_scalars={}, runtime_info={}, resumed_keys={})
-        checkpoint['mmovar'] = describe(runner.cfg, _recognizer(runner))
+        checkpoint['mmovar'] = describe(runner.cfg, unwrapped(runner.model))
+        checkpoint['meta'].update(
+            max_epochs=runner.max_epochs,
+            list_sha256=getattr(runner.train_dataloader.dataset, 'checksum', None),
+        )
         if isinstance(loop := runner.train_loop, TrainLoop):
             checkpoint['meta'].update(
-                accumulation=loop.batches.accumulation, steps_in_epoch=loop.batches.steps
+                accumulation=loop.batches.accumulation, data_digest=loop.data_digest
             )
 
     def _prepare_resuming(self, runner: Runner, checkpoint: Checkpoint) -> None:
@@ -133,11 +137,10 @@ class CheckpointHook(Hook):
         # The runner compares this with the data set's, which the file doesn't keep.
         meta['dataset_meta'] = getattr(loop.dataloader.dataset, 'metainfo', None)
         if isinstance(loop, TrainLoop) and 'accumulation' in meta:
-            if meta['steps_in_epoch'] != loop.batches.steps:
+            if meta['data_digest'] != loop.data_digest:
                 raise InputError(
-                    f'The run had {meta["steps_in_epoch"]} steps an epoch and now has '
-                    f'{loop.batches.steps}. Resume with the same list and total batch, or set '
-                    'start_from.'
+                    "The run had other videos, classes or another total batch, so it can't be "
+                    'resumed. Restore them, or set start_from in a new --work-dir.'
                 )
             # The number of devices, and so of batches in a step, may have changed.
             meta['iter'] = meta['iter'] // meta['accumulation'] * loop.batches.accumulation
@@ -176,7 +179,3 @@ class CheckpointHook(Hook):
                 'unharmed; make room and continue with --resume.'
             ) from error
         runner.logger.info(f'Saved {path}')
-
-
-def _recognizer(runner: Runner) -> Any:
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model

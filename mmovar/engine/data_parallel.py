@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from mmengine.dist import is_distributed
-from mmengine.model import MMDistributedDataParallel
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 
 from mmovar.registry import MODEL_WRAPPERS
 
@@ -23,6 +23,11 @@ class DataParallel(MMDistributedDataParallel):
         super().__init__(
             module, device_ids=None if on_cpu else device_ids, broadcast_buffers=False, **kwargs
         )
+
+
+def unwrapped(model: Any) -> Any:
+    """Return the recognizer, also from within a DDP wrapper."""
+    return model.module if is_model_wrapper(model) else model
 
 
 def join_cpu_ranks(launcher: str) -> None:

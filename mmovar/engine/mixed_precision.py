@@ -7,7 +7,11 @@ from typing import Any
 import torch
 from mmengine.optim import OptimWrapper
 
+from mmovar.errors import InputError, TrainingError
 from mmovar.registry import OPTIM_WRAPPERS
+
+# The scale starts at 2¹⁶, and halves with each step that overflows.
+_SMALLEST_SCALE = 2**-10
 
 
 @OPTIM_WRAPPERS.register_module()
@@ -21,6 +25,8 @@ class MixedPrecisionWrapper(OptimWrapper):
     """
 
     def __init__(self, dtype: str = 'float16', on_cpu: bool = False, **kwargs: Any) -> None:
+        if dtype not in ('float16', 'bfloat16'):
+            raise InputError(f"optim_wrapper.dtype is {dtype!r}; use 'float16' or 'bfloat16'.")
         super().__init__(**kwargs)
         self.device = self.optimizer.param_groups[0]['params'][0].device.type
         self.enabled = on_cpu or self.device != 'cpu'
@@ -41,6 +47,14 @@ class MixedPrecisionWrapper(OptimWrapper):
             self._clip_grad()
         self.loss_scaler.step(self.optimizer, **kwargs)
         self.loss_scaler.update()
+        if self.loss_scaler.is_enabled():
+            scale = self.loss_scaler.get_scale()
+            self.message_hub.update_scalar('train/amp_scale', scale)
+            if scale < _SMALLEST_SCALE:
+                raise TrainingError(
+                    'The gradients overflow float16 at any scale, so every step is being skipped. '
+                    "Resume with optim_wrapper.dtype='bfloat16' or a lower learning rate."
+                )
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), 'loss_scaler': self.loss_scaler.state_dict()}

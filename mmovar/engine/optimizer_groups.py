@@ -3,10 +3,10 @@
 from typing import Any
 
 from mmaction.registry import OPTIM_WRAPPERS, OPTIMIZERS
-from mmengine.model import is_model_wrapper
 from mmengine.optim import OptimWrapper
 from torch import nn
 
+from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError
 from mmovar.models.state_dicts import is_pretrained
 from mmovar.registry import OPTIM_WRAPPER_CONSTRUCTORS
@@ -31,7 +31,7 @@ class PretrainedOrNewConstructor:
             raise InputError(f'paramwise_cfg takes only new_lr here, not {", ".join(options)}.')
 
     def __call__(self, model: Any) -> OptimWrapper:
-        model = model.module if is_model_wrapper(model) else model
+        model = unwrapped(model)
         exempt = {
             f'{prefix}.{name}'
             for prefix, module in model.named_modules()

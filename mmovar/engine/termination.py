@@ -3,18 +3,20 @@
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 
 class TerminationRequest:
-    """Within this context, SIGTERM only sets ``made``."""
+    """Within this context, SIGTERM only sets ``made``, except in :meth:`granted_at_once`."""
 
     EXIT_STATUS = 128 + signal.SIGTERM
 
     def __init__(self) -> None:
         self.made = False
+        self._at_once = False
         self._previous: Any = None
 
     def __enter__(self) -> None:
@@ -25,8 +27,21 @@ class TerminationRequest:
         if self._previous is not None:
             signal.signal(signal.SIGTERM, self._previous)
 
+    @contextmanager
+    def granted_at_once(self) -> Iterator[None]:
+        """Exit as soon as the request is made, during work that has nothing to save."""
+        self._at_once = True
+        try:
+            if self.made:
+                self._note()
+            yield
+        finally:
+            self._at_once = False
+
     def _note(self, *signal_and_frame: object) -> None:
         self.made = True
+        if self._at_once:
+            raise SystemExit(self.EXIT_STATUS)
 
 
 def outlive_termination(initialise: Callable[[int], None] | None) -> Callable[[int], None]:

@@ -1,5 +1,8 @@
 """MMEngine's epoch loop, with a fixed total batch, exact resuming and guards."""
 
+import os
+from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import torch
@@ -7,6 +10,7 @@ from mmengine.dist import all_gather_object, all_reduce
 from mmengine.runner import EpochBasedTrainLoop, Runner
 
 from mmovar.engine.samplers import SeededSampler, StepBatchSampler
+from mmovar.engine.schedule import WarmupCosineLR
 from mmovar.engine.termination import TerminationRequest, outlive_termination
 from mmovar.engine.unreadable_videos import UnreadableVideos
 from mmovar.errors import InputError, TrainingError
@@ -35,6 +39,8 @@ class TrainLoop(EpochBasedTrainLoop):
         max_unreadable_share: float = 0.1,
         **kwargs: Any,
     ) -> None:
+        if total_batch < 1:
+            raise InputError(f'train_cfg.total_batch is {total_batch}. Give 1 or more.')
         if 'accumulative_counts' in runner.optim_wrapper:
             raise InputError('Set train_cfg.total_batch in place of accumulative_counts.')
         if 'SeededSampler' not in str(dataloader['sampler']['type']):
@@ -52,14 +58,44 @@ class TrainLoop(EpochBasedTrainLoop):
         self.termination = TerminationRequest()
         self.interrupted = False
 
+    @cached_property
+    def data_digest(self) -> str:
+        """A digest of what an epoch's order depends on, wherever the videos lie."""
+        dataset = self.dataloader.dataset
+        digest = sha256(repr((self.batches.total_batch, dataset.vocabulary_of(0).names)).encode())
+        for video, label in zip(dataset.videos, dataset.labels, strict=True):
+            digest.update(os.fsencode(f'{video.rpartition(os.sep)[2]} {label}\n'))
+        return digest.hexdigest()
+
     @property
     def ends_step(self) -> bool:
         """Whether the current iteration is the last of an optimizer step."""
         return (self._iter + 1) % self.batches.accumulation == 0
 
     def run(self) -> torch.nn.Module:
+        for scheduler in self.runner.param_schedulers or ():
+            if isinstance(scheduler, WarmupCosineLR):
+                scheduler.step()  # Resuming restores the old rates, and the config's may differ.
+        if validation := self.runner.val_loop:
+            loader = validation.dataloader
+            loader.worker_init_fn = outlive_termination(loader.worker_init_fn)
         with self.termination:
-            return super().run()
+            self.runner.call_hook('before_train')
+            # An epoch is saved before it is validated, so a resumed run may still owe that.
+            if self._epoch > 0 and self._iter == self._epoch * len(self.batches):
+                self._validate_if_due()
+            while self._epoch < self._max_epochs and not self.stop_training:
+                self.run_epoch()
+                self._validate_if_due()
+            self.runner.call_hook('after_train')
+        return self.runner.model
+
+    def _validate_if_due(self) -> None:
+        self._decide_current_val_interval()
+        is_due = self._epoch % self.val_interval == 0 or self._epoch == self._max_epochs
+        if self.runner.val_loop and self._epoch >= self.val_begin and is_due:
+            with self.termination.granted_at_once():
+                self.runner.val_loop.run()
 
     def run_epoch(self) -> None:
         done = self._iter - self._epoch * len(self.batches)

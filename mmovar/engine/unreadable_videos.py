@@ -35,6 +35,6 @@ class UnreadableVideos:
         if self.replacements > self.max_share * max(self.visits, _FEWEST_VISITS):
             raise TrainingError(
                 f'{self.replacements} of the {self.visits} videos drawn were unreadable, which is '
-                f'more than {self.max_share:.0%}. The log names them. Mend or unlist them, or '
-                'raise train_cfg.max_unreadable_share.'
+                f'more than {self.max_share:.0%}. The log names them. Mend them, or raise '
+                'train_cfg.max_unreadable_share, and continue with --resume.'
             )

@@ -25,6 +25,8 @@ def average(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
         check_same_model(other['mmovar']['model'], last['mmovar']['model'])
         if mismatch := describe_mismatch(last['state_dict'], other['state_dict']):
             raise WeightsError(f"Checkpoints of different models can't be averaged: {mismatch}.")
+        if other['mmovar']['beta'] != last['mmovar']['beta']:
+            raise WeightsError('These checkpoints are mixed with CLIP in different shares.')
     state = dict(last['state_dict'])
     for name, weight in state.items():
         if weight.is_floating_point() and len(checkpoints) > 1:
@@ -47,13 +49,20 @@ def ensemble(checkpoint: Checkpoint, beta: float, clip_weights: str | None = Non
     clip = tower_weights(*source.towers)
     if describe_mismatch(clip, {name: state[name] for name in filter(is_pretrained, state)}):
         raise WeightsError(_NOT_CLIP)
-    # Fine-tuning leaves the token table all but still, and another CLIP's is unrelated to it.
-    if F.cosine_similarity(clip[TOKEN_TABLE], state[TOKEN_TABLE]).mean() < 0.9:
-        raise WeightsError(
-            f'The checkpoint was fine-tuned from {stored["weights"]!r}, and '
-            f'{source.weights!r} is another CLIP. Name the one that it came from.'
-        )
+    check_descent(checkpoint, source)
     mixed = {name: torch.lerp(weight, state[name], beta) for name, weight in clip.items()}
     earlier = description['beta']
     share = beta if earlier is None else beta * earlier
     return {**checkpoint, 'state_dict': state | mixed, 'mmovar': description | {'beta': share}}
+
+
+def check_descent(checkpoint: Checkpoint, source: CLIPSource) -> None:
+    """Refuse a CLIP that the checkpoint wasn't fine-tuned from."""
+    # Fine-tuning leaves the token table all but still, and another CLIP's is unrelated to it.
+    tables = source.towers[1].token_embedding.weight, checkpoint['state_dict'][TOKEN_TABLE]
+    if F.cosine_similarity(*tables).mean() < 0.9:
+        original = checkpoint['mmovar']['model']['clip']['weights']
+        raise WeightsError(
+            f'The checkpoint was fine-tuned from {original!r}, and {source.weights!r} is another '
+            'CLIP. Name the one that it came from.'
+        )

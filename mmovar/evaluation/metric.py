@@ -51,7 +51,7 @@ class OpenVocabMetric(BaseMetric):
         self.unreadable = {videos[video]: why for video, why in results if isinstance(why, str)}
         self._log_unreadable()
         self.subset_results = [score_subset(each, logits) for each in self.dataset_meta['subsets']]
-        figures = {}
+        figures: dict[str, float] = {}
         for benchmark, group in groupby(self.subset_results, lambda each: each.subset.benchmark):
             subsets = list(group)
             for result in subsets:

@@ -7,12 +7,10 @@ from typing import Any
 
 from mmovar import __version__
 from mmovar.atomic import replacing
-from mmovar.errors import InputError
 from mmovar.evaluation.confusion import draw_confusion
 from mmovar.evaluation.metric import OpenVocabMetric
+from mmovar.stored import RESULTS_FILE, RESULTS_FORMAT
 
-FORMAT = 1
-RESULT_FILE = 'results.json'
 _LIBRARIES = ('torch', 'mmengine', 'mmaction2', 'open_clip_torch', 'av')
 
 
@@ -35,21 +33,13 @@ def write_results(
             )
         )
     content = dict(
-        format=FORMAT,
+        format=RESULTS_FORMAT,
         metrics=figures,
         subsets=subsets,
         unreadable=metric.unreadable,
         versions=dict(mmovar=__version__, **{name: version(name) for name in _LIBRARIES}),
         **provenance,
     )
-    with replacing(folder / RESULT_FILE) as partial:
+    with replacing(folder / RESULTS_FILE) as partial:
         text = json.dumps(content, indent=2, ensure_ascii=False, default=str)
         partial.write_text(text, encoding='utf-8', errors='backslashreplace')
-
-
-def read_results(folder: Path) -> dict[str, Any]:
-    path = folder / RESULT_FILE
-    content = json.loads(path.read_bytes())
-    if content['format'] > FORMAT:
-        raise InputError(f'{path} has the newer format {content["format"]}. Upgrade mmovar.')
-    return content

@@ -166,6 +166,16 @@ def brings_architecture(weights: str) -> bool:
     return weights.startswith((_HUB, 'local-dir:')) or Path(weights).is_dir()
 
 
+def is_a_place(weights: str) -> bool:
+    """Whether these weights are named by a path or a repository, and not by a tag."""
+    return '/' in weights or '.' in weights
+
+
+def is_at_hand(weights: str) -> bool:
+    """Whether these weights are a repository, or a file or folder that is there."""
+    return brings_architecture(weights) or Path(weights).is_file()
+
+
 def resolve_architecture(architecture: str | Mapping[str, Any]) -> dict[str, Any]:
     """Return an architecture's settings as plain data, having checked that it is a CLIP ViT."""
     settings: Any = architecture

@@ -40,10 +40,13 @@ def _largest_error(backend: str, device: torch.device, dtype: torch.dtype) -> fl
             )
         ]
 
+    # A GPU gets the paper's sizes, which Triton compiles apart, and more sequences than programs.
+    shape = (4, 16, 196, 128) if device.type == 'cuda' else (2, 6, 2, 48)
+    width = shape[-1]
     errors = compare(
         lambda name, x, gate, *weights: mamba_scan(x, gate, ScanWeights(*weights), name),
-        *(draw(2, 6, 2, 48), draw(2, 6, 2, 48), draw(48, 4), draw(48), draw(36, 48) / 2),
-        *(draw(48, 4), draw(48), -draw(48, 16).exp(), draw(48)),
+        *(draw(*shape), draw(*shape), draw(width, 4), draw(width), draw(36, width) * 24 / width),
+        *(draw(width, 4), draw(width), -draw(width, 16).exp(), draw(width)),
     )
     if backend == 'c':
         x, bias = draw(2, 5, 6, 32), draw(32)

@@ -6,23 +6,23 @@ dotted keys, and whether the job has ``finished``.
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mmovar.atomic import replacing
 from mmovar.errors import InputError
+from mmovar.stored import RESULTS_FILE, leaves, read_results, read_stored
 
 _FORMAT = 1
 _RECORD = 'reproduce.json'
-_RESULTS = 'results.json'
 _DIFFERENCES_SHOWN = 3
 # These may change between an interruption and its resumption: they decide speed, memory and logs.
 _INCIDENTAL = re.compile(
     r'(work_dir|env_cfg|log_|visualizer|default_hooks\.(logger|checkpoint\.minutes))'
     r'|.*\.(batch_size|num_workers|persistent_workers|pin_memory|prefetch_factor)$'
-    r'|model\..*\.(recompute|chunk_size)$'
+    r'|model(\..*)?\.(recompute|chunk_size)$'
 )
 
 
@@ -57,7 +57,7 @@ class Job:
         way_out = 'It is not reused. Choose another --work-dir, or move that folder away.'
         if not (self.folder / _RECORD).is_file():
             raise InputError(f'{self.folder} holds a run with no {_RECORD}. {way_out}')
-        record = _read(self.folder / _RECORD, 'settings', 'finished')
+        record = read_stored(self.folder / _RECORD, _FORMAT, 'settings', 'finished')
         then, now = record['settings'], self.settings
         differences = [
             f'{key} was {then.get(key)!r} and is now {now.get(key)!r}'
@@ -75,34 +75,16 @@ class Job:
             partial.write_text(json.dumps(content, indent=1))
 
     def results(self) -> dict[str, Any]:
-        return _read(self.folder / _RESULTS, 'metrics', 'subsets')
+        return read_results(self.folder)
 
     def _has_output(self) -> bool:
-        return any(self.folder.glob('[!.]*.pth' if self.tool == 'train' else _RESULTS))
+        return any(self.folder.glob('[!.]*.pth' if self.tool == 'train' else RESULTS_FILE))
 
 
 def settings_of(config: Mapping[str, Any], tool: str) -> dict[str, Any]:
     """Return all of a resolved config that can change a tool's outcome, as JSON would keep it."""
     return {
         key: value
-        for key, value in _leaves(json.loads(json.dumps(config, default=str)))
+        for key, value in leaves(json.loads(json.dumps(config, default=str)))
         if not _INCIDENTAL.match(key) and not (tool == 'train' and key.startswith('test_'))
     }
-
-
-def _leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, *path, str(key))
-    else:
-        yield '.'.join(path), value
-
-
-def _read(path: Path, *keys: str) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-        if content['format'] <= _FORMAT:
-            return {key: content[key] for key in keys}
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f'{path} is damaged. Move its folder away to run it again.') from error
-    raise InputError(f'{path} has the newer format {content["format"]}. Upgrade mmovar.')

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 
@@ -40,9 +40,21 @@ def packet_classifier(decoder: av.VideoCodecContext) -> Callable[[av.Packet], Pa
     syntax, setup = _NAL_SYNTAX.get(codec), decoder.extradata or b''
     if not syntax or len(setup) <= syntax.length_size_byte or setup[0] != 1:
         return None
-    if decoder.field_order not in _UNKNOWN_OR_PROGRESSIVE:
-        return None
     return partial(_classify_by_units, syntax, (setup[syntax.length_size_byte] & 3) + 1)
+
+
+def is_interlaced(decoder: av.VideoCodecContext, first: av.Packet) -> bool:
+    """Whether the stream's packets may be half frames."""
+    codec = decoder.codec.canonical_name
+    if codec not in _NAL_SYNTAX:
+        return False
+    if (order := getattr(decoder, 'field_order', None)) is not None:
+        return order not in _UNKNOWN_OR_PROGRESSIVE
+    # PyAV 17, the last for Python 3.10, tells only by a decoded frame.
+    spare: Any = av.CodecContext.create(codec, 'r')
+    spare.extradata = decoder.extradata
+    frames = spare.decode(av.Packet(bytes(first))) + spare.decode(None)
+    return not frames or frames[0].interlaced_frame
 
 
 def _classify_by_flag(packet: av.Packet) -> PacketKind:

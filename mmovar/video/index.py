@@ -9,7 +9,7 @@ from itertools import dropwhile, islice
 import av
 import numpy as np
 
-from mmovar.video.bitstream import PacketKind, packet_classifier
+from mmovar.video.bitstream import PacketKind, is_interlaced, packet_classifier
 from mmovar.video.source import Source
 
 # These store a display time for each packet. Elsewhere FFmpeg guesses some, or can't seek by them.
@@ -104,6 +104,8 @@ def build_index(source: Source) -> PacketIndex | None:
         for packet in source.packets():
             kind = classify(packet)
             if kind is PacketKind.UNSOUND or packet.pts is None or packet.is_corrupt:
+                return None
+            if not times and is_interlaced(decoder, packet):
                 return None
             if kind is PacketKind.ENTRY:
                 entries.append(len(times))

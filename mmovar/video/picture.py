@@ -1,5 +1,7 @@
 """From a decoded frame to the picture that a player shows."""
 
+from typing import Any
+
 import av
 import cv2
 import numpy as np
@@ -42,7 +44,7 @@ class Display:
         self._path = source.path
         self._scaler = VideoReformatter()
         # The display matrix maps (x, y) to (ax + cy, bx + dy).
-        matrix = frame.side_data.get('DISPLAYMATRIX')
+        matrix: Any = frame.side_data.get('DISPLAYMATRIX')
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         self._sideways = abs(b) > abs(a)
         down, across = (b, c) if self._sideways else (d, a)

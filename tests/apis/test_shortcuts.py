@@ -3,6 +3,7 @@ import json
 import pytest
 from mmaction.registry import DATASETS
 
+from mmovar import config_path
 from mmovar.apis.configs import load_config
 from mmovar.apis.testing import evaluate
 from mmovar.errors import InputError
@@ -145,3 +146,20 @@ def test_results_record_as_published(data_root, tmp_path, lineage):
     options = dict(data_root=data_root, work_dir=str(tmp_path), as_published=lineage)
     evaluate(small_config('clip/hmdb51_fs', **options))
     assert json.loads((tmp_path / 'results.json').read_bytes())['as_published'] == lineage
+
+
+def test_a_setting_of_the_prompts_keeps_their_preset():
+    for key in ('prompts', 'test_dataloader.dataset.prompts'):
+        config = load_config('simva/ucf101_b2n', {f'{key}.split_names': False})
+        assert config.test_dataloader.dataset.prompts == dict(preset='described', split_names=False)
+
+
+def test_a_users_file_yields_to_the_command_line_and_cannot_set_a_root(tmp_path):
+    file = tmp_path / 'mine.py'
+    file.write_text(f"_base_ = {config_path('simva/hmdb51_b2n.py')!r}\nprompts = 'photo'\n")
+    config = load_config(file, {'test_dataloader.dataset.prompts': 'name'})
+    assert config.train_dataloader.dataset.prompts == 'photo'
+    assert config.test_dataloader.dataset.prompts == 'name'
+    file.write_text(file.read_text() + "data_root = 'elsewhere'")
+    with pytest.raises(InputError, match='--cfg-options data_root=elsewhere'):
+        load_config(file)

@@ -4,7 +4,7 @@ import pytest
 
 from mmovar.apis.testing import evaluate
 from mmovar.errors import InputError, TrainingError
-from mmovar.evaluation.result_file import read_results
+from mmovar.stored import read_results
 from tests.runs import demo_config, train_demo
 
 

@@ -1,6 +1,7 @@
 import pickle
 from pathlib import Path
 
+import open_clip
 import pytest
 import torch
 from mmengine.runner import Runner
@@ -9,6 +10,7 @@ from mmovar.apis.testing import evaluate
 from mmovar.cli import main
 from mmovar.engine.checkpoint import read_checkpoint
 from mmovar.errors import WeightsError
+from mmovar.stored import read_results
 from tests.runs import demo_config, train_demo, weights
 from tests.tiny import ARCHITECTURE, small_checkpoint, small_model
 
@@ -126,3 +128,36 @@ def test_a_run_can_start_from_any_methods_checkpoint(source, brings_neck, demo_d
     before, after = weights(start), weights(tmp_path / 'epoch_1.pth')
     taken = [name for name in after if 'tower' in name or brings_neck]
     assert all(torch.equal(after[name], before[name]) for name in taken)
+
+
+def test_a_start_brings_its_clip_and_refuses_another_as_teacher(demo_data, tmp_path):
+    start = str(small_checkpoint('vifi_clip/demo', tmp_path / 'start.pth'))
+    options = dict(
+        start_from=start, model__clip__architecture='ViT-B-32', model__clip__weights='openai'
+    )
+    train_demo(demo_data, tmp_path / 'run', 'froster', **options)
+    stored = read_checkpoint(tmp_path / 'run/epoch_1.pth')['mmovar']['model']['clip']
+    assert stored == dict(architecture=ARCHITECTURE, weights='random')
+    evaluate(demo_config(demo_data, tmp_path / 'run', 'froster', **options), [tmp_path / 'run'])
+
+    torch.manual_seed(9)
+    torch.save(open_clip.CLIP(**ARCHITECTURE).state_dict(), tmp_path / 'other.pt')
+    options['model__clip__weights'] = str(tmp_path / 'other.pt')
+    with pytest.raises(WeightsError, match='is another CLIP'):
+        train_demo(demo_data, tmp_path / 'second', 'froster', **options)
+
+
+def test_a_test_names_changed_settings_and_keeps_the_trainings_config(demo_data, tmp_path):
+    train_demo(demo_data, tmp_path)
+    saved = (tmp_path / 'demo.py').read_text()
+    train_demo(demo_data, tmp_path, resume=True)
+    evaluate(demo_config(demo_data, tmp_path, model__head__predict_with='sum'), [tmp_path])
+    assert read_results(tmp_path)['changed_since_training'] == []
+    changed = demo_config(demo_data, tmp_path, num_frames=2, model__backbone__dense_patches=True)
+    evaluate(changed, [tmp_path])
+    assert read_results(tmp_path)['changed_since_training'] == [
+        'model.backbone.dense_patches was None and is now True',
+        'test_pipeline.0.num_frames was 4 and is now 2',
+    ]
+    kept = set((tmp_path / 'demo.py').read_text().splitlines())
+    assert kept ^ set(saved.splitlines()) == {'resume = False', 'load_from = None'}

@@ -4,6 +4,7 @@ import errno
 import multiprocessing
 import os
 import random
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -13,11 +14,12 @@ import torch
 from mmengine.fileio import LocalBackend
 from mmengine.hooks import Hook
 
+from mmovar.cli import main
 from mmovar.engine.checkpoint import read_checkpoint
 from mmovar.engine.run_folder import last_checkpoint
 from mmovar.errors import InputError, TrainingError, WeightsError
-from tests.runs import assert_same_bits, train_demo, weights
-from tests.tiny import FRAMES, SIZE
+from tests.runs import assert_same_bits, demo_config, train_demo, weights
+from tests.tiny import FRAMES, SIZE, as_arguments, small_sizes
 
 AUGMENTED = dict(
     train_cfg__max_epochs=3,
@@ -82,7 +84,7 @@ def test_resuming_with_another_batch_size_keeps_the_place(demo_data, unbroken, t
     assert runner.iter == 9
     name = 'backbone.tower.proj'
     torch.testing.assert_close(weights(tmp_path / 'epoch_3.pth')[name], weights(unbroken)[name])
-    with pytest.raises(InputError, match='had 3 steps an epoch and now has 2'):
+    with pytest.raises(InputError, match='another total batch'):
         train_demo(demo_data, tmp_path, train_cfg__total_batch=6, **options)
 
 
@@ -184,3 +186,46 @@ def test_a_file_without_an_optimizer_is_not_resumed(demo_data, unbroken, tmp_pat
     torch.save(checkpoint, tmp_path / 'slim.pth')
     with pytest.raises(WeightsError, match="can't be resumed"):
         train_demo(demo_data, tmp_path, resume=True, load_from=str(tmp_path / 'slim.pth'))
+
+
+def test_other_classes_are_not_resumed_though_moved_videos_are(demo_data, unbroken, tmp_path):
+    data = shutil.copytree(demo_data, tmp_path / 'data')
+    options = dict(AUGMENTED, resume=True, load_from=str(unbroken))
+    assert train_demo(data, tmp_path, **options).iter == 18
+    (data / 'shapes/train/jump').rename(data / 'shapes/train/hop')
+    with pytest.raises(InputError, match='other videos, classes'):
+        train_demo(data, tmp_path, **options)
+
+
+def test_a_new_rate_holds_from_the_first_resumed_step(demo_data, unbroken, tmp_path):
+    earlier = unbroken.with_name('epoch_2.pth')
+    still = dict(optim_wrapper__optimizer__lr=0, optim_wrapper__paramwise_cfg__new_lr=0)
+    train_demo(demo_data, tmp_path, resume=True, load_from=str(earlier), **AUGMENTED, **still)
+    assert_same_bits(tmp_path / 'epoch_3.pth', earlier)
+
+
+def test_the_resume_flag_keeps_load_from_until_there_is_a_run(demo_data, unbroken, tmp_path):
+    options = small_sizes('simva/demo') | dict(data_root=demo_data, load_from=unbroken)
+    options |= {'optim_wrapper.optimizer.lr': 0, 'optim_wrapper.paramwise_cfg.new_lr': 0}
+    flags = ['--resume', '--work-dir', str(tmp_path)]
+    assert main(['train', 'simva/demo', *flags, *as_arguments(options)]) == 0
+    assert_same_bits(tmp_path / 'epoch_1.pth', unbroken)
+
+
+def test_a_validation_that_sigterm_cut_off_is_done_on_resuming(demo_data, tmp_path):
+    class Terminate(Hook):
+        def before_val_iter(self, runner, batch_idx, data_batch=None):
+            workers = ' '.join(str(each.pid) for each in multiprocessing.active_children())
+            os.system(f'kill -TERM {workers}; sleep 0.2; kill -TERM {os.getpid()}')
+
+    options = dict(
+        val_cfg=dict(type='ValLoop'),
+        val_evaluator=dict(type='mmovar.OpenVocabMetric'),
+        val_dataloader=dict(demo_config(demo_data, tmp_path).test_dataloader, num_workers=1),
+        default_hooks__checkpoint__save_best='shapes/hm',
+    )
+    with pytest.raises(SystemExit, match='143'):
+        train_demo(demo_data, tmp_path, hooks=[Terminate], **options)
+    assert not (tmp_path / 'best.pth').exists()
+    train_demo(demo_data, tmp_path, resume=True, **options)
+    assert_same_bits(tmp_path / 'best.pth', tmp_path / 'epoch_1.pth')

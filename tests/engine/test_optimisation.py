@@ -4,7 +4,8 @@ import pytest
 import torch
 from mmengine.optim import OptimWrapper, build_optim_wrapper
 
-from mmovar.engine import WarmupCosineLR
+from mmovar.engine import MixedPrecisionWrapper, WarmupCosineLR
+from mmovar.errors import TrainingError
 from tests.tiny import random_batch, small_config, small_model
 
 
@@ -63,3 +64,17 @@ def test_mixed_precision_is_for_gpus_unless_asked_for(device, on_cpu, dtype):
     logged = model.train_step(random_batch(), build_optim_wrapper(model, config.optim_wrapper))
     assert seen == [dtype]
     assert logged['loss'].isfinite()
+
+
+def test_loss_scaling_changes_no_step_and_stops_a_run_that_only_overflows():
+    weight = torch.nn.Parameter(torch.zeros(()))
+    optimizer = torch.optim.SGD([weight], lr=1)
+    wrapper = MixedPrecisionWrapper(optimizer=optimizer, clip_grad=dict(max_norm=10))
+    wrapper.loss_scaler = torch.amp.GradScaler('cpu')
+    wrapper.update_params(3 * weight)
+    assert weight == -3
+    weight.register_hook(lambda gradient: gradient * torch.inf)
+    with pytest.raises(TrainingError, match='every step is being skipped'):
+        for _ in range(30):
+            wrapper.update_params(3 * weight)
+    assert weight == -3

@@ -7,7 +7,7 @@ import torch
 from mmovar.apis.testing import evaluate
 from mmovar.cli import main
 from mmovar.errors import InputError, WeightsError
-from mmovar.evaluation.result_file import read_results
+from mmovar.stored import read_results
 from tests.runs import demo_config, train_demo, weights
 from tests.tiny import ARCHITECTURE, small_checkpoint, small_model
 
@@ -54,8 +54,8 @@ def test_a_runs_folder_is_tested_as_its_recipe_says(demo_data, tmp_path):
     assert not torch.equal(by_recipe, scores(tmp_path))
     with pytest.raises(InputError, match='already mixed'):
         scores(tmp_path / 'final.pth', beta=0.8)
-    options['train_cfg__max_epochs'] = 4
-    with pytest.raises(WeightsError, match='finished 3 of 4'):
+    (tmp_path / 'last_checkpoint').write_text('epoch_2.pth')
+    with pytest.raises(WeightsError, match='finished 2 of 3'):
         scores(tmp_path)
 
 

@@ -8,7 +8,8 @@ from sklearn import metrics
 from mmovar.errors import InputError, WeightsError
 from mmovar.evaluation import OpenVocabMetric
 from mmovar.evaluation.confusion import confusion_matrix
-from mmovar.evaluation.result_file import read_results, write_results
+from mmovar.evaluation.result_file import write_results
+from mmovar.stored import read_results
 from mmovar.structures import Subset
 
 NAMES = tuple(f'${number}^$ class' for number in range(16))

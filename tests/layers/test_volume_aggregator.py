@@ -1,5 +1,7 @@
 import pytest
 import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
@@ -69,10 +71,12 @@ def test_agrees_with_timm_and_transformers(grid, window, channels, heads):
         assert_agree(reference.adapt(results(model, *tensors)), expected)
 
 
-@pytest.mark.parametrize('recompute', [False, True])
-@pytest.mark.parametrize('chunk_size', [1, 2, 7])
-def test_chunks_change_nothing(chunk_size, recompute):
-    tensors = inputs(clips=3)
+@settings(max_examples=15)
+@given(st.integers(1, 3), st.integers(1, 5), st.integers(1, 12), st.booleans())
+@example(3, 3, 2, True)
+@example(3, 3, 7, True)
+def test_chunks_change_nothing(clips, classes, chunk_size, recompute):
+    tensors = inputs(clips, classes)
     assert_agree(
         results(build(chunk_size=chunk_size, recompute=recompute), *tensors),
         results(build(chunk_size=0), *tensors),

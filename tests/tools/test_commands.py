@@ -7,7 +7,7 @@ from mmovar.apis.configs import load_config
 from mmovar.apis.training import train
 from mmovar.cli import main
 from mmovar.engine.checkpoint import read_checkpoint
-from mmovar.evaluation.result_file import read_results
+from mmovar.stored import read_results
 from tests.runs import run
 from tests.stand_ins import stand_in_benchmark
 from tests.tiny import as_arguments, small_checkpoint, small_sizes, write_class_folders
@@ -76,7 +76,11 @@ def test_the_flags_reach_the_runner(custom, tmp_path):
         (['train', 'simva/k700'], 'no config at'),
         (['train', 'clip/zs'], 'nothing to train'),
         (['train', 'simva/demo', '--cfg-options', 'seed'], 'takes KEY=VALUE'),
-        (['test', 'simva/demo', 'nowhere.pth'], 'no checkpoint at'),
+        (['train', 'simva/demo', '--cfg-options', 'num_frame=2'], 'Did you mean num_frames?'),
+        (['train', 'simva/demo', '--resume', '.'], 'is a folder'),
+        (['test', 'clip/demo', '--cfg-options', 'model.clip.weight=a'], "no setting 'weight'"),
+        (['test', 'clip/demo', '--cfg-options', 'test_weights.betta=0'], 'not betta'),
+        (['test', 'simva/demo', '--seed', '1', 'nowhere.pth'], 'no checkpoint at'),
         (['test', 'clip/demo', '--dump', 'out.json'], 'must end in .pkl'),
     ],
 )

@@ -9,7 +9,7 @@ import torch
 
 from mmovar.cli import main
 from mmovar.demo.methods import TITLES
-from mmovar.evaluation.result_file import read_results
+from mmovar.stored import read_results
 from tests.runs import ROOT, assert_same_bits, run, weights
 from tests.stand_ins import stand_in_benchmark
 from tests.tiny import as_arguments, small_sizes
@@ -36,6 +36,7 @@ def test_the_zero_shot_recipe_gives_the_same_on_two_ranks_as_on_one(tmp_path):
     assert main(['train', str(ROOT / RECIPE), *arguments(one)]) == 0
     log = run('tools/dist_train.sh', RECIPE, 2, *arguments(two))
     assert all(f'{figure}: ' in log for figure in ('volume_acc', 'global_acc', 'prior_recall'))
+    assert 'back end on cpu is' in log
     gradients = first_moments(two / 'epoch_1.pth')
     torch.testing.assert_close(gradients, first_moments(one / 'epoch_1.pth'), rtol=1e-3, atol=2e-5)
     # Only the token table is frozen.

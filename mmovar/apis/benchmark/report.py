@@ -23,7 +23,7 @@ from mmovar.catalog.limits import MAX_CLASSES
 from mmovar.errors import InputError
 from mmovar.ops import scan_backend
 
-FORMAT_VERSION = 1
+FORMAT = 1
 _LOADERS = {'inference': 'test_dataloader', 'training': 'train_dataloader'}
 
 
@@ -54,9 +54,9 @@ def benchmark(
             raise InputError(f'{", ".join(configs)} has no {passes[0]}. Choose the other --passes.')
         for (name, kind), workload in workloads.items():
             announce(f'{name}, {kind}')
-            figures = _figures(workload, chosen, batch_size, repeats)
+            figures = _figures(workload, chosen, batch_size, repeats, announce)
             results.append({'config': name, 'pass': kind, **figures})
-    return dict(version=FORMAT_VERSION, setup=_setup(chosen), results=results, paper=TABLE_4)
+    return dict(format=FORMAT, setup=_setup(chosen), results=results, paper=TABLE_4)
 
 
 def _check(
@@ -80,20 +80,26 @@ def _check(
 
 
 def _figures(
-    workload: Workload, device: torch.device, batch_size: int | None, repeats: int
+    workload: Workload,
+    device: torch.device,
+    batch_size: int | None,
+    repeats: int,
+    announce: Callable[[str], None],
 ) -> dict[str, Any]:
     counts = count(workload)
+    only_counted = dict(counts=asdict(counts), measured=None, estimates=None)
     if not repeats:
-        return dict(counts=asdict(counts), measured=None, estimates=None)
+        return only_counted
     on_gpu = device.type == 'cuda'
     batch_size = batch_size or (workload.loader['batch_size'] if on_gpu else 1)
     try:
         measured = measure(workload, device, batch_size, repeats)
-    except torch.OutOfMemoryError as error:
-        raise InputError(
-            f'{workload.config.filename}: the batch and one more clip, {batch_size + 1} in all, '
+    except torch.OutOfMemoryError:
+        announce(
+            f'Not measured: the batch and one more clip, {batch_size + 1} in all, '
             f'overfill {device}. Lower --batch-size, or set --cfg-options model.recompute=True.'
-        ) from error
+        )
+        return only_counted
     estimates = estimate(workload, measured, counts.views, total_memory(device), on_gpu)
     return dict(counts=asdict(counts), measured=asdict(measured), estimates=asdict(estimates))
 

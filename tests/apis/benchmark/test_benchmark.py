@@ -120,7 +120,7 @@ def test_json_reports_each_pass_and_part_without_weights_or_data(capsys):
     flags = ['--json', '--repeats', '1', '--classes', '4', '--batch-size', '2', '--device', 'cpu']
     assert main(['benchmark', 'SimVA-MLKD', *flags, *as_arguments(options)]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert report['version'] == 1
+    assert report['format'] == 1
     assert "SimVA's paper" in report['paper']['source']
     inference, training = report['results']
     shared = {'input', 'image_encoder', 'text_encoder', 'aggregator', 'other'}

@@ -1,0 +1,35 @@
+"""Read the versioned JSON files that runs leave behind. It needs no PyTorch."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mmovar.errors import InputError
+
+RESULTS_FILE = 'results.json'
+RESULTS_FORMAT = 1
+
+
+def read_stored(path: Path, newest_format: int, *required: str) -> dict[str, Any]:
+    """Return a file's content, having checked its format and that it has the required keys."""
+    try:
+        content = json.loads(path.read_bytes())
+        if content['format'] <= newest_format:
+            return content | {key: content[key] for key in required}
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f'{path} is damaged. Move its folder away to run it again.') from error
+    raise InputError(f'{path} has the newer format {content["format"]}. Upgrade mmovar.')
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    return read_stored(folder / RESULTS_FILE, RESULTS_FORMAT, 'metrics', 'subsets')
+
+
+def leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
+    """Yield each setting in nested dicts and lists, with its dotted key."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, *path, str(key))
+    else:
+        yield '.'.join(path), value
