@@ -4,6 +4,7 @@ import pytest
 import torch
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.optim import build_optim_wrapper
+from mmengine.registry import init_default_scope
 
 from mmovar import config_path
 from mmovar.config_files import CONFIG_ROOT
@@ -31,6 +32,7 @@ def batch_through(pipeline, videos):
 @pytest.mark.parametrize('name', NAMES)
 def test_a_config_predicts_and_each_trainable_weight_takes_part_in_the_loss(name, demo_data):
     config, videos = small_config(name), sorted(demo_data.glob('shapes/base/*/0.mp4'))[:2]
+    init_default_scope(config.default_scope)
     torch.manual_seed(0)
     model = perturb(build_part(config.model))
     with torch.no_grad():
