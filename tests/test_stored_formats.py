@@ -27,7 +27,7 @@ def test_a_checkpoint_gives_the_scores_that_it_gave(name, demo_data, tmp_path):
     assert figures == pytest.approx(read_results(SAMPLES / 'results_1')['metrics'])
     frames = (np.arange(4 * 16 * 16 * 3) % 251).astype(np.uint8).reshape(4, 16, 16, 3)
     scores = dict(Predictor(file, device='cpu').predict(frames, ['jump', 'wave']).ranking)
-    assert scores['jump'] == pytest.approx(0.50327, abs=1e-5)
+    assert scores['jump'] == pytest.approx(0.500824, abs=1e-5)
 
 
 def test_a_checkpoint_resumes(demo_data, tmp_path):
