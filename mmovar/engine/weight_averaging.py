@@ -30,8 +30,8 @@ def average(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
     state = dict(last['state_dict'])
     for name, weight in state.items():
         if weight.is_floating_point() and len(checkpoints) > 1:
-            total = sum(checkpoint['state_dict'][name].double() for checkpoint in checkpoints)
-            state[name] = (total / len(checkpoints)).to(weight.dtype)
+            others = (checkpoint['state_dict'][name] for checkpoint in checkpoints[:-1])
+            state[name] = (sum(others, start=weight.double()) / len(checkpoints)).to(weight.dtype)
     return dict(state_dict=state, meta=last.get('meta', {}), mmovar=last['mmovar'])
 
 
