@@ -23,6 +23,8 @@ from mmovar.video.source import open_source
 _FOR_VIEWING = {'crf': '18', 'preset': 'veryfast'}
 # Any frame is then a few cheap steps from a key frame.
 _FOR_SEEKING = {'crf': '23', 'preset': 'veryfast', 'tune': 'fastdecode', 'g': '12', 'bf': '0'}
+# Otherwise x264's output depends on the processor, and with AVX-512 on what the heap last held.
+_REPEATABLE = {'x264-params': 'cpu-independent=1'}
 _MPEG_CLOCK = 90_000
 _BT601_TAG = 6
 
@@ -78,7 +80,7 @@ def _encode(
     converter = VideoReformatter()
 
     with _video_file(path) as file, av.open(file, 'w', format='mp4') as container:
-        stream = container.add_stream('libx264', rate, options)
+        stream = container.add_stream('libx264', rate, options | _REPEATABLE)
         encoder = stream.codec_context
         encoder.width, encoder.height = width, height
         encoder.pix_fmt = 'yuv444p' if width % 2 or height % 2 else 'yuv420p'

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import av
 import numpy as np
 import pytest
@@ -15,6 +19,26 @@ def test_written_frames_come_back(tmp_path, height, width, fps):
     assert (info.height, info.width, info.fps, info.codec) == (height, width, fps, 'h264')
     assert info.duration == pytest.approx(9 / fps, abs=1e-3)
     assert numbers_of(read_frames(path, range(9))) == list(range(9))
+
+
+WRITE_AND_COPY = """
+import numpy as np
+from mmovar.video import transcode, write_video
+scene = np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8)
+scene = scene.repeat(4, 0).repeat(4, 1)
+write_video('clip.mp4', (np.roll(scene, 3 * step, (0, 1)) for step in range(24)), 12)
+transcode('clip.mp4', 'copy.mp4')
+"""
+
+
+def test_the_same_frames_give_the_same_file_whatever_the_heap_held(tmp_path):
+    written = set()
+    for filler in ('77', '200'):
+        environment = os.environ | {'MALLOC_PERTURB_': filler}
+        command = [sys.executable, '-c', WRITE_AND_COPY]
+        subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+        written.add(tuple((tmp_path / name).read_bytes() for name in ('clip.mp4', 'copy.mp4')))
+    assert len(written) == 1
 
 
 def test_colours_come_back(tmp_path):
