@@ -2,10 +2,10 @@
 
 import torch
 import torch.nn.functional as F
-from mmaction.registry import MODELS
 from torch import Tensor, nn
 
 from mmovar.models import Batch, TextFeatures, VideoFeatures
+from mmovar.registry import MODELS
 
 
 @MODELS.register_module()

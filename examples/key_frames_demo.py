@@ -2,4 +2,4 @@
 
 _base_ = '../configs/mlkd_clip/demo.py'
 custom_imports = dict(imports=['mmovar', 'key_frames'])
-model = dict(head=dict(type='KeyFrameHead'))
+model = dict(head=dict(type='mmovar.KeyFrameHead'))

@@ -9,7 +9,7 @@ from mmaction.apis import inference_recognizer, init_recognizer
 from mmengine.config import Config
 from mmengine.runner import Runner
 
-from mmovar import config_path
+from mmovar import Predictor, config_path
 from mmovar.apis.configs import load_config
 from mmovar.apis.testing import evaluate
 from mmovar.apis.training import train
@@ -120,3 +120,6 @@ def test_the_example_adds_a_method_from_outside(demo_data, tmp_path, monkeypatch
     train(load_config(files[1], options))
     assert weights(tmp_path / 'epoch_1.pth')['head.sharpness'] != 5
     assert 'shapes/hm' in evaluate(load_config(files[1], options), [tmp_path])
+    predictor = Predictor(tmp_path / 'epoch_1.pth', device='cpu')
+    ranking = predictor.predict(demo_data / 'shapes/base/run/0.mp4', ['run', 'sit']).ranking
+    assert sum(dict(ranking).values()) == pytest.approx(1)

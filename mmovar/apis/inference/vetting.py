@@ -148,7 +148,8 @@ def _stock_name(kind: Any) -> str:
 def _unknown(kind: Any) -> WeightsError:
     return WeightsError(
         f"it names {kind!r}, which isn't among the parts that a checkpoint may build. If the part "
-        "is your own, register it in mmovar's registry and use mmovar.Predictor after importing it."
+        "is your own, register it in mmovar.registry, name it 'mmovar.NAME' in the config, and "
+        'import it before using mmovar.Predictor.'
     )
 
 
