@@ -38,7 +38,8 @@ def run(arguments: argparse.Namespace) -> None:
         # Labels can still be at fault, and nothing should be written before that is known.
         if has_labels:
             _, text = Scorer(model, 'cpu').embed(labels, arguments.descriptions)
-        for path, kind in outputs.items():
+        # Only ONNX can still be refused. Files written before it would block the next try.
+        for path, kind in sorted(outputs.items(), key=lambda output: output[1] != '.onnx'):
             if kind == '.onnx':
                 export.write_onnx(model, path)
                 note(f'Wrote {export.settings_path(path)}')

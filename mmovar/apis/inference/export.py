@@ -48,8 +48,8 @@ def write_onnx(model: LoadedModel, path: Path) -> None:
     for package in ('onnx', 'onnxscript'):
         if find_spec(package) is None:
             raise InputError(
-                f"Exporting ONNX needs {package}. Install mmovar's `onnx` extra: in its folder, "
-                "run `pip install '.[onnx]'`."
+                f"Exporting ONNX needs {package}. Install mmovar's `onnx` extra, which is "
+                '`pip install onnx onnxruntime onnxscript`.'
             )
     recognizer, frames = model.recognizer, model.clips.num_frames
     if sum(weight.nbytes for weight in recognizer.backbone.parameters()) >= _LARGEST_ONNX_FILE:

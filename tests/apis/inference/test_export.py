@@ -41,10 +41,12 @@ def test_onnx_agrees_for_any_number_of_labels_and_clips(model, request, tmp_path
         np.testing.assert_allclose(logits, expected, atol=2e-5, rtol=1e-4)
 
 
-def test_a_missing_extra_is_named(mlkd, tmp_path, capsys, monkeypatch):
+def test_a_missing_extra_is_named_and_nothing_is_written(mlkd, tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, 'onnxscript', None)
-    status, _, err = command(capsys, 'export', '--checkpoint', mlkd, '-o', tmp_path / 'a.onnx')
+    outputs = tmp_path / 'a.safetensors', tmp_path / 'a.onnx'
+    status, _, err = command(capsys, 'export', '--checkpoint', mlkd, '-o', *outputs)
     assert status == 1
+    assert not any(tmp_path.iterdir())
     assert "needs onnxscript. Install mmovar's `onnx` extra" in err
 
 
