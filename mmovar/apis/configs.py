@@ -7,6 +7,7 @@ from pprint import pformat
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.config.utils import ConfigParsingError
 
 from mmovar.apis.shortcuts import SHORTCUTS, apply_shortcuts, check_roots, move_roots, preset_of
 from mmovar.config_files import CONFIG_ROOT
@@ -41,7 +42,14 @@ def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> C
     ``options`` are ``--cfg-options``: dotted keys, and the shortcuts.
     """
     path = _find(str(name))
-    loaded = Config.fromfile(path)
+    try:
+        loaded = Config.fromfile(path)
+    except ConfigParsingError as error:
+        raise InputError(
+            f"MMEngine can't read {path}. A config that inherits ours starts without imports, as "
+            "in `_base_ = __import__('mmovar').config_path('simva/custom.py')`. "
+            f'MMEngine says: {error}'
+        ) from error
     config = _QuicklyPrintedConfig(loaded._cfg_dict, loaded.text, loaded.filename)
     options = dict(options or {})
     _refuse_unknown_keys(config, options)

@@ -62,7 +62,7 @@ def _run(job: Job) -> None:
     if status := execute(job.command()):
         raise MmovarError(
             f'mmovar {job.tool} ended with status {status} in {job.folder}; its messages are '
-            'above. Repeat this command to go on from there.'
+            'above. Once that is mended, this command goes on from there.'
         )
     job.record(finished=True)
 

@@ -163,3 +163,13 @@ def test_a_users_file_yields_to_the_command_line_and_cannot_set_a_root(tmp_path)
     file.write_text(file.read_text() + "data_root = 'elsewhere'")
     with pytest.raises(InputError, match='--cfg-options data_root=elsewhere'):
         load_config(file)
+
+
+def test_a_users_file_finds_a_packaged_config_wherever_it_is_installed(tmp_path):
+    file = tmp_path / 'mine.py'
+    file.write_text("_base_ = __import__('mmovar').config_path('simva/custom.py')\nnum_frames = 8")
+    expected = load_config('simva/custom', dict(num_frames=8)).train_dataloader
+    assert load_config(file).train_dataloader == expected
+    file.write_text("import mmovar\n_base_ = mmovar.config_path('simva/custom.py')")
+    with pytest.raises(InputError, match='starts without imports'):
+        load_config(file)

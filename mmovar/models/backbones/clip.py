@@ -74,7 +74,8 @@ class CLIPBackbone(nn.Module):
         if size != expected:
             raise InputError(
                 f'The frames are {size[0]}×{size[1]}, but this CLIP takes '
-                f"{expected[0]}×{expected[1]}. Set the pipeline's crop size to that."
+                f"{expected[0]}×{expected[1]}. Set the pipeline's crop size to that; in mmovar's "
+                f'configs, with --cfg-options image_size={expected[0]}.'
             )
         frames = rearrange(clips, 'b c t h w -> (b t) c h w')
         patches = self.tower.conv1(frames).flatten(2).transpose(1, 2)
