@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from torch.utils.data import DataLoader
+
 
 class TerminationRequest:
     """Within this context, SIGTERM only sets ``made``, except in :meth:`granted_at_once`."""
@@ -44,18 +46,32 @@ class TerminationRequest:
             raise SystemExit(self.EXIT_STATUS)
 
 
-def outlive_termination(initialise: Callable[[int], None] | None) -> Callable[[int], None]:
-    """Extend a loader's ``worker_init_fn``, so that a worker obeys only its parent's SIGTERM.
+def outlive_termination(loader: DataLoader) -> None:
+    """Make a loader's workers obey only their parent's SIGTERM.
 
     Schedulers signal all of a job's processes, and the last step still needs its clips.
     """
-    return partial(_start_worker, initialise)
+    if not hasattr(signal, 'sigwaitinfo'):
+        return
+    loader.worker_init_fn = partial(_start_worker, loader.worker_init_fn)
+    # Any thread that doesn't block the signal lets it kill the worker, and libraries start threads
+    # before `worker_init_fn` runs. So workers are born with it blocked.
+    vars(loader)['_get_iterator'] = _sigterm_blocked()(loader._get_iterator)
+
+
+@contextmanager
+def _sigterm_blocked() -> Iterator[None]:
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
 def _start_worker(initialise: Callable[[int], None] | None, worker: int) -> None:
-    if hasattr(signal, 'sigwaitinfo'):
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-        threading.Thread(target=_exit_when_parent_asks, daemon=True).start()
+    # A fork server's children don't inherit our mask.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    threading.Thread(target=_exit_when_parent_asks, daemon=True).start()
     if initialise is not None:
         initialise(worker)
 

@@ -47,7 +47,7 @@ class TrainLoop(EpochBasedTrainLoop):
             raise InputError("mmovar.TrainLoop needs sampler=dict(type='mmovar.SeededSampler').")
         batches = dict(type=StepBatchSampler, total_batch=total_batch)
         super().__init__(runner, {**dataloader, 'batch_sampler': batches}, **kwargs)
-        self.dataloader.worker_init_fn = outlive_termination(self.dataloader.worker_init_fn)
+        outlive_termination(self.dataloader)
         self.batches: StepBatchSampler = self.dataloader.batch_sampler
         # The runner builds the optimizer from this config after it has built the loop.
         runner.optim_wrapper = {
@@ -77,8 +77,7 @@ class TrainLoop(EpochBasedTrainLoop):
             if isinstance(scheduler, WarmupCosineLR):
                 scheduler.step()  # Resuming restores the old rates, and the config's may differ.
         if validation := self.runner.val_loop:
-            loader = validation.dataloader
-            loader.worker_init_fn = outlive_termination(loader.worker_init_fn)
+            outlive_termination(validation.dataloader)
         with self.termination:
             self.runner.call_hook('before_train')
             # An epoch is saved before it is validated, so a resumed run may still owe that.

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -13,10 +14,12 @@ import pytest
 import torch
 from mmengine.fileio import LocalBackend
 from mmengine.hooks import Hook
+from torch.utils.data import DataLoader
 
 from mmovar.cli import main
 from mmovar.engine.checkpoint import read_checkpoint
 from mmovar.engine.run_folder import last_checkpoint
+from mmovar.engine.termination import outlive_termination
 from mmovar.errors import InputError, TrainingError, WeightsError
 from tests.runs import assert_same_bits, demo_config, train_demo, weights
 from tests.tiny import FRAMES, SIZE, as_arguments, small_sizes
@@ -75,6 +78,24 @@ def test_sigterm_saves_and_resuming_is_exact(iteration, saved, demo_data, unbrok
     train_demo(demo_data, moved, resume=True, randomness__seed=7, **options)
     assert_same_bits(moved / 'epoch_3.pth', unbroken)
     assert sorted(path.name for path in moved.glob('*.pth')) == ['epoch_2.pth', 'epoch_3.pth']
+
+
+def test_a_worker_obeys_only_its_parent_though_a_library_starts_threads_in_it(monkeypatch):
+    def start_thread_and_get_signalled(threads):
+        threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
+        os.system(f'kill -TERM {os.getpid()}')
+
+    # A worker calls this before its `worker_init_fn`.
+    monkeypatch.setattr(torch, 'set_num_threads', start_thread_and_get_signalled)
+    loader = DataLoader(range(3), num_workers=1, persistent_workers=True)
+    outlive_termination(loader)
+    earlier = set(multiprocessing.active_children())
+    assert [batch.item() for batch in loader] == [0, 1, 2]
+    assert signal.SIGTERM not in signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    (worker,) = set(multiprocessing.active_children()) - earlier
+    worker.terminate()
+    worker.join(30)
+    assert worker.exitcode == 0
 
 
 def test_resuming_with_another_batch_size_keeps_the_place(demo_data, unbroken, tmp_path):
