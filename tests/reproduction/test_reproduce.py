@@ -178,7 +178,7 @@ def test_a_folder_of_unknown_origin_is_refused(tools, reproduce, text, message):
 
 def test_users_text_stays_text(tools, reproduce):
     options = ['--cfg-options', r'experiment_name==a_b|<i>&50%\x{']
-    assert r'name==a\_b\|\<i\>\&50%\\x{' in reproduce(ONE_RUN, *options)
+    assert r'experiment\_name==a\_b\|\<i\>\&50%\\x{' in reproduce(ONE_RUN, *options)
     latex = reproduce(f'{ONE_RUN} --format latex', *options)
     assert r'a\_b\textbar{}\textless{}i\textgreater{}\&50\%\textbackslash{}x\{' in latex
     assert r'64 channels & paper & 62.2 $\pm$ 0.2 \\' in latex
