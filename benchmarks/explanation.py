@@ -8,10 +8,10 @@ import numpy as np
 from einops import reduce
 from PIL import Image
 
-from mmovar.apis.inference.explanation import explain
-from mmovar.apis.inference.loading import load_model
-from mmovar.apis.inference.scorer import Scorer
 from mmovar.demo import shapes
+from mmovar.inference.explanation import explain
+from mmovar.inference.loading import load_model
+from mmovar.inference.scorer import Scorer
 
 # A patch is on the shape if the shape covers this share of it.
 LEAST_COVER = 0.1

@@ -15,7 +15,7 @@ from mmaction.apis import inference_recognizer, init_recognizer
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.optim import build_optim_wrapper
 
-from mmovar.apis.configs import load_config
+from mmovar.config.loading import load_config
 
 
 @contextmanager

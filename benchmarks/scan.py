@@ -14,7 +14,7 @@ from torch import Tensor
 from benchmarks.measuring import best_seconds, common_flags, installed_mixers, print_table
 from benchmarks.reference import build_mixer
 from mmovar.layers.mamba_mixer import MambaMixer
-from mmovar.ops import available_backends, scan_backend
+from mmovar.ops import available_backends, pick_backend
 
 
 def time_block(
@@ -56,7 +56,7 @@ def main() -> None:
             build_mixer(name, flags.channels).to(flags.device), sequences, flags
         )
 
-    chosen = times[f'mmovar, {scan_backend(flags.device)}']
+    chosen = times[f'mmovar, {pick_backend(flags.device)}']
     rows = [
         (
             name,

@@ -16,10 +16,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from mmovar.apis.inference.loading import load_model
-from mmovar.apis.inference.scorer import Scorer
 from mmovar.catalog import build_vocabulary
 from mmovar.demo.tiny_clip import ARCHITECTURE
+from mmovar.inference.loading import load_model
+from mmovar.inference.scorer import Scorer
 from mmovar.models import VideoFeatures
 from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck
 from mmovar.models.text_encoders import CLIPTextEncoder
@@ -48,7 +48,7 @@ def accuracy_table(demo: Path) -> Table:
         **{f'Adaptive, {share}, floor 2': AdaptiveShortlist(share, 2) for share in COVERAGES},
         'Adaptive, defaults': AdaptiveShortlist(),
     }
-    header = ['Classes scored', 'True class kept %', 'Top-1 %', 'Aggregator ms a clip']
+    header = ['Classes scored', 'True class kept %', 'Top-1 %', 'BaseAggregator ms a clip']
     table = Table(f'{len(videos)} videos, {len(names)} classes', *header, box=box.MARKDOWN)
     for name, shortlist in shortlists.items():
         neck.shortlist = shortlist

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mmovar.apis.inference.loading import load_model
-from mmovar.apis.inference.scorer import Scorer
-from mmovar.apis.inference.timeline import Timeline, TimelineFinder
 from mmovar.demo import shapes
 from mmovar.demo.videos import FPS
+from mmovar.inference.loading import load_model
+from mmovar.inference.scorer import Scorer
+from mmovar.inference.timeline import Timeline, TimelineFinder
 from mmovar.video import find_videos, iter_frames, write_video
 
 CLIP_SECONDS = shapes.FRAMES / FPS

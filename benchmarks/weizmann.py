@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from mmovar.apis.configs import load_config
 from mmovar.apis.testing import evaluate
 from mmovar.apis.training import train
+from mmovar.config.loading import load_config
 from mmovar.demo.tiny_clip import ARCHITECTURE
 from mmovar.video import find_videos
 

@@ -10,7 +10,7 @@ from mmovar import compat
 from mmovar.config_files import config_path
 
 if TYPE_CHECKING:
-    from mmovar.apis.inference.predictor import Predictor
+    from mmovar.inference.predictor import Predictor
 
 __version__ = '0.1.0'
 __all__ = ['Predictor', '__version__', 'config_path']
@@ -21,7 +21,7 @@ compat.install()
 def __getattr__(name: str) -> Any:
     # Predictor brings PyTorch and MMAction2 with it.
     if name == 'Predictor':
-        from mmovar.apis.inference.predictor import Predictor
+        from mmovar.inference.predictor import Predictor
 
         return Predictor
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')

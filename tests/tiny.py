@@ -7,8 +7,8 @@ from mmaction.structures import ActionDataSample
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
-from mmovar.apis.configs import load_config
-from mmovar.engine.checkpoint import describe, write_checkpoint
+from mmovar.checkpoints.files import describe, write_checkpoint
+from mmovar.config.loading import load_config
 from mmovar.structures import Vocabulary
 from mmovar.video import write_video
 

@@ -1,1 +1,1 @@
-"""What the commands do, as functions. Import each module by its own name."""
+"""Training and testing a config with MMEngine's Runner."""

@@ -5,17 +5,17 @@ from itertools import count
 from mmengine.config import Config
 from mmengine.runner import Runner
 
-from mmovar.engine.checkpoint import Checkpoint, check_same_model
+from mmovar.checkpoints.files import Checkpoint, check_same_model
 from mmovar.engine.data_parallel import join_cpu_ranks
 from mmovar.errors import WeightsError
-from mmovar.layers.aggregator import Aggregator
+from mmovar.layers.base_aggregator import BaseAggregator
 from mmovar.models.clip_source import (
     brings_architecture,
     is_a_place,
     is_at_hand,
     resolve_architecture,
 )
-from mmovar.ops import scan_backend
+from mmovar.ops import pick_backend
 
 _RUNNERS_BUILT = count()
 
@@ -29,9 +29,9 @@ def build_runner(config: Config) -> Runner:
     if earlier := next(_RUNNERS_BUILT):
         config.setdefault('experiment_name', f'run{earlier + 1}')
     runner = Runner.from_cfg(config)
-    if any(isinstance(module, Aggregator) for module in runner.model.modules()):
+    if any(isinstance(module, BaseAggregator) for module in runner.model.modules()):
         device = next(runner.model.parameters()).device
-        runner.logger.info(f'The default back end on {device} is {scan_backend(device)}.')
+        runner.logger.info(f'The default back end on {device} is {pick_backend(device)}.')
     return runner
 
 

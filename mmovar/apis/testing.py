@@ -7,12 +7,12 @@ from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.evaluator import DumpResults
 
-from mmovar.apis.changed_settings import changed_settings
 from mmovar.apis.runners import build_runner, expect_checkpoint, is_open_vocabulary
-from mmovar.engine.checkpoint import Checkpoint, describe, read_checkpoint
+from mmovar.checkpoints.averaging import average, ensemble
+from mmovar.checkpoints.changed_settings import changed_settings
+from mmovar.checkpoints.files import Checkpoint, describe, read_checkpoint
+from mmovar.checkpoints.run_folder import BEST_CHECKPOINT, epoch_checkpoints, last_checkpoint
 from mmovar.engine.data_parallel import unwrapped
-from mmovar.engine.run_folder import BEST_CHECKPOINT, epoch_checkpoints, last_checkpoint
-from mmovar.engine.weight_averaging import average, ensemble
 from mmovar.errors import InputError, WeightsError
 from mmovar.evaluation import OpenVocabMetric
 from mmovar.evaluation.result_file import write_results

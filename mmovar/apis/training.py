@@ -7,10 +7,10 @@ from mmengine.config import Config
 from mmengine.runner import Runner
 
 from mmovar.apis.runners import build_runner, expect_checkpoint, is_open_vocabulary, take_clip_from
-from mmovar.engine.checkpoint import Checkpoint, read_checkpoint
+from mmovar.checkpoints.averaging import check_descent
+from mmovar.checkpoints.files import Checkpoint, read_checkpoint
+from mmovar.checkpoints.run_folder import last_checkpoint
 from mmovar.engine.data_parallel import unwrapped
-from mmovar.engine.run_folder import last_checkpoint
-from mmovar.engine.weight_averaging import check_descent
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.recognizers import InterpolatedWeightsRecognizer
 from mmovar.models.state_dicts import describe_mismatch, is_pretrained

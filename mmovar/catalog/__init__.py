@@ -1,9 +1,9 @@
 """Class names, video lists, prompts and the benchmarks' facts. Nothing here needs PyTorch."""
 
-from mmovar.catalog.benchmarks import BENCHMARKS, get_benchmark
-from mmovar.catalog.label_file import read_class_names
-from mmovar.catalog.prepared import is_prepared
-from mmovar.catalog.video_list import VideoList, read_video_list
+from mmovar.catalog.benchmarks.facts import BENCHMARKS, get_benchmark
+from mmovar.catalog.lists.label_file import read_class_names
+from mmovar.catalog.lists.prepared import is_prepared
+from mmovar.catalog.lists.video_list import VideoList, read_video_list
 from mmovar.catalog.vocabulary import build_vocabulary
 
 __all__ = [

@@ -1,8 +1,8 @@
 """Vocabularies from any source of classes."""
 
-from mmovar.catalog.benchmarks import get_benchmark
-from mmovar.catalog.classes import ClassSource, is_benchmark, read_classes
-from mmovar.catalog.prompts import PromptSettings, write_prompts
+from mmovar.catalog.benchmarks.facts import get_benchmark
+from mmovar.catalog.lists.classes import ClassSource, is_benchmark, read_classes
+from mmovar.catalog.prompts.templates import PromptSettings, write_prompts
 from mmovar.structures import Vocabulary
 
 

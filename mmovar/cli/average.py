@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmovar.engine.checkpoint import read_checkpoint, write_checkpoint
-    from mmovar.engine.weight_averaging import average, ensemble
+    from mmovar.checkpoints.averaging import average, ensemble
+    from mmovar.checkpoints.files import read_checkpoint, write_checkpoint
 
     output = arguments.output
     check_outputs([output])

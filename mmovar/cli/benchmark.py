@@ -44,12 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     with results_stream() as stream:
-        from mmovar.apis.benchmark.report import benchmark
-        from mmovar.apis.configs import load_config
-        from mmovar.cli.benchmark_tables import print_report
+        from mmovar.cli.profile_tables import print_report
+        from mmovar.config.loading import load_config
+        from mmovar.profiling.report import profile
 
         names = [_config_name(name) for name in arguments.configs or TITLES]
-        report = benchmark(
+        report = profile(
             {name: load_config(name, cfg_options(arguments)) for name in names},
             arguments.passes,
             classes=arguments.classes,

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmovar.apis.conversion import convert
-    from mmovar.engine.checkpoint import write_checkpoint
+    from mmovar.checkpoints.conversion import convert
+    from mmovar.checkpoints.files import write_checkpoint
 
     output = arguments.output
     check_outputs([output])

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mmovar.apis.doctor import examine
+    from mmovar.diagnosis.doctor import examine
 
     failures = 0
     # Plain lines, each printed at once: a broken library may be rich, or may crash the process.

@@ -29,8 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
     labels = options.labels_of(arguments)
     check_outputs(arguments.output, _SUFFIXES)
     with results_stream() as stream:
-        from mmovar.apis.inference.explanation import explain
-        from mmovar.apis.inference.explanation_files import write_explanation
+        from mmovar.inference.explanation import explain
+        from mmovar.inference.explanation_files import write_explanation
 
         explanation = explain(
             options.load_scorer(arguments),

@@ -27,9 +27,9 @@ def run(arguments: argparse.Namespace) -> None:
         )
     labels = options.labels_of(arguments) if has_labels else ()
     with results_stream():
-        from mmovar.apis.inference import export
-        from mmovar.apis.inference.loading import load_model
-        from mmovar.apis.inference.scorer import Scorer
+        from mmovar.inference import export
+        from mmovar.inference.loading import load_model
+        from mmovar.inference.scorer import Scorer
 
         check_outputs(
             [export.settings_path(path) for path, kind in outputs.items() if kind == '.onnx']

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from mmovar.errors import InputError
 
 if TYPE_CHECKING:
-    from mmovar.apis.inference.scorer import Scorer
-    from mmovar.catalog.classes import ClassSource
+    from mmovar.catalog.lists.classes import ClassSource
+    from mmovar.inference.scorer import Scorer
 
 PICTURE_SUFFIXES = ('.png', '.jpg', '.svg', '.pdf')
 
@@ -45,8 +45,8 @@ def add_model(parser: argparse.ArgumentParser, *, clip: bool = True, runs: bool 
 
 
 def load_scorer(arguments: argparse.Namespace) -> 'Scorer':
-    from mmovar.apis.inference.loading import load_model
-    from mmovar.apis.inference.scorer import Scorer
+    from mmovar.inference.loading import load_model
+    from mmovar.inference.scorer import Scorer
 
     model = load_model(arguments.checkpoint, arguments.clip, arguments.clip_architecture)
     return Scorer(model, arguments.device, arguments.shortlist)
@@ -73,7 +73,7 @@ def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:
 def labels_of(arguments: argparse.Namespace) -> 'ClassSource':
     """Return the labels of :func:`add_labels`. Mistakes show before the model is loaded."""
     from mmovar.catalog import get_benchmark
-    from mmovar.catalog.classes import read_classes
+    from mmovar.catalog.lists.classes import read_classes
     from mmovar.structures import Vocabulary
     from mmovar.video import VIDEO_SUFFIXES
 

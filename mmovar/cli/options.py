@@ -66,7 +66,7 @@ def _with_blanks(value: Any) -> Any:
 
 def run_config(arguments: argparse.Namespace) -> 'Config':
     """Return the config that the arguments of :func:`add_run_arguments` describe."""
-    from mmovar.apis.configs import load_config
+    from mmovar.config.loading import load_config
 
     flags = {
         'launcher': arguments.launcher,

@@ -17,7 +17,7 @@ from mmovar.cli.terminal import note, print_bars, printable, progress_bar, resul
 from mmovar.errors import InputError
 
 if TYPE_CHECKING:
-    from mmovar.apis.inference.predictor import LabelScore
+    from mmovar.inference.predictor import LabelScore
 
 _STANDARD_OUTPUT = Path('-')
 # Where a cell starts, also for a spreadsheet that splits at semicolons, and a formula would.

@@ -31,8 +31,8 @@ def run(arguments: argparse.Namespace) -> None:
     from rich.progress import track
     from rich.table import Column, Table
 
-    from mmovar.apis.prepare import prepare
-    from mmovar.catalog.prepared import LISTS_FOLDER, MANIFEST
+    from mmovar.catalog.lists.prepared import LISTS_FOLDER, MANIFEST
+    from mmovar.preparation.prepare import prepare
 
     errors = Console(stderr=True)
     task = 'Transcoding' if arguments.transcode else 'Checking'

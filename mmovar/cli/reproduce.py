@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmovar.catalog.benchmarks import DRAWS
+    from mmovar.catalog.benchmarks.facts import DRAWS
     from mmovar.reproduction.comparison import compare
     from mmovar.reproduction.formats import FORMATS
     from mmovar.reproduction.plan import Option, Request, jobs_in_order, plan

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Write the lists, and print their sizes."""
-    from mmovar.apis.split import split
+    from mmovar.preparation.split import split
 
     report = split(
         arguments.root,

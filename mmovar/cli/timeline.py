@@ -8,7 +8,7 @@ from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, printable, progress_bar, results_stream
 
 if TYPE_CHECKING:
-    from mmovar.apis.inference.timeline import Timeline
+    from mmovar.inference.timeline import Timeline
 
 _SUFFIXES = ('.json', '.vtt', *options.PICTURE_SUFFIXES)
 _NEARLY_SURE = 0.99
@@ -55,8 +55,8 @@ def run(arguments: argparse.Namespace) -> None:
     with results_stream() as stream:
         duration = probe(arguments.video).duration
 
-        from mmovar.apis.inference.timeline import TimelineFinder
-        from mmovar.apis.inference.timeline_files import as_json, write_timeline
+        from mmovar.inference.timeline import TimelineFinder
+        from mmovar.inference.timeline_files import as_json, write_timeline
 
         finder = TimelineFinder(
             options.load_scorer(arguments),
@@ -90,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print_segments(timeline: 'Timeline', stream: TextIO) -> None:
-    from mmovar.apis.inference.timeline_files import clock
+    from mmovar.inference.timeline_files import clock
 
     for label, start, end, score in timeline.segments:
         print(f'{clock(start)}  {clock(end)}  {score:6.1%}  {printable(label)}', file=stream)

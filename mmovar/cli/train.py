@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mmovar.apis.training import train, use_mixed_precision
-    from mmovar.engine.run_folder import last_checkpoint
+    from mmovar.checkpoints.run_folder import last_checkpoint
 
     config = run_config(arguments)
     if arguments.resume == 'auto':

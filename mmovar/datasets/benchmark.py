@@ -7,9 +7,9 @@ from pathlib import Path
 from mmengine.logging import print_log
 
 from mmovar.catalog import get_benchmark
-from mmovar.catalog.paths import PackedPaths
-from mmovar.catalog.prepared import MANIFEST, read_prepared
-from mmovar.catalog.prompts import PromptSettings
+from mmovar.catalog.lists.paths import PackedPaths
+from mmovar.catalog.lists.prepared import MANIFEST, read_prepared
+from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.datasets.base import Pipeline, SingleList
 from mmovar.errors import InputError
 from mmovar.registry import DATASETS

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from mmovar.catalog import build_vocabulary
-from mmovar.catalog.classes import ClassSource, is_benchmark
-from mmovar.catalog.labelled_videos import find_labelled_videos
-from mmovar.catalog.prompts import PromptSettings
+from mmovar.catalog.lists.classes import ClassSource, is_benchmark
+from mmovar.catalog.lists.labelled_videos import find_labelled_videos
+from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.datasets.base import Pipeline, SingleList
 from mmovar.registry import DATASETS
 

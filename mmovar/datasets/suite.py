@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from mmovar.catalog import get_benchmark
-from mmovar.catalog.paths import PackedPaths
-from mmovar.catalog.prompts import PromptSettings
+from mmovar.catalog.lists.paths import PackedPaths
+from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.datasets.base import LabelledVideos, Pipeline, SingleList
 from mmovar.errors import InputError
 from mmovar.registry import DATASETS

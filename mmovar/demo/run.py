@@ -14,15 +14,15 @@ from typing import Any
 import torch
 from mmaction.registry import MODELS
 
-from mmovar.apis.configs import load_config
 from mmovar.apis.testing import evaluate
 from mmovar.apis.training import train
 from mmovar.atomic import write_whole
+from mmovar.checkpoints.averaging import average
+from mmovar.checkpoints.files import describe, read_checkpoint, write_checkpoint
+from mmovar.checkpoints.run_folder import last_checkpoint
+from mmovar.config.loading import load_config
 from mmovar.demo.tiny_clip import pretrain
 from mmovar.demo.videos import write_videos
-from mmovar.engine.checkpoint import describe, read_checkpoint, write_checkpoint
-from mmovar.engine.run_folder import last_checkpoint
-from mmovar.engine.weight_averaging import average
 
 Scores = dict[str, float]
 

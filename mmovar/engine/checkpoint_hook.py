@@ -9,14 +9,14 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmovar.atomic import PARTIAL_PREFIX, replacing
-from mmovar.engine.checkpoint import Checkpoint, check_same_model, describe, read_checkpoint
-from mmovar.engine.data_parallel import unwrapped
-from mmovar.engine.run_folder import (
+from mmovar.checkpoints.files import Checkpoint, check_same_model, describe, read_checkpoint
+from mmovar.checkpoints.run_folder import (
     BEST_CHECKPOINT,
     LAST_CHECKPOINT,
     epoch_checkpoints,
     last_checkpoint,
 )
+from mmovar.engine.data_parallel import unwrapped
 from mmovar.engine.train_loop import TrainLoop
 from mmovar.errors import InputError, TrainingError, WeightsError
 from mmovar.models.clip_source import RANDOM

@@ -2,13 +2,13 @@
 
 from torch import Tensor, nn
 
-from mmovar.layers.aggregator import Aggregator
+from mmovar.layers.base_aggregator import BaseAggregator
 
 
-class FeatureAggregator(Aggregator):
+class FeatureAggregator(BaseAggregator):
     """Project patches to C channels, refine them as SimVA does a volume, and project them back.
 
-    See :class:`Aggregator` for the arguments. Each clip is one volume.
+    See :class:`BaseAggregator` for the arguments. Each clip is one volume.
     """
 
     def forward(self, patches: Tensor) -> Tensor:

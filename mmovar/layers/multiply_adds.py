@@ -4,7 +4,7 @@ import math
 
 from torch import nn
 
-from mmovar.layers.aggregator import Aggregator
+from mmovar.layers.base_aggregator import BaseAggregator
 from mmovar.layers.motion_modulation import MotionModulation
 from mmovar.layers.selective_ssm import SelectiveSSM
 from mmovar.layers.temporal_transformer import TemporalTransformer
@@ -12,7 +12,7 @@ from mmovar.layers.window_attention import WindowAttention
 
 
 def count_multiply_adds(
-    aggregator: Aggregator, classes: int, frames: int, grid: tuple[int, int]
+    aggregator: BaseAggregator, classes: int, frames: int, grid: tuple[int, int]
 ) -> int:
     """Count the multiply-adds of a forward pass on one clip.
 

@@ -3,15 +3,15 @@
 from torch import Tensor, nn
 
 from mmovar.errors import InputError
-from mmovar.layers.aggregator import Aggregator
+from mmovar.layers.base_aggregator import BaseAggregator
 
 EMBEDDING_KERNEL = 7
 
 
-class VolumeAggregator(Aggregator):
+class VolumeAggregator(BaseAggregator):
     """Refine a similarity volume, each class on its own (SimVA, Eq. 3 to 7).
 
-    The defaults are the paper's model. See :class:`Aggregator` for the arguments.
+    The defaults are the paper's model. See :class:`BaseAggregator` for the arguments.
     """
 
     def forward(self, similarity: Tensor, patches: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ TOLERANCES = {torch.float32: 5e-3, torch.float16: 2e-2, torch.bfloat16: 1e-1}
 logger = logging.getLogger(__name__)
 
 
-def scan_backend(device: torch.device | str, name: str | None = None) -> str:
+def pick_backend(device: torch.device | str, name: str | None = None) -> str:
     """Name the back end that the aggregator uses on a device.
 
     That is ``name`` if given, else ``$MMOVAR_BACKEND`` if set, else the first of the available

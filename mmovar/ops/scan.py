@@ -21,6 +21,6 @@ def mamba_scan(x: Tensor, gate: Tensor, weights: ScanWeights, backend: str) -> T
         u = SiLU(conv(x));  δ, B, C = select·u;  Δ = softplus(step·δ + step_bias)
         h = exp(Δ·A)·h + Δ·u·B;  result = (C·h + D·u)·SiLU(gate)
 
-    The state has at least single precision. ``backend`` comes from :func:`scan_backend`.
+    The state has at least single precision. ``backend`` comes from :func:`pick_backend`.
     """
     return SCANS['torch' if x.dtype == torch.float64 else backend](x, gate, weights)

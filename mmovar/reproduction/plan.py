@@ -7,9 +7,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mmovar.apis.configs import load_config
 from mmovar.catalog import get_benchmark
-from mmovar.catalog.benchmarks import DRAWS
+from mmovar.catalog.benchmarks.facts import DRAWS
+from mmovar.config.loading import load_config
 from mmovar.errors import InputError
 from mmovar.reproduction.jobs import Data, Job, settings_of
 from mmovar.reproduction.tables import ALL, Row, Table

@@ -10,9 +10,9 @@ from mmengine.config import Config
 from mmengine.runner import Runner
 
 from mmovar import Predictor, config_path
-from mmovar.apis.configs import load_config
 from mmovar.apis.testing import evaluate
 from mmovar.apis.training import train
+from mmovar.config.loading import load_config
 from mmovar.config_files import CONFIG_ROOT
 from tests.runs import ROOT, weights
 from tests.tiny import ARCHITECTURE, CLIP, FRAMES, small_checkpoint, small_config, small_sizes

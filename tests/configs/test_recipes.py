@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from mmovar.apis.configs import load_config
+from mmovar.config.loading import load_config
 from mmovar.config_files import CONFIG_ROOT
 
 

@@ -7,9 +7,9 @@ from mmaction.datasets import VideoDataset
 from mmaction.registry import DATASETS
 from mmengine.registry import DefaultScope
 
-from mmovar.apis.prepare import prepare
 from mmovar.datasets import AttachVocabulary, BenchmarkDataset, EvaluationSuite, OpenVocabDataset
 from mmovar.errors import InputError
+from mmovar.preparation.prepare import prepare
 from mmovar.structures import Draw
 from mmovar.video import VideoError, read_frames
 from tests.stand_ins import lay_out_benchmark, link, stand_in_benchmark, tiny_video

@@ -16,9 +16,9 @@ from mmengine.fileio import LocalBackend
 from mmengine.hooks import Hook
 from torch.utils.data import DataLoader
 
+from mmovar.checkpoints.files import read_checkpoint
+from mmovar.checkpoints.run_folder import last_checkpoint
 from mmovar.cli import main
-from mmovar.engine.checkpoint import read_checkpoint
-from mmovar.engine.run_folder import last_checkpoint
 from mmovar.engine.termination import outlive_termination
 from mmovar.errors import InputError, TrainingError, WeightsError
 from tests.runs import assert_same_bits, demo_config, train_demo, weights

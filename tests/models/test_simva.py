@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mmaction.registry import MODELS
 
-from mmovar.apis.configs import load_config
+from mmovar.config.loading import load_config
 from mmovar.models.batches import training_batch
 from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck, TopClassSampler
 from mmovar.structures import Vocabulary

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mmovar.errors import InputError
-from mmovar.ops import available_backends, backends, check_backend, scan_backend
+from mmovar.ops import available_backends, backends, check_backend, pick_backend
 from mmovar.ops.cpu.library import Library
 from mmovar.ops.scan import SCANS
 from mmovar.ops.torch_scan import torch_scan
@@ -24,7 +24,7 @@ def test_the_choice_is_logged_once_and_leaves_the_caller_alone(caplog):
     require('c')
     random_state = torch.get_rng_state()
     with caplog.at_level(logging.INFO), torch.inference_mode(), torch.autocast('cpu'):
-        assert scan_backend('cpu') == scan_backend(torch.device('cpu')) == 'c'
+        assert pick_backend('cpu') == pick_backend(torch.device('cpu')) == 'c'
     assert caplog.messages == ['The aggregator uses its c back end on cpu.']
     assert torch.equal(torch.get_rng_state(), random_state)
     assert available_backends('cpu') == ['c', 'torch']
@@ -33,14 +33,14 @@ def test_the_choice_is_logged_once_and_leaves_the_caller_alone(caplog):
 def test_the_argument_beats_the_variable_which_beats_the_default(monkeypatch):
     require('c')
     monkeypatch.setenv('MMOVAR_BACKEND', ' Torch')
-    assert scan_backend('cpu') == 'torch'
-    assert scan_backend('cpu', 'c') == 'c'
+    assert pick_backend('cpu') == 'torch'
+    assert pick_backend('cpu', 'c') == 'c'
 
 
 @pytest.mark.parametrize(('name', 'cause'), [('fast', 'none of that name'), ('triton', 'a GPU')])
 def test_an_impossible_request_is_refused(name, cause):
     with pytest.raises(InputError, match=f'{cause}.\nChoose one of .*torch'):
-        scan_backend('cpu', name)
+        pick_backend('cpu', name)
     with pytest.raises(InputError, match=cause):
         check_backend(name, 'cpu')
 
@@ -50,7 +50,7 @@ def test_without_a_compiler_plain_pytorch_runs(monkeypatch, tmp_path):
     monkeypatch.setattr(backends, 'library', Library)
     assert available_backends('cpu') == ['torch']
     with pytest.warns(RuntimeWarning, match='needs GCC or Clang'):
-        assert scan_backend('cpu') == 'torch'
+        assert pick_backend('cpu') == 'torch'
 
 
 def wrong_gradient(x, gate, weights):
@@ -73,9 +73,9 @@ def test_a_faulty_kernel_is_never_used(monkeypatch, scan, cause):
     require('c')
     monkeypatch.setitem(SCANS, 'c', scan)
     with pytest.warns(RuntimeWarning, match=cause):
-        assert scan_backend('cpu') == 'torch'
+        assert pick_backend('cpu') == 'torch'
     with pytest.raises(InputError, match=cause):
-        scan_backend('cpu', 'c')
+        pick_backend('cpu', 'c')
 
 
 @pytest.mark.parametrize(('scan', 'chosen'), [(torch_scan, 'triton'), (wrong_gradient, 'torch')])
@@ -91,11 +91,11 @@ def test_a_gpu_checks_triton_in_each_type_before_using_it(monkeypatch, recwarn, 
     monkeypatch.delitem(SCANS, 'mamba-ssm')
     monkeypatch.setattr(backends, 'largest_error', check_on_the_cpu)
     monkeypatch.setattr(torch.cuda, 'is_bf16_supported', lambda **_: True)
-    assert scan_backend('cuda') == scan_backend('cuda') == chosen
+    assert pick_backend('cuda') == pick_backend('cuda') == chosen
     warned = sum('falls back' in str(warning.message) for warning in recwarn)
     assert (len(checked), warned) == ((3, 0) if chosen == 'triton' else (1, 1))
 
 
 def test_triton_passes_its_check_on_a_gpu():
     require('triton', 'cuda')
-    assert scan_backend('cuda') == 'triton'
+    assert pick_backend('cuda') == 'triton'

@@ -3,10 +3,10 @@ import sys
 import pytest
 from mmengine.hooks import Hook
 
-from mmovar.apis.configs import load_config
 from mmovar.apis.training import train
+from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
-from mmovar.engine.checkpoint import read_checkpoint
+from mmovar.config.loading import load_config
 from mmovar.stored import read_results
 from tests.runs import run
 from tests.stand_ins import stand_in_benchmark

@@ -1,6 +1,7 @@
 """Sampling, decoding and scaling in one step, so that no frame is decoded twice or in vain."""
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import numpy as np
 from av.video.reformatter import VideoReformatter
@@ -29,6 +30,8 @@ class LoadClip(ClipTransform):
             or None to keep the size.
         test_mode: Spread the clips evenly rather than at random.
     """
+
+    follows: ClassVar = dict(num_frames='num_frames', short_side='image_size')
 
     def __init__(
         self,

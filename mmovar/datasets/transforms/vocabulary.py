@@ -6,8 +6,8 @@ from typing import Any
 from mmcv.transforms import BaseTransform
 
 from mmovar.catalog import build_vocabulary
-from mmovar.catalog.classes import ClassSource
-from mmovar.catalog.prompts import PromptSettings
+from mmovar.catalog.lists.classes import ClassSource
+from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.errors import InputError
 from mmovar.registry import TRANSFORMS
 from mmovar.structures import Vocabulary

@@ -1,7 +1,7 @@
 """Frozen CLIP with AIM's adapters (Yang et al., 2023)."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +20,8 @@ class AIMBackbone(CLIPBackbone):
     Args:
         num_frames: The length of the temporal position embedding, and so of every clip.
     """
+
+    follows: ClassVar = dict(num_frames='num_frames')
 
     def __init__(
         self,

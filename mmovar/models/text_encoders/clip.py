@@ -19,21 +19,26 @@ _MAX_CACHED = 64
 
 @MODELS.register_module()
 class CLIPTextEncoder(nn.Module):
-    """Embed each class as the mean of its prompts. The token table stays frozen, as in ViFi-CLIP.
+    """Embed each class as the mean of its prompts.
 
     Args:
         clip: The recognizer supplies it.
         frozen: Keep all the weights, and the logit scale, as they are.
         recompute: Save memory by running each block again in the backward pass.
+        train_tokens: Train the token table too, as FROSTER does and ViFi-CLIP doesn't.
     """
 
     def __init__(
-        self, clip: CLIPSource | Mapping[str, Any], frozen: bool = False, recompute: bool = False
+        self,
+        clip: CLIPSource | Mapping[str, Any],
+        frozen: bool = False,
+        recompute: bool = False,
+        train_tokens: bool = False,
     ) -> None:
         super().__init__()
         self.tower = CLIPSource.of(clip).towers[1]
         self.tower.requires_grad_(not frozen)
-        self.tower.token_embedding.requires_grad_(False)
+        self.tower.token_embedding.requires_grad_(train_tokens and not frozen)
         self.frozen = frozen
         self.recompute = recompute
         self._cache: dict[Hashable, Tensor] = {}

@@ -1,0 +1,1 @@
+"""The standard data sets: their classes, partitions and descriptions."""

@@ -1,0 +1,1 @@
+"""Readers of users' lists, label files and class folders."""

@@ -1,0 +1,41 @@
+"""A user's videos with their classes, from a list or from class folders."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mmovar.catalog.lists.classes import ClassSource, read_classes
+from mmovar.catalog.lists.folders import class_folders, existing_folder, locate
+from mmovar.catalog.lists.paths import PackedPaths
+from mmovar.catalog.lists.video_list import VideoList, read_video_list
+from mmovar.catalog.names import NameIndex
+from mmovar.errors import InputError
+
+
+def find_labelled_videos(
+    root: str | Path,
+    video_list: str | Path | None = None,
+    classes: ClassSource | None = None,
+    first_label: int | None = None,
+    *,
+    testing: bool = False,
+) -> VideoList:
+    """Return the videos of a list, or else of the class folders, with paths that open."""
+    root = existing_folder(root)
+    if video_list is not None:
+        listed = read_video_list(video_list, classes, first_label, testing=testing)
+        return replace(listed, files=locate(root, listed.files))
+
+    folders = class_folders(root)
+    names = tuple(folders) if classes is None else read_classes(classes).names
+    index, contents = NameIndex(folders), list(folders.values())
+    files, labels, taken = [], [], dict[int, str]()
+    for label, name in enumerate(names):
+        position = index.find(name)
+        if position is None:
+            advice = index.suggestion(name) or ' To test among classes without videos, give a list.'
+            raise InputError(f'{root} has no folder of videos for the class {name!r}.{advice}')
+        if (other := taken.setdefault(position, name)) != name:
+            raise InputError(f'{root}: {other!r} and {name!r} name the same folder. Keep one.')
+        files += contents[position]
+        labels += [label] * len(contents[position])
+    return VideoList(PackedPaths(str(root / file) for file in files), tuple(labels), names)

@@ -1,0 +1,1 @@
+"""From class names to the texts that a text encoder reads."""

@@ -1,0 +1,1 @@
+"""Loading a config: its shortcuts, and the check of its options."""

@@ -1,0 +1,94 @@
+"""Run a checkpoint's test pipeline on a file, on an array of frames, or on a single picture."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from mmengine.dataset import Compose
+from torch import Tensor
+
+from mmovar.checkpoints.vetting import STOCK_DECODERS, STOCK_OPENERS, STOCK_SAMPLERS
+from mmovar.datasets.transforms import LoadClip
+from mmovar.errors import InputError, WeightsError
+from mmovar.video import VideoError, probe
+from mmovar.video.files import StrPath
+from mmovar.video.sampling import STRIDE_FPS
+
+Video = StrPath | np.ndarray | Sequence[np.ndarray]
+"""A file, or its frames as uint8 RGB ``[N, H, W, 3]``."""
+
+_LOADING = ('mmovar.LoadClip', *STOCK_OPENERS, *STOCK_SAMPLERS, *STOCK_DECODERS)
+
+
+class ClipReader:
+    """A pipeline in two halves: loading frames, and then cropping and packing them.
+
+    Attributes:
+        num_frames: T, the frames in a clip.
+        short_side: What loading scales frames to, if it does.
+        seconds: The time that a clip spans, or None if it spans the whole video.
+    """
+
+    def __init__(self, pipeline: Sequence[dict[str, Any]]) -> None:
+        loading = [step for step in pipeline if step['type'] in _LOADING]
+        if not loading:
+            raise WeightsError(
+                'it was trained from a config with no test pipeline, so nothing says how it '
+                'expects videos. Use `mmovar test` with a config that has one.'
+            )
+        self._load = Compose(loading)
+        self._finish = Compose([step for step in pipeline if step not in loading])
+        first = self._load.transforms[0]
+        self._stock_sampler: Any = None
+        if isinstance(first, LoadClip):
+            self.num_frames, stride = first.num_frames, first.stride
+        else:
+            self._stock_sampler = self._load.transforms[1]
+            self.num_frames = self._stock_sampler.clip_len
+            stride = getattr(self._stock_sampler, 'frame_interval', None)
+        self.short_side: int | None = getattr(first, 'short_side', None)
+        self.seconds: float | None = stride and self.num_frames * stride / STRIDE_FPS
+
+    def read(self, video: Video, fps: float | None = None) -> Tensor:
+        """Return a video's views, as uint8 ``[views, 3, T, height, width]``."""
+        start: dict[str, Any] = dict(start_index=0, modality='RGB')
+        if isinstance(video, str | os.PathLike):
+            loaded = self._load_file(start | dict(filename=os.fspath(video)))
+        else:
+            loaded = self._load_frames(start | dict(frames=_stacked(video), fps=fps))
+        return self._finish(loaded)['inputs']
+
+    def finish(self, picture: np.ndarray) -> Tensor:
+        """Crop one picture, already at ``short_side``, to ``[crops, 3, 1, height, width]``."""
+        sample = dict(img_shape=picture.shape[:2], num_clips=1, clip_len=1, modality='RGB')
+        return self._finish(dict(sample, imgs=[picture]))['inputs']
+
+    def _load_file(self, sample: dict[str, Any]) -> dict[str, Any]:
+        if self._stock_sampler is None:
+            return self._load(sample)
+        # MMAction2's decoders follow playlists, and don't say what is wrong with a file.
+        probe(sample['filename'])
+        try:
+            return self._load(sample)
+        except Exception as error:  # Each decoder raises its own kinds.
+            cause = f"the checkpoint's decoder failed on it ({type(error).__name__})."
+            raise VideoError(sample['filename'], f'{cause} Convert it to H.264.') from error
+
+    def _load_frames(self, sample: dict[str, Any]) -> dict[str, Any]:
+        if self._stock_sampler is None:
+            return self._load(sample)
+        frames = sample['frames']
+        sample = self._stock_sampler(dict(sample, total_frames=len(frames)))
+        return dict(sample, imgs=list(frames[sample['frame_inds']]), img_shape=frames.shape[1:3])
+
+
+def _stacked(video: Any) -> np.ndarray:
+    wanted = 'Give a path, or at least one frame as uint8 RGB [N, H, W, 3].'
+    try:
+        frames = np.asarray(video)
+    except ValueError as error:
+        raise InputError(f'The frames differ in size. {wanted}') from error
+    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
+        raise InputError(f'The video is {frames.dtype} {list(frames.shape)}. {wanted}')
+    return frames

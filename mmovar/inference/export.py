@@ -1,0 +1,132 @@
+"""Write a model for use elsewhere: as a slim checkpoint, or as ONNX."""
+
+import io
+import json
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+
+from mmovar import __version__
+from mmovar.atomic import replacing, write_whole
+from mmovar.checkpoints.files import write_checkpoint
+from mmovar.errors import InputError, WeightsError
+from mmovar.inference.loading import LoadedModel
+from mmovar.models import TextFeatures
+from mmovar.models.necks import SimilarityVolumeNeck
+from mmovar.models.recognizers import OpenVocabRecognizer
+
+SETTINGS_FORMAT = 1
+_LARGEST_ONNX_FILE = 2**31
+
+
+def write_slim(model: LoadedModel, path: Path) -> None:
+    """Write what prediction needs: no optimizer's state, and no distiller."""
+    settings = {**model.description['model'], 'distiller': None}
+    description = {**model.description, 'model': settings}
+    write_checkpoint(dict(state_dict=model.recognizer.state_dict(), mmovar=description), path)
+
+
+def write_embeddings(embeddings: np.ndarray, path: Path) -> None:
+    content = io.BytesIO()
+    np.save(content, embeddings)
+    write_whole(path, content.getvalue())
+
+
+def settings_path(path: Path) -> Path:
+    """Return where the settings of an ONNX file go."""
+    return path.with_suffix('.json')
+
+
+def write_onnx(model: LoadedModel, path: Path) -> None:
+    """Write the video side of a model on the CPU, and its settings beside it."""
+    for package in ('onnx', 'onnxscript'):
+        if find_spec(package) is None:
+            raise InputError(
+                f"Exporting ONNX needs {package}. Install mmovar's `onnx` extra, which is "
+                '`pip install onnx onnxruntime onnxscript`.'
+            )
+    recognizer, frames = model.recognizer, model.clips.num_frames
+    if sum(weight.nbytes for weight in recognizer.backbone.parameters()) >= _LARGEST_ONNX_FILE:
+        raise WeightsError("The backbone is past ONNX's 2 GB for one file. Export .safetensors.")
+    if isinstance(recognizer.neck, SimilarityVolumeNeck):
+        recognizer.neck.shortlist = None  # Its length depends on the data.
+    height, width = model.clips.read(np.zeros((1, 256, 256, 3), np.uint8)).shape[-2:]
+    embed_dim = recognizer.clip.embed_dim
+    # Sizes of 1, or equal ones, would be taken for constants.
+    example = torch.zeros(2, frames, height, width, 3).byte(), torch.zeros(3, embed_dim)
+    program = _trace(_VideoSide(recognizer).eval(), example)
+    settings = dict(
+        format=SETTINGS_FORMAT,
+        version=__version__,
+        num_frames=frames,
+        clip_seconds=model.clips.seconds,
+        short_side=model.clips.short_side,
+        height=height,
+        width=width,
+        embed_dim=embed_dim,
+        mean=recognizer.preprocessing['mean'],
+        std=recognizer.preprocessing['std'],
+        test_pipeline=model.description['test_pipeline'],
+        prompts=model.prompts,
+    )
+    with replacing(path) as partial:
+        partial.write_bytes(program.model_proto.SerializeToString())
+        write_whole(settings_path(path), json.dumps(settings, indent=2) + '\n')
+
+
+class _VideoSide(nn.Module):
+    def __init__(self, recognizer: OpenVocabRecognizer) -> None:
+        super().__init__()
+        self.recognizer = recognizer
+
+    def forward(self, clips: Tensor, label_embeddings: Tensor) -> Tensor:
+        """Map uint8 RGB ``[B, T, height, width, 3]`` and ``[K, D]`` to logits ``[B, K]``."""
+        recognizer, preprocessor = self.recognizer, self.recognizer.data_preprocessor
+        inputs = rearrange(clips.float(), 'b t h w c -> b 1 c t h w')
+        if preprocessor.to_rgb:
+            inputs = inputs.flip(2)
+        video = recognizer.extract_feat((inputs - preprocessor.mean) / preprocessor.std)
+        scale = recognizer.text_encoder.tower.logit_scale.exp()
+        return recognizer.score(video, TextFeatures(label_embeddings, scale))
+
+
+def _trace(module: nn.Module, example: tuple[Tensor, Tensor]) -> torch.onnx.ONNXProgram:
+    from onnxscript.optimizer import remove_unused_nodes
+
+    # The exporter reports on PyTorch's internals, about which a user can do nothing.
+    logging.getLogger('torch.onnx').setLevel(logging.ERROR)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter('ignore')
+        try:
+            program = torch.onnx.export(
+                module,
+                example,
+                dynamo=True,
+                dynamic_shapes=({0: torch.export.Dim('batch')}, {0: torch.export.Dim('labels')}),
+                output_names=['logits'],
+                optimize=False,  # It is slow, and runtimes fold constants when they load.
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().splitlines()[0]
+            raise WeightsError(
+                f"PyTorch can't export this model to ONNX ({cause}). Export .safetensors."
+            ) from error
+    assert program is not None
+    # The exporter falls back on fixed sizes without a word.
+    if any(value.shape and isinstance(value.shape[0], int) for value in program.model.graph.inputs):
+        raise WeightsError(
+            'A part of this model fixes the number of clips or labels when traced, as len(tensor) '
+            'does. Use tensor.shape[0] there, or export .safetensors.'
+        )
+    remove_unused_nodes(program.model)
+    # Each node carries a stack trace, with the exporting machine's paths.
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()
+    return program

@@ -1,0 +1,159 @@
+"""Any video against any labels."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from mmovar.catalog.lists.classes import ClassSource
+from mmovar.errors import InputError
+from mmovar.inference.clips import Video
+from mmovar.inference.labels import Descriptions
+from mmovar.inference.loading import load_model
+from mmovar.inference.scorer import Scorer
+from mmovar.inference.streams import batched, map_ahead
+from mmovar.video import VideoError
+from mmovar.video.files import StrPath
+
+_MOST_DECODERS = 8
+
+
+class LabelScore(NamedTuple):
+    """A label as it was given, and its probability among all the labels."""
+
+    label: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a video shows.
+
+    Attributes:
+        video: Its path, or None if it was given as frames.
+        ranking: The labels, best first.
+    """
+
+    video: str | None
+    ranking: tuple[LabelScore, ...]
+
+    @property
+    def label(self) -> str:
+        """The best label."""
+        return self.ranking[0].label
+
+    @property
+    def score(self) -> float:
+        """The best label's probability."""
+        return self.ranking[0].score
+
+
+class Predictor:
+    """Score videos against labels that may change from call to call.
+
+    Labels are a list of names, a label file, a folder of class folders, or a benchmark's name.
+
+    Args:
+        checkpoint: An mmovar checkpoint, full or slim. Nothing in it is executed. By default,
+            the model is pre-trained CLIP.
+        clip: Without a checkpoint, CLIP's weights: a file, a folder, a tag or ``hf-hub:ORG/NAME``.
+        clip_architecture: open_clip's name for the architecture of those weights.
+        shortlist: For SimVA, score only the labels that cover this share of CLIP's probability.
+        device: By default a GPU, if there is one.
+    """
+
+    def __init__(
+        self,
+        checkpoint: StrPath | None = None,
+        *,
+        clip: StrPath | None = None,
+        clip_architecture: str | None = None,
+        shortlist: float | None = None,
+        device: str | None = None,
+    ) -> None:
+        self._scorer = Scorer(load_model(checkpoint, clip, clip_architecture), device, shortlist)
+
+    def predict(
+        self,
+        video: Video,
+        labels: ClassSource,
+        *,
+        descriptions: Descriptions = None,
+        top_k: int | None = None,
+        fps: float | None = None,
+    ) -> Prediction:
+        """Rank the labels for a file or for frames, or raise ``VideoError``.
+
+        Args:
+            video: A path, or uint8 RGB frames ``[N, H, W, 3]``.
+            labels: What it may show.
+            descriptions: A dict from each label to a sentence or several, or its JSON file.
+            top_k: Keep only this many labels.
+            fps: The rate of the frames, if not 30. It matters to models that sample at a stride.
+        """
+        (result,) = self.predict_many(
+            [video], labels, descriptions=descriptions, top_k=top_k, fps=fps
+        )
+        if isinstance(result, VideoError):
+            raise result
+        return result
+
+    def predict_many(
+        self,
+        videos: Iterable[Video],
+        labels: ClassSource,
+        *,
+        descriptions: Descriptions = None,
+        top_k: int | None = None,
+        fps: float | None = None,
+        batch_size: int = 4,
+    ) -> Iterator[Prediction | VideoError]:
+        """Yield a result for each video in order, decoding ahead. A bad file yields its error."""
+        if isinstance(videos, str | os.PathLike):
+            raise InputError(f'predict_many takes a list of videos. For {videos}, use predict.')
+        for name, count in dict(top_k=top_k, batch_size=batch_size).items():
+            if count is not None and count < 1:
+                raise InputError(f'{name} is {count}. Give a whole number of at least 1.')
+        scorer = self._scorer
+        names, text = scorer.embed(labels, descriptions)
+
+        def read(video: Video) -> tuple[str | None, Tensor] | VideoError:
+            path = os.fspath(video) if isinstance(video, str | os.PathLike) else None
+            try:
+                return path, scorer.clips.read(video, fps)
+            except VideoError as error:
+                return VideoError(path or '', error.cause)
+
+        def score(clips: list[Tensor]) -> Iterator[Tensor]:
+            # Stacking would pad clips of different sizes, which a pipeline with no crop gives.
+            for _, group in groupby(clips, key=lambda views: views.shape):
+                alike = list(group)
+                yield from scorer.probabilities(scorer.encode(alike), text, len(alike))
+
+        def results() -> Iterator[Prediction | VideoError]:
+            threads = min(os.cpu_count() or 1, _MOST_DECODERS)
+            decoded = map_ahead(read, videos, threads, ahead=batch_size + threads)
+            for batch in batched(decoded, batch_size):
+                scores = score([item[1] for item in batch if not isinstance(item, VideoError)])
+                for item in batch:
+                    if isinstance(item, VideoError):
+                        yield item
+                    else:
+                        yield Prediction(item[0], rank(names, next(scores), top_k))
+
+        return results()
+
+    def embed_labels(self, labels: ClassSource, *, descriptions: Descriptions = None) -> np.ndarray:
+        """Return the labels' embeddings ``[K, D]``, which an exported ONNX model takes."""
+        return self._scorer.embed(labels, descriptions)[1].embeddings.cpu().numpy().copy()
+
+
+def rank(names: tuple[str, ...], scores: Tensor, top_k: int | None) -> tuple[LabelScore, ...]:
+    """Return the best of the scores ``[K]``. Of equal ones, the earlier label comes first."""
+    order = scores.argsort(descending=True, stable=True)[:top_k]
+    best = zip(order.tolist(), scores[order].tolist(), strict=True)
+    return tuple(LabelScore(names[position], score) for position, score in best)

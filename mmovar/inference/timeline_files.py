@@ -1,0 +1,92 @@
+"""A timeline as JSON, as WebVTT subtitles, and as a plot."""
+
+import html
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from mmovar.atomic import write_whole
+from mmovar.inference.figures import caption, save_figure
+from mmovar.inference.timeline import Timeline
+
+FORMAT = 1
+_MOST_ROWS = 30
+
+
+def write_timeline(timeline: Timeline, path: Path) -> None:
+    """Write the kind of file that the suffix names."""
+    as_text = {'.json': as_json, '.vtt': as_webvtt}.get(path.suffix.lower())
+    if as_text:
+        write_whole(path, as_text(timeline))
+    else:
+        save_figure(plot(timeline), path)
+
+
+def as_json(timeline: Timeline) -> str:
+    segments = [
+        dict(label=label, start=round(start, 3), end=round(end, 3), score=score)
+        for label, start, end, score in timeline.segments
+    ]
+    times = {name: round(getattr(timeline, name), 3) for name in ('duration', 'window', 'step')}
+    content = dict(format=FORMAT, video=timeline.video, **times, threshold=timeline.threshold)
+    return json.dumps(content | dict(segments=segments)) + '\n'
+
+
+def as_webvtt(timeline: Timeline) -> str:
+    cues = (
+        # A blank line would end the cue, and a label may hold what looks like a tag or an arrow.
+        f'{clock(start)} --> {clock(end)}\n'
+        f'{html.escape(" ".join(label.split()), quote=False)} ({score:.0%})\n'
+        for label, start, end, score in timeline.segments
+    )
+    return '\n'.join(['WEBVTT\n', *cues])
+
+
+def clock(seconds: float) -> str:
+    """Spell a time as ``01:02:03.456``."""
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f'{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}'
+
+
+def plot(timeline: Timeline) -> Figure:
+    """Draw a row of bars for each label found, above the best score and the threshold."""
+    seconds: dict[str, float] = defaultdict(float)
+    for label, start, end, _ in timeline.segments:
+        seconds[label] += end - start
+    longest = sorted(seconds, key=seconds.__getitem__, reverse=True)[:_MOST_ROWS]
+    rows = [label for label in seconds if label in longest]
+    heights = 0.3 * max(len(rows), 2), 1.0
+    figure = Figure((10, sum(heights) + 0.9), layout='constrained')
+    bars, curve = figure.subplots(2, sharex=True, height_ratios=heights)
+    for row, name in enumerate(rows):
+        spans = [
+            (start, end - start) for label, start, end, _ in timeline.segments if label == name
+        ]
+        bars.broken_barh(spans, (row - 0.35, 0.7), color=f'C{row}', linewidth=0.3, zorder=2)
+    bars.set_yticks(range(len(rows)), [caption(name, 40) for name in rows], parse_math=False)
+    bars.set_ylim(max(len(rows), 1) - 0.5, -0.5)
+    bars.grid(axis='y', color='0.92')
+    bars.tick_params(length=0)
+    shown = (
+        f' (the {len(rows)} longest of {len(seconds)} labels)' if len(seconds) > len(rows) else ''
+    )
+    bars.set_title(caption(Path(timeline.video).name, 70) + shown, loc='left', parse_math=False)
+
+    middles = (np.arange(len(timeline.best_scores)) + 0.5) * timeline.period
+    curve.plot(middles, timeline.best_scores, color='0.2', linewidth=0.9)
+    curve.axhline(timeline.threshold, color='C3', linewidth=0.8, linestyle='--')
+    curve.set(xlim=(0, timeline.duration), ylim=(0, 1.05), ylabel='best score')
+    curve.set_xlabel(f'time; below the dashed threshold of {timeline.threshold:.3g}, none of these')
+    curve.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 3, 6, 10], integer=True))
+    curve.xaxis.set_major_formatter(FuncFormatter(_short_clock))
+    for axes in (bars, curve):
+        axes.spines[['top', 'right']].set_visible(False)
+    return figure
+
+
+def _short_clock(seconds: float, position: int) -> str:
+    return clock(seconds).removeprefix('00:').removesuffix('.000')

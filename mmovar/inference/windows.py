@@ -1,0 +1,179 @@
+"""Score a long video in sliding windows, in one pass and in flat memory.
+
+Time is cut into moments, T to a window. Each moment is seen through the frame at its middle, and
+windows start on moments, so that overlapping windows share their frames.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+import av
+import numpy as np
+import torch
+from torch import Tensor
+
+from mmovar.errors import InputError
+from mmovar.inference.scorer import Scorer
+from mmovar.inference.streams import batched
+from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.models.backbones import CLIPBackbone, ForeignBackbone
+from mmovar.video import VideoError
+from mmovar.video.files import StrPath
+from mmovar.video.picture import Display
+from mmovar.video.sampling import sample_indices
+from mmovar.video.source import DEFAULT_RATE, Source, open_source
+
+MAX_HOURS = 24
+_USUAL_WINDOW = 2.0
+_SHORTEST_WINDOW, _LONGEST_WINDOW = 0.1, 600
+_FRAMES_AT_ONCE = 32
+_WINDOWS_AT_ONCE = 4
+
+
+class Moments:
+    """The pictures at the middles of a video's moments.
+
+    Attributes:
+        duration: The seconds decoded so far.
+    """
+
+    def __init__(self, path: StrPath, period: Fraction, short_side: int | None) -> None:
+        self._path, self._period, self._short_side = path, period, short_side
+        self.duration = 0.0
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        with open_source(self._path) as source:
+            self._check_length((source.container.duration or 0) / av.time_base)
+            display, middle = None, self._period / 2
+            for frame, end, is_last in _with_ends(source):
+                self._check_length(end)
+                self.duration = float(end)
+                display = display or Display(source, frame)
+                # Even the shortest video has one moment.
+                while middle < end or (is_last and middle < self._period):
+                    yield display.show(frame, display.shape_at(self._short_side)).copy()
+                    middle += self._period
+
+    def _check_length(self, seconds: float | Fraction) -> None:
+        if seconds > 3600 * MAX_HOURS:
+            raise VideoError(self._path, f'it is longer than {MAX_HOURS} hours. Cut it in parts.')
+
+
+class Window(NamedTuple):
+    """The moments that a window covers, and what it holds of them, T in number."""
+
+    moments: range
+    items: list
+
+
+class SlidingWindows:
+    """Give each moment the mean probabilities of the windows that cover it.
+
+    Args:
+        scorer: The model.
+        window: Its length in seconds. By default the span of the model's clips, or else 2.
+        step: The seconds from one window to the next, rounded to whole moments. By default, a
+            quarter of a window.
+    """
+
+    def __init__(self, scorer: Scorer, window: float | None, step: float | None) -> None:
+        self.scorer = scorer
+        self.window = (scorer.clips.seconds or _USUAL_WINDOW) if window is None else window
+        if not _SHORTEST_WINDOW <= self.window <= _LONGEST_WINDOW:
+            raise InputError(
+                f'The window is {self.window} seconds. '
+                f'Give {_SHORTEST_WINDOW} to {_LONGEST_WINDOW}.'
+            )
+        step = self.window / 4 if step is None else step
+        if not 0 < step <= self.window:
+            raise InputError(
+                f'The step is {step} seconds. Give more than 0, and at most the window, '
+                f'{self.window:g}, or parts of the video would go unseen.'
+            )
+        self.period = Fraction(self.window).limit_denominator(10**6) / scorer.clips.num_frames
+        self.hop = max(round(step / self.period), 1)
+
+    def moments(self, path: StrPath) -> Moments:
+        return Moments(path, self.period, self.scorer.clips.short_side)
+
+    def probabilities(self, moments: Moments, text: TextFeatures) -> Iterator[Tensor]:
+        """Yield ``[K]`` for each moment."""
+        covering: deque[tuple[range, Tensor]] = deque()
+        done = 0
+
+        def settle(until: int) -> Iterator[Tensor]:
+            for moment in range(done, until):
+                while moment >= covering[0][0].stop:
+                    covering.popleft()
+                yield torch.stack([scores for _, scores in covering]).mean(dim=0)
+
+        for covered, scores in self._window_scores(moments, text):
+            yield from settle(covered.start)
+            done = covered.start
+            covering.append((covered, scores))
+        yield from settle(covering[-1][0].stop)
+
+    def _window_scores(
+        self, moments: Moments, text: TextFeatures
+    ) -> Iterator[tuple[range, Tensor]]:
+        scorer = self.scorer
+        pixels = map(scorer.clips.finish, moments)
+        shared = _sees_frames_alone(scorer.recognizer.backbone)
+        items: Iterable = self._encode_each(pixels) if shared else pixels
+        for batch in batched(_slide(items, scorer.clips.num_frames, self.hop), _WINDOWS_AT_ONCE):
+            if shared:
+                features = _join([window.items for window in batch])
+            else:
+                features = scorer.encode([torch.cat(window.items, dim=2) for window in batch])
+            scores = scorer.probabilities(features, text, len(batch))
+            yield from zip((window.moments for window in batch), scores, strict=True)
+
+    def _encode_each(self, pixels: Iterable[Tensor]) -> Iterator[VideoFeatures]:
+        for batch in batched(pixels, _FRAMES_AT_ONCE):
+            features = self.scorer.encode([torch.cat(batch, dim=2)])
+            for position in range(len(batch)):
+                patches = None if features.patches is None else features.patches[:, position, None]
+                yield VideoFeatures(features.frames[:, position, None], patches)
+
+
+def _with_ends(source: Source) -> Iterator[tuple[av.VideoFrame, Fraction, bool]]:
+    """Yield each frame, the time at which it leaves the screen, and whether it is the last."""
+    frames = source.frames()
+    start, shown = next(frames)
+    for start, frame in frames:
+        yield shown, start, False
+        shown = frame
+    yield shown, start + 1 / (source.stated_rate or DEFAULT_RATE), True
+
+
+def _sees_frames_alone(backbone: torch.nn.Module) -> bool:
+    # Exact types, since subclasses are how time gets in.
+    is_image_tower = type(backbone) is ForeignBackbone and not backbone.takes_clips
+    return is_image_tower or type(backbone) is CLIPBackbone
+
+
+def _slide(items: Iterable[object], length: int, hop: int) -> Iterator[Window]:
+    """The last window ends with the video, and a video shorter than a window is stretched."""
+    recent: deque[object] = deque(maxlen=length)
+    count = covered = 0
+    for count, item in enumerate(items, start=1):
+        recent.append(item)
+        if count >= length and (count - length) % hop == 0:
+            covered = count
+            yield Window(range(count - length, count), list(recent))
+    if covered < count:
+        chosen = sample_indices(len(recent), length)[0]
+        yield Window(range(count - len(recent), count), [recent[index] for index in chosen])
+
+
+def _join(windows: list[list[VideoFeatures]]) -> VideoFeatures:
+    """Make one batch of clips from each window's single frames."""
+
+    def joined(part: str) -> Tensor:
+        clips = ([getattr(frame, part) for frame in window] for window in windows)
+        return torch.cat([torch.cat(frames, dim=1) for frames in clips])
+
+    has_patches = windows[0][0].patches is not None
+    return VideoFeatures(joined('frames'), joined('patches') if has_patches else None)

@@ -1,0 +1,1 @@
+"""From videos on disk to the lists that training and testing read."""

@@ -1,0 +1,186 @@
+import csv
+import io
+import json
+from hashlib import sha256
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmovar.catalog import read_video_list, text_file
+from mmovar.catalog.lists.video_list import format_video_list
+from mmovar.errors import InputError
+
+CLASSES = ['brush hair', '跑步', 'walk']
+ROWS = [('a/my clip (1).mp4', 0), ('b/跑;1,2.AVI', 2), ('#3.webm', 1)]
+
+
+def read(folder, text, classes=CLASSES, name='list.txt', **options):
+    (folder / name).write_bytes(text.encode())
+    return read_video_list(folder / name, classes, **options)
+
+
+def rows(listed):
+    return list(zip(listed.files, listed.labels, strict=True))
+
+
+@pytest.mark.parametrize(
+    'form',
+    [
+        '{0} 0\n{1} 2\n{2} 1',
+        '\ufeff{0}\t0\r\n\r\n{1}\t2\r\n{2}\t1\r\n\t\r\n',
+        '{0},0,\n"{1}",2,\n{2},1,\n,,',
+        '{0} ; 0\n{1}   2.0\n# a comment\n{2}|01',
+        'Training list 2024\n\n文件;标签\n"{0}";"0"\n\'{1}\';2\n文件;标签\n{2};1',
+        'file,label\n{0},0\n{1},2\nfile,label\n{2} 1',
+        'Title,,\n,Label,Note,File name\n0,0,"x\ny",{0}\n1,2,,"{1}"\n2,1,,{2}',
+        '{0} 0E+00\n{1} 2.000000e+00\n{2} 1',
+        '0\t{0}\n2\t{1}\n1\t{2}',
+        '{0} brush hair\n{1} walk\n{2} 跑步',
+        '{0},Brush_Hair\n{1},"WALK"\n{2},跑步',
+    ],
+)
+@pytest.mark.parametrize('slash', '/\\')
+def test_saved_forms_give_the_same_rows(tmp_path, form, slash):
+    text = form.format(*(file.replace('/', slash) for file, _ in ROWS))
+    listed = read(tmp_path, text)
+    assert rows(listed) == ROWS
+    assert listed.checksum == sha256(text.encode()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('file label\n', 'lists no video'),
+        ('a.mp4 1\nb.mp4 2\nc.mp4 3', 'line 3: label 3 is outside .* set first_label=1'),
+        ('a.mp4 2\nb.mp4 1', 'line 2: .* may count from 0 or from 1'),
+        ('a.mp4 0\nb.mp4 -1', 'line 2: label -1 is outside'),
+        ('a.mp4 0\nb.mp4 1.5', 'line 1: .* either names or numbers'),
+        ('a.mp4 0\nwalk/b.mp4', 'line 2: .* has no label'),
+        ('a.mp4 walk\nb.mp4 wakl', "line 2: .* Did you mean 'walk'"),
+        ('a.mp4 0 2', 'line 1: .* more than one label'),
+        ('a.mp4,walk,p1', 'line 1: .* more than one label'),
+        ('a.mp4 0\nTotal 1', 'line 2: .* names no video'),
+        ('a.mp5 0\nb.mp4 0', 'line 1: .* names no video'),
+        ('a.mp5 walk\nb.mp4 walk', 'line 1: .* names no video'),
+        ('file,label\n,0', 'line 2: the row names no file'),
+        ('file,label\na.mp4,0,1', 'line 2: there are more cells'),
+        ('file,label,note\na.mp4,0,"x\nb.mp4,1,y', 'line 2: the quotes are unbalanced'),
+        ('a.mp4 0\nhttps://example.invalid/b.mp4 1', 'line 2: .* is a URL'),
+        ('walk/a.mp4 0\nbrush_hair/b.mp4 2', "line 1: .* in the folder 'walk', which is class 2"),
+    ],
+)
+def test_doubt_is_an_error(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+def test_what_settles_the_first_label(tmp_path):
+    assert read(tmp_path, 'a.mp4 1\nb.mp4 2', first_label=1).labels == (0, 1)
+    assert read(tmp_path, 'a.mp4 1\nb.mp4 2', first_label=0).labels == (1, 2)
+    assert read(tmp_path, 'BrushHair/a.mp4 1\n跑步/b.mp4 2').labels == (0, 1)
+    numbered = tmp_path / 'classInd.txt'
+    numbered.write_text('1 run\n2 walk\n3 jump')
+    assert read(tmp_path, 'a.mp4 1\nb.mp4 2', numbered).labels == (0, 1)
+    assert read(tmp_path, 'a.mp4 0\nb.mp4 2', numbered).labels == (0, 2)
+    with pytest.raises(InputError, match='set first_label=0'):
+        read(tmp_path, 'a.mp4 0\nb.mp4 1', numbered)
+
+
+def test_classes_named_by_numerals(tmp_path):
+    assert read(tmp_path, 'a.mp4 10\nb.mp4 2', ['10', '2']).labels == (0, 1)
+    with pytest.raises(InputError, match='name of a class or its number'):
+        read(tmp_path, 'a.mp4 0\nb.mp4 1', ['1', '0'])
+    assert read(tmp_path, 'file,class_name\na.mp4,0\nb.mp4,1', ['1', '0']).labels == (1, 0)
+
+
+@pytest.mark.parametrize(('label', 'classes'), [('C#', ['C', 'C++']), ('level 1.5', ['level 15'])])
+def test_other_names_do_not_pass_as_spellings(tmp_path, label, classes):
+    with pytest.raises(InputError, match='not one of the classes'):
+        read(tmp_path, f'a.mp4 {label}', classes)
+
+
+def test_a_list_can_name_its_own_classes(tmp_path):
+    listed = read(tmp_path, 'a.mp4 walk\nb.mp4 run\nc.mp4 Walk', None)
+    assert (listed.classes, listed.labels) == (('run', 'walk'), (1, 0, 1))
+    listed = read(tmp_path, 'run/a.mp4 2\nwalk/b.mp4 1', None)
+    assert (listed.classes, listed.labels) == (('walk', 'run'), (1, 0))
+    with pytest.raises(InputError, match="line 2: 'n/a' is not a number"):
+        read(tmp_path, 'a.mp4 0\nb.mp4 n/a\nc.mp4 1', None)
+    with pytest.raises(InputError, match='nothing names them'):
+        read(tmp_path, 'clips/a.mp4 0\nclips/b.mp4 1', None)
+
+
+def test_ucf_test_list(tmp_path):
+    assert read(tmp_path, 'Walk/v_1.avi\r\nBrushHair/v_2.avi\r\n').labels == (2, 0)
+
+
+def test_hmdb_lists(tmp_path):
+    (tmp_path / 'walk_test_split1.txt').write_text('a.avi 1 \nb;.avi 2 \nc.avi 0 \n')
+    (tmp_path / 'brush_hair_test_split1.txt').write_text('#d.avi 2 \ne.avi 1 \n')
+    assert rows(read_video_list(tmp_path, CLASSES)) == [('e.avi', 0), ('a.avi', 2)]
+    (tmp_path / 'walk_test_split2.txt').write_text('a.avi 2 \n')
+    listed = read_video_list(tmp_path / '*_test_split1.txt', CLASSES, testing=True)
+    assert rows(listed) == [('#d.avi', 0), ('b;.avi', 2)]
+    with pytest.raises(InputError, match='several splits'):
+        read_video_list(tmp_path, CLASSES)
+
+
+def test_kinetics_csv(tmp_path):
+    text = 'label,youtube_id,time_start,time_end,split\n"brush hair",-abcdefghi_,417,427,train\n'
+    assert rows(read(tmp_path, text)) == [('-abcdefghi__000417_000427', 0)]
+
+
+def test_ssv2_lists(tmp_path):
+    records = [dict(id='42', label='brush my hair', template='Brush [hair]', placeholders=['x'])]
+    assert rows(read(tmp_path, json.dumps(records), name='train.json')) == [('42', 0)]
+    assert rows(read(tmp_path, '42;Brush hair\n7;walk\n')) == [('42', 0), ('7', 2)]
+    with pytest.raises(InputError, match='record 1 lacks'):
+        read(tmp_path, '[{"id": "1"}]', name='test.json')
+
+
+def test_limits_come_before_parsing(tmp_path, monkeypatch):
+    with (tmp_path / 'huge.txt').open('wb') as file:
+        file.truncate(2**30 + 1)
+    with pytest.raises(InputError, match='at most 1,024 MiB'):
+        read_video_list(tmp_path / 'huge.txt', CLASSES)
+    monkeypatch.setattr(text_file, 'MAX_LIST_LINES', 3)
+    with pytest.raises(InputError, match='at most 3 lines'):
+        read(tmp_path, 'nonsense 1\n' * 4)
+
+
+awkward = st.text('ab1 ,;"\'#!é跑', min_size=1, max_size=8).map(str.strip).filter(bool)
+
+
+@given(
+    pairs=st.lists(st.tuples(awkward.map('{}.mp4'.format), st.integers(0, 2)), min_size=1),
+    delimiter=st.sampled_from('\t,;'),
+    ending=st.sampled_from(['\n', '\r\n', '\r']),
+    header=st.booleans(),
+    first=st.integers(0, 1),
+)
+def test_reads_what_csv_writes(tmp_path_factory, pairs, delimiter, ending, header, first):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=ending, quoting=csv.QUOTE_ALL)
+    writer.writerows([('path', 'label')] * header + [(f, label + first) for f, label in pairs])
+    assert rows(read(tmp_path_factory.getbasetemp(), text.getvalue(), first_label=first)) == pairs
+
+
+@given(st.lists(st.tuples(awkward.map('{}.mp4'.format), awkward), min_size=1))
+def test_what_is_written_is_read_back(tmp_path_factory, pairs):
+    names = list(dict.fromkeys(name for _, name in pairs))
+    listed = read(tmp_path_factory.getbasetemp(), format_video_list(pairs), names)
+    assert [(file, names[label]) for file, label in rows(listed)] == pairs
+
+
+pieces = st.sampled_from(['a.mp4', 'file,label', '0', '2', 'walk', *' \t,;"\n/#'])
+
+
+@given(st.lists(pieces, max_size=12).map(''.join))
+def test_any_text_gives_rows_or_a_message(tmp_path_factory, text):
+    try:
+        listed = read(tmp_path_factory.getbasetemp(), text)
+    except InputError as error:
+        assert 'list.txt' in str(error)
+    else:
+        assert all(file and 0 <= label < 3 for file, label in rows(listed))

@@ -1,0 +1,97 @@
+import shutil
+import sys
+from types import ModuleType
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+
+from mmovar.apis.testing import final_weights
+from mmovar.cli import main
+from mmovar.config.loading import load_config
+from mmovar.models.parts import build_part
+from tests.tiny import (
+    ARCHITECTURE,
+    CLIP,
+    VOCABULARY,
+    as_arguments,
+    perturb,
+    small_model,
+    small_sizes,
+)
+
+
+@pytest.fixture(scope='module')
+def theirs():
+    model = open_clip.CLIP(**ARCHITECTURE)
+    perturb(model).token_embedding = small_model('clip/demo').text_encoder.tower.token_embedding
+    return model
+
+
+def in_layout(peer, model):
+    state = model.state_dict()
+    if peer != 'vifi_clip':
+        named = model.state_dict(prefix='model.') | {f'raw_model.{k}': 0 * state[k] for k in state}
+        return 'model_state', named | {'projector_v.0.weight': torch.ones(8, 8)}
+    named = model.visual.state_dict(prefix='image_encoder.')
+    named |= {
+        f'text_encoder.{name}': weight
+        for name, weight in state.items()
+        if not name.startswith(('visual', 'token_embedding', 'logit_scale'))
+    }
+    named |= {'logit_scale': state['logit_scale'], 'prompt_learner.token_prefix': torch.ones(4)}
+    return 'model', {f'module.{name}': weight for name, weight in named.items()}
+
+
+def convert(peer, content, folder):
+    torch.save(content, folder / 'peer.pth')
+    options = as_arguments({f'model.clip.{key}': value for key, value in CLIP.items()})
+    return main(['convert', peer, f'{folder}/peer.pth', '-o', f'{folder}/ours.pth', *options])
+
+
+@pytest.mark.parametrize('peer', ['vifi_clip', 'froster', 'open_vclip'])
+def test_a_converted_checkpoint_gives_the_peers_embeddings(peer, theirs, tmp_path, monkeypatch):
+    for name in ('yacs', 'yacs.config'):
+        monkeypatch.setitem(sys.modules, name, ModuleType(name))
+    node = type('CfgNode', (dict,), {'__module__': 'yacs.config'})
+    sys.modules['yacs.config'].CfgNode = node
+    settings = node(DATA=node(FRAMES=32))
+    settings.frozen = True
+
+    class Touch:
+        def __reduce__(self):
+            return shutil.copyfile, (__file__, str(tmp_path / 'executed'))
+
+    entry, state = in_layout(peer, theirs)
+    extras = dict(config=settings, max_accuracy=np.float64(70), other=Touch())
+    assert convert(peer, {entry: state, **extras}, tmp_path) == 0
+    assert not (tmp_path / 'executed').exists()
+
+    config = load_config(f'{peer}/hmdb51_b2n', small_sizes(f'{peer}/hmdb51_b2n'))
+    config.test_weights = {}
+    checkpoint = final_weights(config, [tmp_path / 'ours.pth'])
+    model = build_part(config.model)
+    model.load_state_dict(checkpoint['state_dict'])
+    frames = torch.randn(2, 3, 16, 16)
+    torch.testing.assert_close(model.backbone.tower(frames), theirs.encode_image(frames))
+    text = model.text_encoder(VOCABULARY)
+    expected = theirs.encode_text(open_clip.tokenize(VOCABULARY.names), normalize=True)
+    torch.testing.assert_close(text.embeddings, expected)
+    assert text.logit_scale == theirs.logit_scale.exp()
+    assert (model.preprocessing['mean'][0] == 123.675) == (peer == 'vifi_clip')
+
+
+def test_conversion_is_strict(theirs, tmp_path, capsys):
+    entry, state = in_layout('froster', theirs)
+    lacking = {name: weight for name, weight in state.items() if name != 'model.visual.proj'}
+    for content, message in [
+        ({'model': state}, "has no 'model_state'"),
+        ({entry: state | {'head.weight': torch.ones(1)}}, 'holds head.weight'),
+        ({entry: state | {'model.visual.VPT': torch.ones(1)}}, 'are unexpected'),
+        ({entry: lacking}, 'are missing'),
+        ({entry: state | {'model.visual.proj': torch.ones(1)}}, 'of another shape'),
+    ]:
+        assert convert('froster', content, tmp_path) == 1
+        assert message in capsys.readouterr().err
+    assert not (tmp_path / 'ours.pth').exists()

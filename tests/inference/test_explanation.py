@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import mmovar
+from mmovar.inference.explanation import Explanation, explain
+from mmovar.inference.explanation_files import write_explanation
+from mmovar.video import count_frames, read_frames
+from tests.predicting import LABELS, command, scorer_of
+
+
+def test_the_maps_are_those_behind_the_prediction(simva, clip):
+    scorer = scorer_of(simva)
+    seen = explain(scorer, clip, LABELS, top_k=3)
+    assert seen.ranking == mmovar.Predictor(simva).predict(clip, LABELS).ranking
+    pooled = torch.from_numpy(seen.volume).mean(dim=(1, 2, 3)).softmax(0)
+    assert pooled.tolist() == pytest.approx([score for _, score in seen.ranking], abs=1e-6)
+
+    patches = scorer.encode([scorer.clips.read(clip)]).patches[0]
+    _, text = scorer.embed([seen.ranking[1].label])
+    cosines = torch.cosine_similarity(patches, text.embeddings[0], dim=-1)
+    np.testing.assert_allclose(seen.similarity[1], cosines, atol=1e-5)
+    assert [frame.any() for frame in seen.motion] == [True, True, True, False]
+
+
+def test_a_peak_is_drawn_at_its_place_and_time(tmp_path):
+    flat, peaked = np.zeros((2, 1, 2, 4, 4), np.float32)
+    peaked[0, 1, 0, 3] = 1
+    frames = np.zeros((2, 16, 16, 3), np.uint8)
+    write_explanation(Explanation((('a', 1),), frames, flat, peaked, flat[0]), tmp_path / 'a.mp4')
+    before, after = read_frames(tmp_path / 'a.mp4', [0, 1]).astype(int).sum(axis=-1)
+    rows, columns = np.nonzero(after - before > 300)
+    # The top right of the bottom right panel.
+    assert 0.5 < rows.mean() / after.shape[0] < 0.67
+    assert columns.mean() / after.shape[1] > 0.87
+
+
+def test_the_command_writes_a_picture_and_a_video(simva, clip, tmp_path, capsys):
+    picture, video = tmp_path / 'a.png', tmp_path / 'a.mp4'
+    flags = ['--checkpoint', simva, '--labels', '$\\nonsense$', 'run', '--top-k', 2]
+    status, out, _ = command(capsys, 'explain', clip, *flags, '-o', picture, video)
+    assert status == 0
+    assert '$\\nonsense$' in out
+    assert Image.open(picture).height > Image.open(picture).width
+    assert count_frames(video) == 4
+
+    before = clip.read_bytes()
+    assert 'exists' in command(capsys, 'explain', clip, *flags, '-o', clip)[2]
+    assert clip.read_bytes() == before
+
+
+def test_other_models_have_nothing_to_draw(mlkd, clip, tmp_path, capsys):
+    flags = ['--checkpoint', mlkd, '--labels', *LABELS, '-o', tmp_path / 'a.png']
+    status, _, err = command(capsys, 'explain', clip, *flags)
+    assert status == 1
+    assert 'Give a SimVA checkpoint' in err

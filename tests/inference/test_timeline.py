@@ -1,0 +1,168 @@
+import json
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from mmovar.inference import windows
+from mmovar.inference.timeline import Segment, Timeline, TimelineFinder
+from mmovar.inference.timeline_files import as_webvtt, plot
+from mmovar.inference.windows import SlidingWindows
+from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.video import VideoError, iter_frames, write_video
+from tests.predicting import LABELS, blotches, command, rewritten, scorer_of
+
+
+def one_clip_of_three_crops(description):
+    load, crop, *_ = description['test_pipeline']
+    load.update(stride=None, num_clips=1, short_side=16)
+    crop.update(type='ThreeCrop')
+
+
+@pytest.mark.parametrize(('model', 'encoded'), [('simva', 11), ('mlkd', 4 * 4)])
+def test_a_moment_has_the_mean_of_its_windows(model, encoded, request, tmp_path):
+    checkpoint = request.getfixturevalue(model)
+    scorer = scorer_of(rewritten(checkpoint, tmp_path / 'model.pth', one_clip_of_three_crops))
+    path = tmp_path / 'long.mp4'
+    write_video(path, blotches(33, shape=(2, 3)), 12)
+    frames = np.stack([frame for _, frame in iter_frames(path)])
+    _, text = scorer.embed(LABELS)
+    # Moments of three frames, four to a window. The last window ends with the video.
+    starts = (0, 3, 6, 7)
+    clips = [scorer.clips.read(frames[3 * start : 3 * start + 12]) for start in starts]
+    alone = scorer.probabilities(scorer.encode(clips), text, len(clips))
+    expected = [alone[[s <= moment < s + 4 for s in starts]].mean(0) for moment in range(11)]
+
+    seen = []
+    scorer.recognizer.backbone.tower.conv1.register_forward_hook(
+        lambda module, inputs, output: seen.append(len(output))
+    )
+    sliding = SlidingWindows(scorer, window=1, step=0.75)
+    scores = list(sliding.probabilities(sliding.moments(path), text))
+    torch.testing.assert_close(torch.stack(scores), torch.stack(expected), atol=1e-6, rtol=0)
+    assert sum(seen) == 3 * encoded
+
+
+@pytest.fixture
+def colour_scorer(simva, monkeypatch):
+    """A model for which a frame shows the label of its colour channel."""
+    scorer, channels = (
+        scorer_of(simva),
+        dict(zip(('red', 'green', 'blue'), torch.eye(3), strict=True)),
+    )
+
+    def embed(labels, descriptions=None):
+        return tuple(labels), TextFeatures(torch.stack([channels[each] for each in labels]), 20)
+
+    def encode(videos):
+        return VideoFeatures(torch.cat(videos).float().mean(dim=(3, 4)).transpose(1, 2) / 255)
+
+    monkeypatch.setattr(scorer, 'embed', embed)
+    monkeypatch.setattr(scorer, 'encode', encode)
+    monkeypatch.setattr(
+        scorer.recognizer,
+        'score',
+        lambda video, text: 20 * video.frames.mean(1) @ text.embeddings.T,
+    )
+    return scorer
+
+
+def colours(path, *stretches):
+    """Write stretches of (colour, frames) at 8 frames a second."""
+    write_video(
+        path, (np.full((16, 16, 3), c, np.uint8) for c, n in stretches for _ in range(n)), 8
+    )
+    return path
+
+
+RED, GREEN, BLUE, GREY = (255, 0, 0), (0, 255, 0), (0, 0, 255), (99, 99, 99)
+
+
+def test_segments_lie_where_the_clips_were_joined(colour_scorer, tmp_path):
+    path = colours(tmp_path / 'a.mp4', (RED, 24), (GREEN, 16), (BLUE, 32), (RED, 21))
+    finder = TimelineFinder(colour_scorer, ['red', 'green'], background=['blue'], window=1)
+    timeline = finder.find(path)
+    spans = [segment[:3] for segment in timeline.segments]
+    assert spans == [('red', 0, 3), ('green', 3, 5), ('red', 9, 11.625)]
+    # At each end of green's 8 moments, one window loses 1 of them and one ties on 2.
+    assert timeline.segments[1].score == pytest.approx(1 - 2 * (1 + 2 / 2) / (8 * 4), abs=0.02)
+
+
+def test_calibrating_rejects_such_footage(colour_scorer, tmp_path):
+    reddish = (110, 90, 90)
+    finder = TimelineFinder(colour_scorer, ['red', 'green'], window=1)
+    path = colours(tmp_path / 'a.mp4', (reddish, 32), (GREEN, 24))
+    assert [segment.label for segment in finder.find(path).segments] == ['red', 'green']
+    threshold = finder.calibrate(colours(tmp_path / 'none.mp4', (GREY, 40), ((113, 90, 90), 16)))
+    assert [segment.label for segment in finder.find(path, threshold).segments] == ['green']
+
+
+@pytest.mark.parametrize('frames', [1, 3, 9])
+def test_a_video_shorter_than_a_window(frames, colour_scorer, tmp_path):
+    path = colours(tmp_path / 'a.mp4', (GREEN, frames))
+    (segment,) = TimelineFinder(colour_scorer, ['red', 'green']).find(path).segments
+    assert segment[:3] == ('green', 0, frames / 8)
+
+
+def test_results_come_while_the_video_is_still_being_decoded(colour_scorer, tmp_path):
+    sliding = SlidingWindows(colour_scorer, window=0.5, step=None)
+    moments = sliding.moments(colours(tmp_path / 'a.mp4', (RED, 400)))
+    scores = sliding.probabilities(moments, colour_scorer.embed(['red', 'green'])[1])
+    assert max(moments.duration - number / 8 for number, _ in enumerate(scores)) < 6
+    assert moments.duration == 50
+
+
+def test_too_long_a_video_is_refused_at_once(clip, monkeypatch):
+    monkeypatch.setattr(windows, 'MAX_HOURS', 1 / 3600)
+    with pytest.raises(VideoError, match='Cut it in parts'):
+        next(iter(windows.Moments(clip, Fraction(1, 10), None)))
+
+
+def test_the_command_writes_each_kind_of_file(simva, clip, tmp_path, capsys):
+    files = [tmp_path / f'out.{kind}' for kind in ('json', 'VTT', 'png')]
+    flags = ['timeline', clip, '--checkpoint', simva, '--labels', *LABELS, '--window', 0.4]
+    status, out, _ = command(capsys, *flags, '--threshold', 0, '--json', '-o', *files)
+    content = json.loads(out)
+    assert (status, files[0].read_text()) == (0, out)
+    assert (content['format'], content['duration'], content['step']) == (1, 1.2, 0.1)
+    assert (content['segments'][0]['start'], content['segments'][-1]['end']) == (0, 1.2)
+    assert files[1].read_text().count(' --> ') == len(content['segments'])
+    assert Image.open(files[2]).width == 1000
+    assert command(capsys, *flags, '--threshold', 0)[1].startswith('00:00:00.000  00:00:0')
+
+    status, out, err = command(capsys, *flags, '--calibrate', clip, '-o', tmp_path / 'none.svg')
+    assert (status, out) == (0, '')
+    assert 'No label exceeds' in err
+
+
+def test_labels_stay_text_in_subtitles_and_plots():
+    label = '<b>a --> $\\nonsense$\n\n& b'
+    timeline = Timeline(
+        '$\\x$.mp4', 3700, 2, 1, 0.5, (Segment(label, 59.9996, 3661.5, 0.5),), 1, [1]
+    )
+    assert as_webvtt(timeline) == (
+        'WEBVTT\n\n00:01:00.000 --> 01:01:01.500\n&lt;b&gt;a --&gt; $\\nonsense$ &amp; b (50%)\n'
+    )
+    figure = plot(timeline)
+    figure.draw_without_rendering()
+    assert figure.axes[0].get_yticklabels()[0].get_text() == label.replace('\n', ' ')
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        ([], 'nothing to compete against'),
+        (['--background', 'run'], 'both a label and background'),
+        (['sit', '--window', 'nan'], 'The window is nan'),
+        (['sit', '--step', 3], 'would go unseen'),
+        (['sit', '--threshold', 50], 'from 0 to 1'),
+        (['sit', '-o', 'out.srt'], 'must end in'),
+    ],
+)
+def test_a_mistake_gives_one_line(arguments, message, simva, clip, capsys):
+    flags = ['--checkpoint', simva, '--labels', 'run', *arguments]
+    status, out, err = command(capsys, 'timeline', clip, *flags)
+    assert (status, out, err.count('\n')) == (1, '', 1)
+    assert message in err

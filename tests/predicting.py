@@ -1,0 +1,43 @@
+"""What the tests of predict, timeline, explain and export share."""
+
+import json
+
+import numpy as np
+import torch
+
+from mmovar.checkpoints.files import read_checkpoint
+from mmovar.cli import main
+from mmovar.inference.loading import load_model
+from mmovar.inference.scorer import Scorer
+
+LABELS = ['jump', 'run fast', 'Sit_Down']
+
+
+def blotches(frames=8, seed=0, shape=(3, 4)):
+    random = np.random.default_rng(seed)
+    return random.integers(256, size=(frames, *shape, 3), dtype=np.uint8).repeat(8, 1).repeat(8, 2)
+
+
+def scorer_of(checkpoint):
+    return Scorer(load_model(checkpoint, None, None), 'cpu')
+
+
+def rewritten(checkpoint, path, change):
+    """Copy a checkpoint, letting ``change`` edit its description."""
+    content = read_checkpoint(checkpoint)
+    change(content['mmovar'])
+    torch.save(content, path)
+    return path
+
+
+def command(capsys, *arguments):
+    """Run the command line, and return its status, standard output and standard error."""
+    capsys.readouterr()
+    status = main([str(argument) for argument in arguments])
+    return status, *capsys.readouterr()
+
+
+def predicted(capsys, *arguments):
+    status, out, err = command(capsys, 'predict', '--json', *arguments)
+    assert status == 0, err
+    return [json.loads(line) for line in out.splitlines()]

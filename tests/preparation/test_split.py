@@ -1,0 +1,112 @@
+from collections import Counter
+
+import pytest
+
+from mmovar.catalog import read_class_names, read_video_list
+from mmovar.cli import main
+from mmovar.errors import InputError
+from mmovar.preparation.split import split
+
+SIDES = ('train', 'val', 'test')
+
+
+def lay_out(root, sizes):
+    for name, size in sizes.items():
+        (root / name).mkdir(parents=True)
+        for person in range(size):
+            (root / name / f'p{person} clip.mp4').touch()
+    return root
+
+
+def read(root, name, classes='classes', folder='splits'):
+    listed = read_video_list(root / folder / f'{name}.txt', root / folder / f'{classes}.txt')
+    return {file: listed.classes[n] for file, n in zip(listed.files, listed.labels, strict=True)}
+
+
+@pytest.fixture
+def root(tmp_path):
+    return lay_out(tmp_path, {'run': 40, '跑步, fast': 20, 'sit_up': 3})
+
+
+def test_each_class_is_divided_in_proportion(root):
+    assert split(root).notes == []
+    sides = [read(root, side) for side in SIDES]
+    assert [Counter(side.values()) for side in sides] == [
+        {'run': run, '跑步, fast': fast, 'sit_up': 1} for run, fast in ((28, 14), (6, 3), (6, 3))
+    ]
+    joined = sorted(item for side in sides for item in side.items())
+    assert joined == sorted((str(p.relative_to(root)), p.parent.name) for p in root.glob('*/*.mp4'))
+
+
+def test_the_seed_alone_settles_the_lists(root):
+    files = sorted((path.relative_to(root) for path in root.glob('*/*.mp4')), reverse=True)
+    (root / 'all.txt').write_text(''.join(f'{file}\t{file.parent}\n' for file in files * 2))
+    split(root)
+    split(root, video_list=root / 'all.txt', out=root / 'listed')
+    split(root, seed=1, out=root / 'other')
+    assert read(root, 'test', folder='listed') == read(root, 'test')
+    assert read(root, 'test', folder='other') != read(root, 'test')
+
+
+@pytest.mark.parametrize('seed', range(5))
+def test_groups_stay_on_one_side(tmp_path, seed):
+    root = lay_out(tmp_path, dict(run=9, walk=9, sit=9))
+    split(root, group=r'/(p\d+)', val=0, test=1 / 3, seed=seed)
+    train, test = ({file.split('/')[1] for file in read(root, side)} for side in ('train', 'test'))
+    assert (len(train), len(test), train & test) == (6, 3, set())
+    assert not (root / 'splits/val.txt').exists()
+
+
+def test_few_shot_and_base_to_novel(root, capsys):
+    assert main(['split', str(root), '--shots', '2', '4', '--base-to-novel']) == 0
+    assert "train_2shot.txt has fewer than 2 videos of 'sit_up'" in capsys.readouterr().out
+    two, four, train = (read(root, name) for name in ('train_2shot', 'train_4shot', 'train'))
+    assert two.items() < four.items() < train.items()
+    assert Counter(four.values())['run'] == 4
+    assert read_class_names(root / 'splits/novel_classes.txt') == ('sit_up',)
+    assert set(read(root, 'base_train_2shot', 'base_classes').values()) == {'run', '跑步, fast'}
+    halves = read(root, 'base_test', 'base_classes') | read(root, 'novel_test', 'novel_classes')
+    assert halves == read(root, 'test')
+
+
+def test_classes_named_by_numerals(tmp_path):
+    root = lay_out(tmp_path, {str(number): 3 for number in range(11)})
+    split(root)
+    assert all(file.split('/')[0] == name for file, name in read(root, 'val').items())
+
+
+def test_earlier_lists_change_only_on_request(root):
+    split(root, shots=[2])
+    before = read(root, 'train')
+    split(root)
+    with pytest.raises(InputError, match='--overwrite'):
+        split(root, seed=1)
+    with pytest.raises(InputError, match='the list that is being divided'):
+        split(root, video_list=root / 'splits/train.txt', test=0, val=0.3, overwrite=True)
+    assert read(root, 'train') == before and (root / 'splits/train_2shot.txt').exists()
+    split(root, seed=1, overwrite=True)
+    assert read(root, 'train') != before and not (root / 'splits/train_2shot.txt').exists()
+
+
+def test_dropping_a_side_is_a_change(root):
+    split(root, val=0)
+    (root / 'splits/val.txt').write_text('mine')
+    with pytest.raises(InputError, match=r'val\.txt'):
+        split(root, val=0)
+
+
+@pytest.mark.parametrize(
+    ('options', 'message'),
+    [
+        (dict(test=20), 'sum is below 1'),
+        (dict(shots=[0]), 'at least 1'),
+        (dict(group='('), 'not a regular expression'),
+        (dict(group='p1'), 'is not found in'),
+        (dict(group='clip'), 'too few groups'),
+        (dict(classes=['run'], base_to_novel=True), 'at least two classes'),
+    ],
+)
+def test_mistakes_write_nothing(root, options, message):
+    with pytest.raises(InputError, match=message):
+        split(root, **options)
+    assert not (root / 'splits').exists()
