@@ -1,6 +1,5 @@
 """Which videos belong together, and so must stay on one side of a split."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,8 +58,8 @@ def _from_table(videos: list[str], file: TextFile) -> list[str]:
     header = file.find_header(lambda header: True)
     if header is None:
         raise file.error('it needs a header, such as "video,group".')
-    known = {os.path.abspath(file.path.parent / row[0]): row[1] for _, row in file.rows(header)}
+    known = {(file.path.parent / row[0]).resolve(): row[1] for _, row in file.rows(header)}
     for video in videos:
-        if not known.get(os.path.abspath(video)):
+        if not known.get(Path(video).resolve()):
             raise file.error(f"it gives no group for {video}. Paths start from the file's folder.")
-    return [known[os.path.abspath(video)] for video in videos]
+    return [known[Path(video).resolve()] for video in videos]
