@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TextIO
 from mmovar.atomic import replacing
 from mmovar.cli.inference_options import add_labels, add_model, count, labels_of
 from mmovar.cli.options import check_outputs
-from mmovar.cli.terminal import note, print_bars, printable, progress_bar, results_stream
+from mmovar.cli.terminal import note, print_bars, printable, progress, results_stream
 from mmovar.errors import InputError
 
 if TYPE_CHECKING:
@@ -72,9 +72,8 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.csv:
             stream.write('video,rank,label,score,error\n')
         # On a terminal, the results themselves show the progress.
-        with progress_bar(wanted=not stream.isatty()) as progress:
-            tracked = progress.track(results, len(videos), description='Predicting')
-            for video, result in zip(videos, tracked, strict=True):
+        with progress('Predicting videos', len(videos), bar=not stream.isatty()) as show:
+            for done, (video, result) in enumerate(zip(videos, results, strict=True), start=1):
                 if isinstance(result, VideoError):
                     failures += 1
                     note(f'error: {result}')
@@ -82,6 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
                 else:
                     write(stream, video, result.ranking, None)
                 stream.flush()
+                show(done)
     if failures and len(videos) > 1:
         note(f"{failures} of {len(videos)} videos couldn't be read.")
     return 1 if failures else 0

@@ -4,16 +4,18 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from datetime import timedelta
+from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.progress import Progress
 
 _BAR_WIDTH = 24
 _KILLED_BY_SIGPIPE = 141
+_SECONDS_BETWEEN_LINES = 10
 _UNPRINTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 
 
@@ -47,16 +49,36 @@ def plain_console(stream: TextIO) -> 'Console':
     return Console(file=stream, markup=False, emoji=False, highlight=False)
 
 
-def progress_bar(wanted: bool = True) -> 'Progress':
-    """Return a bar for standard error, which shows only on a terminal."""
+@contextmanager
+def progress(doing: str, total: float, *, bar: bool = True) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the amount done so far, and shows it with the time left.
+
+    It draws a bar on standard error, if ``bar`` is wanted. Off a terminal it prints a plain line
+    every ten seconds, so quick work prints nothing.
+    """
+    if not sys.stderr.isatty():
+        yield _progress_lines(doing, total)
+        return
     from rich.progress import Progress
 
-    return Progress(
-        console=plain_console(sys.stderr),
-        transient=True,
-        redirect_stdout=False,
-        disable=not (wanted and sys.stderr.isatty()),
-    )
+    console = plain_console(sys.stderr)
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not bar) as bars:
+        task = bars.add_task(doing, total=total)
+        yield lambda done: bars.update(task, completed=done)
+
+
+def _progress_lines(doing: str, total: float) -> Callable[[float], None]:
+    start = printed = monotonic()
+
+    def show(done: float) -> None:
+        nonlocal printed
+        now = monotonic()
+        if now - printed >= _SECONDS_BETWEEN_LINES and 0 < done < total:
+            left = timedelta(seconds=round((now - start) * (total - done) / done))
+            note(f'{doing}: {done:,.0f} of {total:,.0f}, {left} left')
+            printed = now
+
+    return show
 
 
 def print_bars(stream: TextIO, video: str, ranking: Iterable[tuple[str, float]]) -> None:

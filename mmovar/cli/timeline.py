@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from mmovar.cli import inference_options as options
 from mmovar.cli.options import check_outputs
-from mmovar.cli.terminal import note, printable, progress_bar, results_stream
+from mmovar.cli.terminal import note, printable, progress, results_stream
 
 if TYPE_CHECKING:
     from mmovar.inference.timeline import Timeline
@@ -75,11 +75,8 @@ def run(arguments: argparse.Namespace) -> None:
                     f'warning: the model is sure that it sees a label in {arguments.calibrate}, so '
                     'little will pass. Name what that video shows with --background.'
                 )
-        with progress_bar() as progress:
-            task = progress.add_task('Watching', total=duration)
-            timeline = finder.find(
-                arguments.video, threshold, lambda seconds: progress.update(task, completed=seconds)
-            )
+        with progress('Watching seconds', duration) as show:
+            timeline = finder.find(arguments.video, threshold, show)
         for path in arguments.output:
             write_timeline(timeline, path)
             note(f'Wrote {path}')
