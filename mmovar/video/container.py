@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -20,6 +20,10 @@ MAX_FRAME_PIXELS = 8192 * 8192
 
 # Playlists and image sequences are FFmpeg formats too, and would lead it to other files and hosts.
 _SELF_CONTAINED_FORMATS = 'asf,avi,flv,gif,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,yuv4mpegpipe'
+# Old files have titles in any encoding. From PyAV 19 on these always pass, and the option is gone.
+_LENIENT_METADATA: dict[str, Any] = (
+    {'metadata_errors': 'replace'} if int(av.__version__.split('.')[0]) < 19 else {}
+)
 _PEEK_BYTES = 256
 _MATROSKA_SEGMENT = b'\x18\x53\x80\x67'
 _DOWNLOAD_AGAIN = 'Download or copy it again.'
@@ -95,7 +99,7 @@ def _open_container(path: StrPath, file: BinaryIO, head: bytes) -> InputContaine
     failure = None
     if head:
         try:
-            return av.open(file, 'r', container_options=options, metadata_errors='replace')
+            return av.open(file, 'r', container_options=options, **_LENIENT_METADATA)
         except (av.FFmpegError, OSError) as error:
             failure = error
     cause = next(cause for pattern, cause in _CAUSES.items() if re.search(pattern, head))

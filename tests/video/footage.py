@@ -34,8 +34,9 @@ def encode(path, frames, codec='libx264', options=None, *, stamps=None, muxer=No
     """Write frames at 30 a second, or at ``stamps`` thirtieths of a second."""
     with av.open(str(path), 'w', container_options=muxer or {}) as container:
         stream = container.add_stream(codec, 30, options or {})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = 'rgb8' if codec == 'gif' else 'yuv420p'
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = 'rgb8' if codec == 'gif' else 'yuv420p'
         if prepare:
             prepare(stream)
         for picture, stamp in zip(frames, stamps or range(len(frames)), strict=True):

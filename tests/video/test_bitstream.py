@@ -11,7 +11,7 @@ from mmovar.video.bitstream import is_interlaced
 def test_interlacing_is_found_with_and_without_the_decoders_field_order(interlaced, tmp_path):
     with av.open(tmp_path / 'clip.mp4', 'w') as container:
         stream = container.add_stream('libx264', 25, {'x264-params': f'interlaced={interlaced:d}'})
-        stream.width = stream.height = 64
+        stream.codec_context.width = stream.codec_context.height = 64
         frame = av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), np.uint8))
         container.mux(stream.encode(frame) + stream.encode(None))
     with av.open(tmp_path / 'clip.mp4') as container:

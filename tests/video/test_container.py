@@ -59,6 +59,17 @@ def test_sound_alone(tmp_path):
     assert_refused(tmp_path / 'song.mp4', 'only audio')
 
 
+@pytest.mark.parametrize('name', ['clip.avi', 'clip.mkv', 'clip.mp4'])
+def test_titles_in_an_unknown_encoding_do_no_harm(tmp_path, name):
+    def entitle(stream):
+        stream.metadata['title'] = stream.container.metadata['title'] = 'Cafe-Cafe'
+
+    path = encode(tmp_path / name, numbered_frames(3), 'mpeg4', prepare=entitle)
+    assert b'Cafe-Cafe' in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b'Cafe-Cafe', b'Caf\xe9\xff\xfeaf\xe9'))
+    assert count_frames(path) == 3
+
+
 def test_frames_past_the_limit(tmp_path):
     (tmp_path / 'huge.y4m').write_bytes(b'YUV4MPEG2 W9000 H9000 F30:1 C420\nFRAME\n')
     assert_refused(tmp_path / 'huge.y4m', '9000×9000 are past the limit')

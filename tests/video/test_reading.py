@@ -17,12 +17,13 @@ from mmovar.video import (
     read_frames,
     write_video,
 )
+from mmovar.video.container import _LENIENT_METADATA
 from mmovar.video.index import build_index
 from mmovar.video.reading import read_sample
 from mmovar.video.source import open_source
 from tests.video.footage import encode, numbered_frames, numbers_of, remux
 
-pytestmark = pytest.mark.filterwarnings('error::mmovar.video.VideoWarning')
+pytestmark = pytest.mark.filterwarnings('error')
 
 FRAMES = numbered_frames(40)
 B_FRAMES = {'x264-params': 'keyint=12:bframes=3:b-adapt=0:scenecut=0'}
@@ -162,7 +163,8 @@ def test_colours_follow_the_stream_s_matrix(tmp_path):
     path = tmp_path / 'bt709.mp4'
     with av.open(str(path), 'w') as container:
         stream = container.add_stream('libx264', 30, {'qp': '0', 'colorspace': 'bt709'})
-        stream.width, stream.height, stream.pix_fmt = 32, 32, 'yuv444p'
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 32, 32, 'yuv444p'
         red = np.broadcast_to(np.uint8([63, 102, 240])[:, None, None], (3, 32, 32)).copy()
         container.mux(stream.encode(av.VideoFrame.from_ndarray(red, format='yuv444p')))
         container.mux(stream.encode(None))
@@ -252,7 +254,7 @@ def test_real_awkward_files(real_data):
 
 def test_real_clips_equal_plain_decoding(real_data):
     for path in find_videos(real_data / 'clips'):
-        with av.open(str(path), metadata_errors='ignore') as container:
+        with av.open(str(path), **_LENIENT_METADATA) as container:
             expected = list(container.decode(video=0))
         indices = [len(expected) - 1, 1, len(expected) // 2]
         assert count_frames(path) == len(expected)
