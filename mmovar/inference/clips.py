@@ -25,6 +25,7 @@ class ClipReader:
     """A pipeline in two halves: loading frames, and then cropping and packing them.
 
     Attributes:
+        transforms: All its steps, built.
         num_frames: T, the frames in a clip.
         short_side: What loading scales frames to, if it does.
         seconds: The time that a clip spans, or None if it spans the whole video.
@@ -39,12 +40,13 @@ class ClipReader:
             )
         self._load = Compose(loading)
         self._finish = Compose([step for step in pipeline if step not in loading])
-        first = self._load.transforms[0]
+        self.transforms = [*self._load.transforms, *self._finish.transforms]
+        first = self.transforms[0]
         self._stock_sampler: Any = None
         if isinstance(first, LoadClip):
             self.num_frames, stride = first.num_frames, first.stride
         else:
-            self._stock_sampler = self._load.transforms[1]
+            self._stock_sampler = self.transforms[1]
             self.num_frames = self._stock_sampler.clip_len
             stride = getattr(self._stock_sampler, 'frame_interval', None)
         self.short_side: int | None = getattr(first, 'short_side', None)
