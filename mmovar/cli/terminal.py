@@ -30,7 +30,8 @@ def results_stream() -> Iterator[TextIO]:
         results.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough. Python would fail again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
+        for stream in (results, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         raise SystemExit(_KILLED_BY_SIGPIPE) from None
 
 
@@ -46,7 +47,11 @@ def printable(text: str) -> str:
 def plain_console(stream: TextIO) -> 'Console':
     from rich.console import Console
 
-    return Console(file=stream, markup=False, emoji=False, highlight=False)
+    class PlainConsole(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # rich would exit with 1, which means a failure.
+
+    return PlainConsole(file=stream, markup=False, emoji=False, highlight=False)
 
 
 @contextmanager

@@ -1,3 +1,10 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
 from mmovar.cli import terminal
 
 
@@ -10,3 +17,16 @@ def test_progress_off_a_terminal_is_a_plain_line_now_and_then(capsys, monkeypatc
         '',
         'Encoding videos: 3 of 2,000, 2:13:08 left\nEncoding videos: 6 of 2,000, 2:12:56 left\n',
     )
+
+
+@pytest.mark.parametrize(
+    'write',
+    ["print_bars(out, 'a.mp4', [('run', 1)])", "print('{}', file=out)", "note('warning: this')"],
+)
+def test_a_reader_that_leaves_early_is_no_failure(write):
+    script = f'from mmovar.cli.terminal import *\nwith results_stream() as out: {write}'
+    reading, writing = os.pipe()
+    os.close(reading)
+    status = subprocess.call([sys.executable, '-c', script], stdout=writing, stderr=writing)
+    os.close(writing)
+    assert status == 128 + signal.SIGPIPE
