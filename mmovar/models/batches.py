@@ -1,14 +1,23 @@
 """Read what a batch's data samples carry."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import torch
 from mmaction.structures import ActionDataSample
+from mmengine.structures import BaseDataElement
 from torch import Tensor
 
 from mmovar.errors import InputError
-from mmovar.models.features import Batch
+from mmovar.models.features import Batch, VideoFeatures
 from mmovar.structures import Vocabulary
+
+
+@dataclass
+class TrainingBatch(Batch):
+    """A batch as the recognizer sees it. With ``stored`` features, its clips have no pixels."""
+
+    stored: VideoFeatures | None = None
 
 
 def vocabulary_of(sample: ActionDataSample) -> Vocabulary:
@@ -40,10 +49,41 @@ def training_batch(inputs: Tensor, samples: Sequence[ActionDataSample]) -> Batch
     if any(vocabulary_of(sample) != vocabulary for sample in samples[1:]):
         raise InputError('A training batch mixes vocabularies. Train on one list of classes.')
     for_each_view = [sample for sample in samples for _ in range(inputs.shape[1])]
-    return Batch(
+    return TrainingBatch(
         clips=inputs.flatten(0, 1),
         targets=torch.stack([target_of(sample) for sample in for_each_view]),
         vocabulary=vocabulary,
         seeds=[seed_of(sample, 'seed') for sample in for_each_view],
         step_seed=seed_of(samples[0], 'step_seed'),
+        stored=carried_features(samples),
+    )
+
+
+def named_features(video: VideoFeatures) -> dict[str, Tensor]:
+    """Return the features under the names that they are stored by."""
+    patches = {} if video.patches is None else dict(patches=video.patches)
+    layers = {f'layer{number}': tokens for number, tokens in video.layers.items()}
+    return dict(frames=video.frames, **patches, **layers)
+
+
+def features_by_name(named: Mapping[str, Tensor]) -> VideoFeatures:
+    """Undo :func:`named_features`, at full precision."""
+    rest = {name: feature.float() for name, feature in named.items()}
+    frames, patches = rest.pop('frames'), rest.pop('patches', None)
+    layers = {int(name.removeprefix('layer')): tokens for name, tokens in rest.items()}
+    return VideoFeatures(frames, patches, layers)
+
+
+def carry_features(sample: ActionDataSample, named: Mapping[str, Tensor]) -> None:
+    """Give a sample its video's stored features, which then stand in for its pixels."""
+    sample.set_field(BaseDataElement(**named), 'stored_features')
+
+
+def carried_features(samples: Sequence[ActionDataSample] | None) -> VideoFeatures | None:
+    """Return the stored features of the samples' views, if they carry any."""
+    if not samples or 'stored_features' not in samples[0]:
+        return None
+    stored = [dict(sample.stored_features.items()) for sample in samples]
+    return features_by_name(
+        {name: torch.cat([each[name] for each in stored]) for name in stored[0]}
     )

@@ -10,7 +10,7 @@ from mmengine.model import BaseModel
 from torch import Tensor
 
 from mmovar.errors import InputError, WeightsError
-from mmovar.models.batches import training_batch, vocabulary_of
+from mmovar.models.batches import TrainingBatch, carried_features, training_batch, vocabulary_of
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.features import Batch, FeatureRequest, TextFeatures, VideoFeatures
 from mmovar.models.parts import build_part
@@ -77,11 +77,24 @@ class OpenVocabRecognizer(BaseRecognizer):
         if not self.is_init and not self.has_checkpoint:
             BaseModel.init_weights(self)
 
-    def extract_feat(self, inputs: Tensor, **kwargs: Any) -> VideoFeatures:
+    @property
+    def request(self) -> FeatureRequest:
+        """What prediction needs from the backbone."""
+        return _request_of(self.neck, self.head)
+
+    def encode(self, inputs: Tensor, request: FeatureRequest) -> VideoFeatures:
         """Encode ``inputs [videos, views, 3, T, height, width]``, one clip for each view."""
         if inputs.ndim != 6:
             raise InputError("The pipeline must use FormatShape with input_format='NCTHW'.")
-        return self._encode(inputs.flatten(0, 1), self.neck, self.head)
+        if self.awaits_checkpoint:
+            raise WeightsError('model.clip.deferred is set, but no checkpoint has been loaded.')
+        return self.backbone.extract(inputs.flatten(0, 1), request)
+
+    def extract_feat(
+        self, inputs: Tensor, data_samples: Sequence[ActionDataSample] | None = None, **kwargs: Any
+    ) -> VideoFeatures:
+        """Return the stored features that the samples carry, or else encode ``inputs``."""
+        return carried_features(data_samples) or self.encode(inputs, self.request)
 
     def score(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
         """Return the logits ``[B, K]`` that prediction uses."""
@@ -96,7 +109,9 @@ class OpenVocabRecognizer(BaseRecognizer):
         return {name: weight * value if 'loss' in name else value for name, value in losses.items()}
 
     def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
-        video = self._encode(batch.clips, self.neck, self.head, self.distiller)
+        request = _request_of(self.neck, self.head, self.distiller)
+        stored = batch.stored if isinstance(batch, TrainingBatch) else None
+        video = stored or self.encode(batch.clips[:, None], request)
         text = self.text_encoder(batch.vocabulary, batch.step_seed)
         scores = self.neck(video, text, batch) if self.neck else None
         losses = self.head.loss(video, text, scores, batch)
@@ -114,10 +129,16 @@ class OpenVocabRecognizer(BaseRecognizer):
         start = 0
         for vocabulary, group in groupby(data_samples, key=vocabulary_of):
             samples = list(group)
-            video = self.extract_feat(inputs[start : start + len(samples)])
-            logits = self.score(video, self.text_encoder(vocabulary))
-            for sample, views in zip(samples, logits.unflatten(0, (len(samples), -1)), strict=True):
+            video = self.extract_feat(inputs[start : start + len(samples)], samples)
+            text = self.text_encoder(vocabulary)
+            readings = self._readings(video, text)
+            logits = readings[self.head.predict_with] if readings else self.score(video, text)
+            for index, sample in enumerate(samples):
+                views = logits.chunk(len(samples))[index]
                 sample.set_field(views, 'view_logits')
+                if readings:
+                    own = {name: each.chunk(len(samples))[index] for name, each in readings.items()}
+                    sample.set_field(own, 'readings')
                 sample.set_pred_score(views.softmax(dim=1).mean(dim=0))
                 sample.set_pred_label(sample.pred_score.argmax(dim=0, keepdim=True))
             start += len(samples)
@@ -133,7 +154,7 @@ class OpenVocabRecognizer(BaseRecognizer):
         """Run a mode. ``'tensor'`` gives logits ``[B, K]``, or with no samples ``[B, T, D]``."""
         if mode != 'tensor':
             return super().forward(inputs, data_samples, mode, **kwargs)
-        video = self.extract_feat(inputs)
+        video = self.extract_feat(inputs, data_samples)
         if not data_samples:
             return video.frames
         return self.score(video, self.text_encoder(vocabulary_of(data_samples[0])))
@@ -146,17 +167,15 @@ class OpenVocabRecognizer(BaseRecognizer):
             batch = {key: [data[key][i] for i in readable] for key in ('inputs', 'data_samples')}
             for index, prediction in zip(readable, super().test_step(batch), strict=True):
                 records[index] = prediction
-        return [_without_vocabulary(record) for record in records]
+        return [_record_of(record) for record in records]
 
     val_step = test_step
 
-    def _encode(self, clips: Tensor, *consumers: Any) -> VideoFeatures:
-        if self.awaits_checkpoint:
-            raise WeightsError('model.clip.deferred is set, but no checkpoint has been loaded.')
-        request = FeatureRequest()
-        for part in consumers:
-            request |= getattr(part, 'request', request)
-        return self.backbone.extract(clips, request)
+    def _readings(self, video: VideoFeatures, text: TextFeatures) -> dict[str, Tensor]:
+        """Return logits ``[B, K]`` by name, if the head has several ways to score."""
+        if not hasattr(self.head, 'readings'):
+            return {}
+        return self.head.readings(video, text, self.neck(video, text))
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
         # MMEngine's loaders only log what doesn't fit, and all of them pass through here.
@@ -179,8 +198,16 @@ class OpenVocabRecognizer(BaseRecognizer):
         super()._load_from_state_dict(state_dict, prefix, *args)
 
 
-def _without_vocabulary(sample: ActionDataSample) -> ActionDataSample:
-    """Records are gathered and dumped, and a vocabulary would outweigh each of them."""
+def _request_of(*parts: Any) -> FeatureRequest:
+    request = FeatureRequest()
+    for part in parts:
+        request |= getattr(part, 'request', request)
+    return request
+
+
+def _record_of(sample: ActionDataSample) -> ActionDataSample:
+    """Records are gathered and dumped, and a vocabulary or features would outweigh each of them."""
     record = sample.new()
-    record.pop('vocabulary', None)
+    for name in ('vocabulary', 'stored_features'):
+        record.pop(name, None)
     return record

@@ -1,0 +1,172 @@
+"""A model's features of many videos, each encoded once and then read from the store."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mmovar.features.identity import pipeline_digest, video_digest, weights_digest
+from mmovar.features.store import Shelf
+from mmovar.inference.scorer import Scorer
+from mmovar.inference.streams import batched, map_ahead
+from mmovar.models import FeatureRequest, VideoFeatures
+from mmovar.models.batches import features_by_name, named_features
+from mmovar.models.recognizers import OpenVocabRecognizer
+from mmovar.video import VideoError
+from mmovar.video.files import StrPath
+
+Arrays = dict[str, np.ndarray]
+"""A video's features by name, each with its views first."""
+Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]
+"""Given a total, it opens a display, which is then told the number done."""
+
+_BATCH_SIZE = 4
+_MOST_DECODERS = 8
+
+
+def stored_features(
+    scorer: Scorer,
+    videos: Sequence[StrPath],
+    request: FeatureRequest | None = None,
+    progress: Progress | None = None,
+) -> Iterator[VideoFeatures | VideoError]:
+    """Yield each video's features in order, with a clip for each view. A bad file yields its error.
+
+    Args:
+        scorer: The model. The features are on its device.
+        videos: Files, folders of frames or segments.
+        request: By default, what the model's neck and head need.
+        progress: Shows the encoding, if there is any to do.
+    """
+    clips = scorer.clips
+    example = clips.read(np.zeros((1, 256, 256, 3), np.uint8))
+    encoder = StoringEncoder(scorer.recognizer, example.shape, request)
+    shelves = encoder.shelves(clips._load.transforms + clips._finish.transforms)
+    entries = [(os.fspath(video), video_digest(video)) for video in videos]
+    missing = {name or video for video, name in entries if not shelves.has(name)}
+    total = len(missing)
+
+    def fetch(entry: tuple[str, str | None]) -> tuple[str | None, Arrays | Tensor | VideoError]:
+        video, name = entry
+        try:
+            return name, shelves.read(name) or clips.read(video)
+        except VideoError as error:
+            return name, VideoError(video, error.cause)
+
+    threads = min(os.cpu_count() or 1, _MOST_DECODERS)
+    fetched = map_ahead(fetch, entries, threads, ahead=_BATCH_SIZE + threads)
+    with progress(total) if progress and missing else nullcontext() as show:
+        for (video, name), result in zip(entries, encoder.store(fetched, shelves), strict=True):
+            if show and (name or video) in missing:
+                missing.remove(name or video)
+                show(total - len(missing))
+            if isinstance(result, VideoError):
+                yield result
+            else:
+                yield features_by_name(as_tensors(result, encoder.device))
+
+
+def as_tensors(arrays: Arrays, device: torch.device | str = 'cpu') -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+
+
+@dataclass(frozen=True)
+class Shelves:
+    """Where each feature of one encoder and pipeline is kept. A name of None is never there."""
+
+    by_feature: Mapping[str, Shelf]
+
+    def has(self, name: str | None) -> bool:
+        return name is not None and all(shelf.has(name) for shelf in self.by_feature.values())
+
+    def read(self, name: str | None) -> Arrays | None:
+        """Return all the features, or None if one is missing or damaged."""
+        arrays = {}
+        for feature, shelf in self.by_feature.items():
+            if name is None or (array := shelf.read(name)) is None:
+                return None
+            arrays[feature] = array
+        return arrays
+
+    def write(self, name: str | None, arrays: Arrays) -> None:
+        if name is not None:
+            for feature, shelf in self.by_feature.items():
+                shelf.write(name, arrays[feature])
+
+
+class StoringEncoder:
+    """A recognizer's backbone, which must be in evaluation mode, in front of the store.
+
+    Args:
+        recognizer: The model.
+        clip_shape: Ends in a clip's frames, height and width.
+        request: By default, what the model's neck and head need.
+    """
+
+    def __init__(
+        self,
+        recognizer: OpenVocabRecognizer,
+        clip_shape: Sequence[int],
+        request: FeatureRequest | None = None,
+    ) -> None:
+        self.recognizer = recognizer
+        self.request = request or recognizer.request
+        self.device: torch.device = recognizer.data_preprocessor.device
+        backbone = recognizer.backbone
+        self._weights = weights_digest(backbone.state_dict().values())
+        self._num_frames, height, width = clip_shape[-3:]
+        frames = 1 if getattr(backbone, 'sees_frames_alone', False) else self._num_frames
+        noise = np.random.RandomState(0).randint(256, size=(1, 3, frames, height, width))
+        self._probes = self._encode([torch.from_numpy(noise).byte()])
+
+    def shelves(self, transforms: Iterable[Any], view: str = 'test view') -> Shelves:
+        """Return the shelves for the pixels that these built transforms make."""
+        key = f'{self._weights} {pipeline_digest(transforms)}'
+        source = f'{self.recognizer.clip.weights}, {self._num_frames} frames, {view}'
+        return Shelves(
+            {
+                feature: Shelf.find(f'{key} {feature}', probe.numpy(), f'{source}: {feature}')
+                for feature, probe in self._probes.items()
+            }
+        )
+
+    def store(
+        self, videos: Iterable[tuple[str | None, Arrays | Tensor | VideoError]], shelves: Shelves
+    ) -> Iterator[Arrays | VideoError]:
+        """Encode and store under its name each video that is still pixels. Pass on the others."""
+        for batch in batched(videos, _BATCH_SIZE):
+            encoded = self._encode_each([each for _, each in batch if isinstance(each, Tensor)])
+            for name, video in batch:
+                if isinstance(video, Tensor):
+                    video = next(encoded)
+                    shelves.write(name, video)
+                yield video
+
+    def _encode_each(self, videos: list[Tensor]) -> Iterator[Arrays]:
+        # Stacking would pad clips of different sizes, which a pipeline with no crop gives.
+        for shape, group in groupby(videos, key=lambda views: views.shape):
+            alike = list(group)
+            features = self._encode(alike)
+            for start in range(0, len(alike) * shape[0], shape[0]):
+                yield {
+                    name: _compact(name, feature[start : start + shape[0]]).numpy()
+                    for name, feature in features.items()
+                }
+
+    @torch.no_grad()
+    def _encode(self, videos: list[Tensor]) -> dict[str, Tensor]:
+        batch = self.recognizer.data_preprocessor(dict(inputs=videos, data_samples=None))
+        features = self.recognizer.encode(batch['inputs'], self.request)
+        return {name: each.float().cpu() for name, each in named_features(features).items()}
+
+
+def _compact(name: str, feature: Tensor) -> Tensor:
+    """Patches and tokens are most of the store, and are kept in half precision where they fit."""
+    half = feature.half()
+    return half if name != 'frames' and half.isfinite().all() else feature
