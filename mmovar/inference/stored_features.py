@@ -47,7 +47,7 @@ def stored_features(
     clips = scorer.clips
     example = clips.read(np.zeros((1, 256, 256, 3), np.uint8))
     encoder = StoringEncoder(scorer.recognizer, example.shape, request)
-    shelves = encoder.shelves(clips._load.transforms + clips._finish.transforms)
+    shelves = encoder.shelves(clips.transforms)
     entries = [(os.fspath(video), video_digest(video)) for video in videos]
     missing = {name or video for video, name in entries if not shelves.has(name)}
     total = len(missing)

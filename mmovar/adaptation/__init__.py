@@ -1,0 +1,1 @@
+"""Evaluating wordings, and fitting on stored features."""
