@@ -11,9 +11,9 @@ def build_vocabulary(classes: ClassSource, prompts: PromptSettings = None) -> Vo
 
     Args:
         classes: Names, a label file, a folder of class folders, or a benchmark's name.
-        prompts: None for bare names; ``'name'``, ``'photo'``, ``'described'`` or ``'froster'``;
-            or a dict of ``preset``, ``templates``, ``alternatives``, ``descriptions`` and
-            ``split_names``.
+        prompts: None for bare names; ``'name'``, ``'photo'``, ``'open_vclip'``, ``'described'`` or
+            ``'froster'``; or a dict of ``preset``, ``templates``, ``alternatives``,
+            ``descriptions`` and ``split_names``.
     """
     if is_benchmark(classes):
         return get_benchmark(str(classes)).vocabulary(prompts=prompts)

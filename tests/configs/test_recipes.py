@@ -34,8 +34,8 @@ RECIPES = {
     ('mlkd_clip', 'b2n'):  Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 3.33e-6, 0.01,  'froster'),
     ('froster', 'b2n'):    Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 3.33e-6, 0.01,  'froster'),
     ('froster', 'zs'):     Recipe(8,  16,   3,  64, 22, 2, 3.33e-6, 3.33e-6, 0.01,  'froster'),
-    ('open_vclip', 'b2n'): Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 3.33e-6, 0.01,  'name'),
-    ('open_vclip', 'zs'):  Recipe(8,  16,   3,  64, 22, 2, 3.33e-6, 3.33e-6, 0.01,  'name'),
+    ('open_vclip', 'b2n'): Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 3.33e-6, 0.01,  'open_vclip'),
+    ('open_vclip', 'zs'):  Recipe(8,  16,   3,  64, 22, 2, 3.33e-6, 3.33e-6, 0.01,  'open_vclip'),
     ('st_adapter', 'b2n'): Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 1e-4,    0.01,  'froster'),
     ('aim', 'b2n'):        Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 1e-4,    0.01,  'froster'),
 }

@@ -22,9 +22,15 @@ _VIDEO_TEMPLATES = (
     'a home video of {name}.',
     'a clip that demonstrates {name}.',
 )
+_MEDIA = ('photo', 'video', 'example', 'demonstration')
+_VERBS = ('using ', 'doing ', 'during ', 'performing ', 'practicing ')
+_SUBJECTS = ('', *(f'a person {verb}' for verb in ('', *_VERBS)))
 PRESETS: dict[str, dict[str, Sequence[str]]] = {
     'name': dict(templates=['{name}']),
     'photo': dict(templates=['a photo of a {name}.']),
+    'open_vclip': dict(
+        templates=[f'a {medium} of {who}{{name}}.' for medium in _MEDIA for who in _SUBJECTS]
+    ),
     'described': dict(templates=['{name}: {description}']),
     'froster': dict(
         templates=['{description}'],

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -24,6 +25,16 @@ def test_presets():
     froster = build_vocabulary(['run'], dict(preset='froster', descriptions=dict(run='Fast.')))
     assert froster.prompts == (('Fast.',),)
     assert 'a video of run. Fast.' in froster.alternatives[0]
+
+
+def test_open_vclip_averages_28_prompts_in_training_and_testing():
+    vocabulary = build_vocabulary(['run'], 'open_vclip')
+    (prompts,) = vocabulary.class_prompts()
+    assert vocabulary.class_prompts(step_seed=3) == (prompts,)
+    verbs = 'using|doing|during|performing|practicing'
+    form = f'a (photo|video|example|demonstration) of (a person (({verbs}) )?)?run\\.'
+    assert len(set(prompts)) == 28
+    assert all(re.fullmatch(form, prompt) for prompt in prompts)
 
 
 def test_uneven_descriptions_give_even_alternatives():
