@@ -1,7 +1,7 @@
 """Read the versioned JSON files that runs leave behind. It needs no PyTorch."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,3 +33,12 @@ def leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
             yield from leaves(item, *path, str(key))
     else:
         yield '.'.join(path), value
+
+
+def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Say how two sets of :func:`leaves` differ, the outermost settings first."""
+    return [
+        f'{key} was {then.get(key)!r} and is now {now.get(key)!r}'
+        for key in sorted({*then, *now}, key=lambda key: (key.count('.'), key))
+        if then.get(key) != now.get(key)
+    ]

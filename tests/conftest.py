@@ -24,3 +24,11 @@ def demo_data(tmp_path_factory):
     from tests.tiny import write_demo_data
 
     return write_demo_data(tmp_path_factory.mktemp('demo_data'))
+
+
+@pytest.fixture(scope='session', autouse=True)
+def own_feature_store(tmp_path_factory):
+    """Keep the tests out of the user's store."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('MMOVAR_FEATURES', str(tmp_path_factory.mktemp('features')))
+        yield

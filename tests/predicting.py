@@ -5,7 +5,6 @@ import json
 import numpy as np
 import torch
 
-from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
 from mmovar.inference.loading import load_model
 from mmovar.inference.scorer import Scorer
@@ -24,7 +23,7 @@ def scorer_of(checkpoint):
 
 def rewritten(checkpoint, path, change):
     """Copy a checkpoint, letting ``change`` edit its description."""
-    content = read_checkpoint(checkpoint)
+    content = torch.load(checkpoint, weights_only=True)
     change(content['mmovar'])
     torch.save(content, path)
     return path

@@ -7,7 +7,8 @@ from mmaction.structures import ActionDataSample
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
-from mmovar.checkpoints.files import describe, write_checkpoint
+from mmovar.checkpoints.description import ModelDescription
+from mmovar.checkpoints.files import Checkpoint, write_checkpoint
 from mmovar.config.loading import load_config
 from mmovar.structures import Vocabulary
 from mmovar.video import write_video
@@ -82,8 +83,8 @@ def perturb(model, scale=0.05):
 def small_checkpoint(name, path, **options):
     """Write a checkpoint of a config's small, perturbed model, and return its path."""
     model = perturb(small_model(name, **options))
-    description = describe(small_config(name, **options), model)
-    write_checkpoint(dict(state_dict=model.state_dict(), meta={}, mmovar=description), path)
+    description = ModelDescription.of(small_config(name, **options))
+    write_checkpoint(Checkpoint(model.state_dict(), description), path)
     return path
 
 

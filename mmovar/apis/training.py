@@ -1,49 +1,46 @@
 """Train a config."""
 
-from copy import deepcopy
-from pathlib import Path
-
 from mmengine.config import Config
 from mmengine.runner import Runner
 
-from mmovar.apis.runners import build_runner, expect_checkpoint, is_open_vocabulary, take_clip_from
+from mmovar.apis.runners import build_runner
 from mmovar.checkpoints.averaging import check_descent
+from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_checkpoint
-from mmovar.checkpoints.run_folder import last_checkpoint
+from mmovar.checkpoints.run_folder import last_checkpoint, starting_point
+from mmovar.config.recognizers import is_open_vocabulary
 from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.recognizers import InterpolatedWeightsRecognizer
 from mmovar.models.state_dicts import describe_mismatch, is_pretrained
 
 
-def train(config: Config) -> Runner:
-    """Train, resume or fine-tune, as the keys ``resume``, ``load_from`` and ``start_from`` say."""
+def train(config: Config, resume: str | None = None) -> Runner:
+    """Train, resume or fine-tune, as the keys ``resume``, ``load_from`` and ``start_from`` say.
+
+    ``resume`` is the value of ``--resume``, which takes the key's place.
+    """
     if not config.get('train_dataloader'):
         raise InputError(f'{config.filename} has nothing to train. Test it as it is.')
-    earlier = last_checkpoint(config.work_dir)
-    if config.get('resume'):
-        config.load_from = config.get('load_from') or (earlier and str(earlier))
-    elif earlier:
+    start = starting_point(config.work_dir, resume or config.get('resume'), config.get('load_from'))
+    if last_checkpoint(config.work_dir) and not start.resumes:
         raise InputError(
             f'{config.work_dir} holds an earlier run. Continue it with --resume, or choose another '
             '--work-dir.'
         )
-    as_given = deepcopy(config)
-    if config.get('resume'):
-        as_given.resume, as_given.load_from = False, None
-    start = None
-    if is_open_vocabulary(config):
-        if config.get('load_from'):
-            expect_checkpoint(config, read_checkpoint(config.load_from))
+    loaded = donor = None
+    if is_open_vocabulary(config.model):
+        if start.path:
+            loaded = read_checkpoint(start.path)
         elif config.get('start_from'):
-            start = read_checkpoint(config.start_from)
-            take_clip_from(config, start)
-    runner = build_runner(config)
-    if runner.rank == 0 and config.filename:
-        # The runner has saved a config that is bound to one checkpoint.
-        as_given.dump(Path(runner.work_dir, Path(config.filename).name))
-    if start:
-        _start_from(runner, start)
+            donor = read_checkpoint(config.start_from)
+    if loaded:
+        description = loaded.description.for_config(config)
+    else:
+        description = ModelDescription.of(config, donor.description if donor else None)
+    runner = build_runner(config, description, start, deferred=bool(loaded or donor))
+    if donor:
+        _start_from(runner, donor)
     runner.train()
     return runner
 
@@ -63,7 +60,7 @@ def _start_from(runner: Runner, checkpoint: Checkpoint) -> None:
     if model.distiller or isinstance(model, InterpolatedWeightsRecognizer):
         check_descent(checkpoint, model.clip.pretrained())
     model.init_weights()
-    state, stored = model.state_dict(), checkpoint['state_dict']
+    state, stored = model.state_dict(), checkpoint.weights
 
     def part_of(name: str) -> str:
         return 'encoders' if is_pretrained(name) else f'new weights of the {name.split(".")[0]}'

@@ -11,7 +11,8 @@ import torch
 from mmaction.registry import MODELS
 from torch import Tensor
 
-from mmovar.checkpoints.files import Checkpoint, describe, read_safely
+from mmovar.checkpoints.description import ModelDescription
+from mmovar.checkpoints.files import Checkpoint, read_safely
 from mmovar.config.loading import load_config
 from mmovar.errors import WeightsError
 from mmovar.models.state_dicts import IMAGE_TOWER, TEXT_TOWER, TOKEN_TABLE, describe_mismatch
@@ -75,7 +76,7 @@ def convert(path: str | Path, peer: str, options: Mapping[str, Any] | None = Non
             f"{path} doesn't fit {peer}'s model: {mismatch}. For another size of CLIP, pass "
             '--cfg-options model.clip.architecture=NAME.'
         )
-    return dict(state_dict=state, meta={}, mmovar=describe(config, model))
+    return Checkpoint(state, ModelDescription.of(config))
 
 
 def _renamed(path: str | Path, peer: str, layout: _Layout) -> dict[str, Tensor]:

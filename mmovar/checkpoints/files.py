@@ -1,82 +1,67 @@
-"""The checkpoint format: tensors and plain data, which PyTorch's safe loader opens.
+"""Checkpoint files: tensors and plain data, which PyTorch's safe loader opens.
 
-Beside MMEngine's ``state_dict``, ``meta`` and optimizer state, the key ``mmovar`` holds:
-
-- ``format``: this format's version;
-- ``version``: the release that wrote the file;
-- ``model``: the model's config, with CLIP's architecture and the normalisation spelled out;
-- ``test_pipeline`` and ``prompts``: how the model expects videos and class names;
-- ``as_published``: the lineage whose set-up it was trained in, if any;
-- ``beta``: the fine-tuned share, if the encoders have been mixed with CLIP's.
-
-A slim checkpoint is a safetensors file of the weights alone, with that entry as JSON in its
-metadata, under the same key.
+Beside MMEngine's ``state_dict``, ``meta`` and optimizer state, the key ``mmovar`` holds the model's
+description. A slim checkpoint is a safetensors file of the weights alone, with that entry as JSON
+in its metadata.
 """
 
+import io
 import json
 import pickle
 import zipfile
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import torch
-from mmengine.config import Config
+from torch import Tensor
 
-from mmovar import __version__
-from mmovar.atomic import replacing
+from mmovar.atomic import write_whole
+from mmovar.checkpoints.description import FORMAT, ModelDescription
 from mmovar.errors import InputError, WeightsError
 
-FORMAT = 1
-Checkpoint = dict[str, Any]
 
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model's weights, what they are the weights of, and MMEngine's record of their run."""
 
-def describe(config: Config, model: Any) -> dict[str, Any]:
-    """Return the ``mmovar`` entry for a recognizer that was built from ``config``."""
-    dataset = (config.get('test_dataloader') or {}).get('dataset', {})
-    pipeline = dataset.get('pipeline') or config.get('test_pipeline') or []
-    attached = [step for step in pipeline if 'AttachVocabulary' in str(step['type'])]
-    settings = dict(config.model)
-    if 'clip' in settings:  # A stock recognizer has none.
-        clip = dict(architecture=model.clip.architecture, weights=model.clip.weights)
-        settings.update(clip=clip, data_preprocessor=model.preprocessing)
-    description = dict(
-        format=FORMAT,
-        version=__version__,
-        model=settings,
-        test_pipeline=[step for step in pipeline if step not in attached],
-        prompts=(attached[-1] if attached else dataset).get('prompts'),
-        as_published=config.get('as_published'),
-        beta=None,
-    )
-    return json.loads(json.dumps(description, default=_refuse_object))
+    weights: dict[str, Tensor]
+    description: ModelDescription
+    meta: dict[str, Any] = field(default_factory=dict)
 
 
 def write_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
     """Write a checkpoint, and a slim one if the suffix is ``.safetensors``."""
-    with replacing(path) as partial, partial.open('wb') as file:
-        if partial.suffix.lower() == '.safetensors':
-            file.write(_as_slim(checkpoint))
-        else:
-            torch.save(checkpoint, file)
+    path, entry = Path(path), checkpoint.description.to_dict()
+    if path.suffix.lower() == '.safetensors':
+        write_whole(path, _as_slim(checkpoint.weights, json.dumps(entry)))
+        return
+    # Writing to a file, PyTorch would hide a full disk behind an error of its own.
+    content = io.BytesIO()
+    torch.save(dict(state_dict=checkpoint.weights, meta=checkpoint.meta, mmovar=entry), content)
+    write_whole(path, content.getvalue())
 
 
 def read_checkpoint(path: str | Path) -> Checkpoint:
     """Open a checkpoint without executing anything in it, or say what is wrong with it."""
-    checkpoint = _read_slim(path) if _is_safetensors(path) else read_safely(path)
-    description = checkpoint.get('mmovar') if isinstance(checkpoint, dict) else None
-    if not isinstance(description, dict) or 'state_dict' not in checkpoint:
+    content = _read_slim(path) if _is_safetensors(path) else read_safely(path)
+    entry = content.get('mmovar') if isinstance(content, dict) else None
+    if not isinstance(entry, dict) or 'state_dict' not in content:
         raise WeightsError(
             f"{path} is another program's file, not an mmovar checkpoint. `mmovar convert` reads "
             "ViFi-CLIP's, FROSTER's and Open-VCLIP's; CLIP's own weights go in model.clip.weights."
         )
-    if description.get('format') not in range(1, FORMAT + 1):
+    if entry.get('format') not in range(1, FORMAT + 1):
         raise WeightsError(
-            f'{path} has the newer checkpoint format {description.get("format")}, and this '
+            f'{path} has the newer checkpoint format {entry.get("format")}, and this '
             f'release reads up to {FORMAT}. Upgrade mmovar.'
         )
-    return checkpoint
+    try:
+        description = ModelDescription.from_dict(entry)
+    except (KeyError, TypeError, ValueError, InputError) as error:
+        raise WeightsError(f"{path} can't be used: it describes no model ({error!r}).") from error
+    return Checkpoint(content['state_dict'], description, content.get('meta', {}))
 
 
 def read_safely(path: str | Path) -> Any:
@@ -102,33 +87,10 @@ def read_safely(path: str | Path) -> Any:
         raise WeightsError(f'{path} is damaged, or not a PyTorch checkpoint.') from error
 
 
-def check_same_model(stored: Mapping[str, Any], built: Mapping[str, Any]) -> None:
-    """Refuse two model configs whose weights could fit each other but mean something else."""
-    if ('clip' in stored) != ('clip' in built):
-        raise WeightsError(
-            f"The checkpoint is another model's: it is of {stored['type']}, and the config has "
-            f'{built["type"]}. Use the config that it was trained with.'
-        )
-    if 'clip' in stored and stored['clip']['architecture'] != built['clip']['architecture']:
-        raise WeightsError(
-            "The checkpoint is another model's: its CLIP has another architecture than the "
-            f"config's, and came from {stored['clip']['weights']!r}. Set model.clip as in training."
-        )
-    if stored['backbone']['type'] != built['backbone']['type']:
-        raise WeightsError(
-            f"The checkpoint is another model's: its backbone is {stored['backbone']['type']}, "
-            f"and the config's is {built['backbone']['type']}. Use the config that it was trained "
-            'with; to fine-tune from it, set start_from.'
-        )
-
-
-def _as_slim(checkpoint: Checkpoint) -> bytes:
+def _as_slim(weights: dict[str, Tensor], entry: str) -> bytes:
     # The format has no strides, and no weights that share memory.
-    weights = {
-        name: weight.clone(memory_format=torch.contiguous_format)
-        for name, weight in checkpoint['state_dict'].items()
-    }
-    return safetensors.torch.save(weights, dict(mmovar=json.dumps(checkpoint['mmovar'])))
+    weights = {name: w.clone(memory_format=torch.contiguous_format) for name, w in weights.items()}
+    return safetensors.torch.save(weights, dict(mmovar=entry))
 
 
 def _is_safetensors(path: str | Path) -> bool:
@@ -141,18 +103,10 @@ def _is_safetensors(path: str | Path) -> bool:
     return is_stump or start[4:] == b'\0\0\0\0{'
 
 
-def _read_slim(path: str | Path) -> Checkpoint:
+def _read_slim(path: str | Path) -> dict[str, Any]:
     try:
         with safetensors.safe_open(path, 'pt') as file:
-            description = json.loads((file.metadata() or {}).get('mmovar', 'null'))
-        weights = safetensors.torch.load_file(path)
+            entry = json.loads((file.metadata() or {}).get('mmovar', 'null'))
+        return dict(state_dict=safetensors.torch.load_file(path), mmovar=entry)
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise WeightsError(f'{path} is cut off or damaged; copy it again.') from error
-    return dict(state_dict=weights, meta={}, mmovar=description)
-
-
-def _refuse_object(value: object) -> None:
-    raise InputError(
-        f'A checkpoint stores its config as plain data, which {value!r} is not. '
-        'Name parts by their registered names, and give paths as strings.'
-    )

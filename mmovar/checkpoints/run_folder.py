@@ -1,9 +1,35 @@
-"""The checkpoints in a run's work directory."""
+"""The checkpoints in a run's work directory, and which of them a training or a test takes."""
 
 from pathlib import Path
+from typing import NamedTuple
+
+from mmovar.checkpoints.files import read_checkpoint
+from mmovar.errors import WeightsError
 
 LAST_CHECKPOINT = 'last_checkpoint'
 BEST_CHECKPOINT = 'best.pth'
+LATEST = 'auto'
+
+
+class Start(NamedTuple):
+    """The checkpoint that a run loads, if any, and whether it goes on from that one's step."""
+
+    path: str | None
+    resumes: bool
+
+
+def starting_point(folder: str | Path, resume: bool | str | None, load_from: str | None) -> Start:
+    """Decide what a run begins from.
+
+    ``resume`` is a config's own flag, or that of ``--resume``: a file, or ``LATEST``, for which
+    ``load_from`` stands only until the run has a checkpoint.
+    """
+    if isinstance(resume, str) and resume != LATEST:
+        return Start(resume, True)
+    latest = last_checkpoint(folder) if resume == LATEST or (resume and not load_from) else None
+    if latest:
+        return Start(str(latest), True)
+    return Start(str(load_from) if load_from else None, bool(load_from) and resume is True)
 
 
 def epoch_checkpoints(folder: str | Path) -> dict[int, Path]:
@@ -16,3 +42,25 @@ def last_checkpoint(folder: str | Path) -> Path | None:
     """Return the newest whole checkpoint, also after the folder has been moved."""
     pointer = Path(folder, LAST_CHECKPOINT)
     return Path(folder, Path(pointer.read_text().strip()).name) if pointer.is_file() else None
+
+
+def tested_checkpoints(path: Path, average_from: int | None) -> list[Path]:
+    """Return a file itself, or a run's last checkpoint, its best, or those to average."""
+    if not path.is_dir():
+        return [path]
+    last, epochs = last_checkpoint(path), epoch_checkpoints(path)
+    if last is None:
+        raise WeightsError(f'{path} holds no finished run. Name a checkpoint file.')
+    meta = read_checkpoint(last).meta
+    done, planned = meta['epoch'], meta.get('max_epochs', 0)
+    if done < planned:
+        raise WeightsError(
+            f'The run in {path} has finished {done} of {planned} epochs. Continue it with '
+            '--resume, or name a checkpoint file.'
+        )
+    if (path / BEST_CHECKPOINT).is_file():
+        return [path / BEST_CHECKPOINT]
+    wanted = range(min(average_from or done, done), done + 1)
+    if missing := [epoch for epoch in wanted if epoch not in epochs]:
+        raise WeightsError(f'{path} lacks epoch_{missing[0]}.pth, which the recipe averages.')
+    return [epochs[epoch] for epoch in wanted]

@@ -4,9 +4,8 @@ MMEngine's registry imports and calls any dotted name, so a stored config is cod
 ``type`` in it has been found on a list, and whatever names a file or an address is gone.
 """
 
-import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 import timm
 from mmengine.registry import Registry
 
+from mmovar.checkpoints.description import ModelDescription
 from mmovar.errors import WeightsError
 from mmovar.models.clip_source import RANDOM
 from mmovar.registry import MODELS, TRANSFORMS
@@ -36,18 +36,16 @@ _WEIGHT_SOURCES = re.compile(r'pretrain|init_cfg|checkpoint|cache_dir|(^|_)(file
 _PLAIN_WORD = re.compile(r'([\w +-]|\.\d)*')
 
 
-def vet(description: Mapping[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def vet(description: ModelDescription) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Return the configs of the model and the pipeline, to be built without reading any file."""
-    plain = json.loads(json.dumps(description))
-    model = dict(plain['model'])
-    if 'clip' not in model:
+    if description.encoder is None:
         raise WeightsError(
             'it holds a closed-set recognizer, whose classes are fixed. Use `mmovar test`, or '
             "MMAction2's own tools."
         )
-    clip = dict(architecture=model.pop('clip')['architecture'], weights=RANDOM, deferred=True)
-    model = _vetted(model, _vet_part) | dict(clip=clip, distiller=None)
-    steps = [_vetted(dict(step), _vet_step) for step in plain['test_pipeline']]
+    clip = dict(architecture=description.encoder.architecture, weights=RANDOM, deferred=True)
+    model = _vetted(description.parts, _vet_part) | dict(clip=clip, distiller=None)
+    steps = [_vetted(dict(step), _vet_step) for step in description.test_pipeline]
     return model, [_with_tuples(step) for step in steps]
 
 

@@ -8,40 +8,46 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 
 from mmovar import __version__
 from mmovar.errors import MmovarError
 
-COMMANDS = [
-    'demo',
-    'predict',
-    'timeline',
-    'explain',
-    'export',
-    'train',
-    'test',
-    'reproduce',
-    'average',
-    'convert',
-    'prepare',
-    'split',
-    'benchmark',
-    'doctor',
-]
+GROUPS = {
+    'Try a model on your videos': ('predict', 'timeline', 'explain', 'evaluate'),
+    'Make it better': ('adapt', 'split', 'train', 'test', 'config'),
+    'Handle checkpoints and stored features': ('export', 'average', 'convert', 'features'),
+    'Reproduce the papers': ('prepare', 'reproduce', 'benchmark'),
+    'Check your set-up': ('demo', 'doctor', 'gpu-check'),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand, and return the exit status."""
-    parser = argparse.ArgumentParser('mmovar', description='Open-vocabulary action recognition.')
+    parser = argparse.ArgumentParser(
+        'mmovar',
+        usage='mmovar [-h] [--version] COMMAND ...',
+        description='Open-vocabulary action recognition: name any actions, and find them in video.',
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument('--version', action='version', version=__version__)
-    subparsers = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
-    for name in COMMANDS:
-        command = import_module(f'mmovar.cli.{name}')
-        subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
-        command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
+    subparsers = parser.add_subparsers(
+        prog='mmovar', metavar='COMMAND', required=True, help=argparse.SUPPRESS
+    )
+    lines = []
+    for title, names in GROUPS.items():
+        lines += ['', f'{title}:']
+        for name in names:
+            if not find_spec(f'mmovar.cli.{name.replace("-", "_")}'):
+                continue
+            command = import_module(f'mmovar.cli.{name.replace("-", "_")}')
+            subparser = subparsers.add_parser(name, description=command.__doc__)
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+            lines.append(f'  {name:<11}{command.__doc__}')
+    parser.epilog = '\n'.join(lines[1:])
     words = list(sys.argv[1:] if argv is None else argv)
-    if words and words[0] in COMMANDS:
+    if words and words[0] in subparsers.choices:
         # This lets a checkpoint come after an option, as MMAction2's tools do.
         arguments = subparsers.choices[words[0]].parse_intermixed_args(words[1:])
     else:

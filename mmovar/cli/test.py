@@ -2,7 +2,7 @@
 
 import argparse
 
-from mmovar.cli.options import add_run_arguments, naming_unknown_settings, run_config
+from mmovar.cli.options import add_run_arguments, run_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,5 +27,4 @@ def run(arguments: argparse.Namespace) -> None:
         config.merge_from_dict({'test_weights.beta': arguments.beta})
     if arguments.amp:
         config.merge_from_dict({'test_cfg.fp16': True})
-    with naming_unknown_settings():
-        evaluate(config, arguments.checkpoint, arguments.dump)
+    evaluate(config, arguments.checkpoint, arguments.dump)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from mmovar.cli.options import add_run_arguments, naming_unknown_settings, run_config
+from mmovar.cli.options import add_run_arguments, run_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,20 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mmovar.apis.training import train, use_mixed_precision
-    from mmovar.checkpoints.run_folder import last_checkpoint
 
     config = run_config(arguments)
-    if arguments.resume == 'auto':
-        # Until the run has a checkpoint, the config's own load_from stands.
-        if earlier := last_checkpoint(config.work_dir):
-            config.resume, config.load_from = True, str(earlier)
-    elif arguments.resume:
-        config.resume, config.load_from = True, arguments.resume
     if arguments.no_validate:
         config.val_cfg = config.val_dataloader = config.val_evaluator = None
     if arguments.deterministic:
         config.merge_from_dict({'randomness.deterministic': True})
     if arguments.amp and config.get('optim_wrapper'):
         use_mixed_precision(config)
-    with naming_unknown_settings():
-        train(config)
+    train(config, arguments.resume)

@@ -17,8 +17,8 @@ from mmaction.registry import MODELS
 from mmovar.apis.testing import evaluate
 from mmovar.apis.training import train
 from mmovar.atomic import write_whole
-from mmovar.checkpoints.averaging import average
-from mmovar.checkpoints.files import describe, read_checkpoint, write_checkpoint
+from mmovar.checkpoints.description import ModelDescription
+from mmovar.checkpoints.files import Checkpoint, read_checkpoint, write_checkpoint
 from mmovar.checkpoints.run_folder import last_checkpoint
 from mmovar.config.loading import load_config
 from mmovar.demo.tiny_clip import pretrain
@@ -73,12 +73,10 @@ def run_method(
     with redirect_stdout(StringIO()):
         if config.train_dataloader:
             train(config)
-            checkpoint = average([read_checkpoint(str(last_checkpoint(run)))])
+            checkpoint = read_checkpoint(str(last_checkpoint(run)))
         else:
             model = MODELS.build(config.model)
-            checkpoint = dict(
-                state_dict=model.state_dict(), meta={}, mmovar=describe(config, model)
-            )
+            checkpoint = Checkpoint(model.state_dict(), ModelDescription.of(config))
         write_checkpoint(checkpoint, saved)
         figures = evaluate(load_config(f'{method}/demo', settings), [saved])
     return {name: round(figures[f'shapes/{name}'], 2) for name in ('base', 'novel', 'hm')}

@@ -9,12 +9,13 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmovar.atomic import PARTIAL_PREFIX, replacing
-from mmovar.checkpoints.files import Checkpoint, check_same_model, describe, read_checkpoint
+from mmovar.checkpoints.description import ModelDescription
+from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.run_folder import (
     BEST_CHECKPOINT,
     LAST_CHECKPOINT,
     epoch_checkpoints,
-    last_checkpoint,
+    starting_point,
 )
 from mmovar.engine.data_parallel import unwrapped
 from mmovar.engine.train_loop import TrainLoop
@@ -32,6 +33,10 @@ class CheckpointHook(Hook):
         minutes: Also save ``step_N.pth`` within an epoch, this long after the last save.
         max_keep_ckpts: Keep the newest this many of the epochs' files, or with -1, all.
         save_best: Keep the weights that do best on this validation metric in ``best.pth``.
+
+    Attributes:
+        description: What the checkpoints say of the model. mmovar's tools hand it over, and under
+            any other it is taken from the config.
     """
 
     priority = 'VERY_LOW'
@@ -47,37 +52,37 @@ class CheckpointHook(Hook):
         self.minutes = minutes
         self.max_keep_ckpts = max_keep_ckpts
         self.save_best = save_best
+        self.description: ModelDescription | None = None
         self._best_score = float('-inf')
         self._saved_at = time.monotonic()
         self._trained = False
 
     def before_run(self, runner: Runner) -> None:
-        path = runner._load_from or (last_checkpoint(runner.work_dir) if runner._resume else None)
-        if path:
-            read_checkpoint(path)
-            runner._load_from = str(path)
+        runner._load_from = starting_point(runner.work_dir, runner._resume, runner._load_from).path
+        if runner._load_from:
+            read_checkpoint(runner._load_from)  # The runner's own loader would take any file.
 
-    def after_load_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
-        meta = checkpoint.setdefault('meta', {})
-        meta.pop('config', None)  # The runner would execute it.
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint.setdefault('meta', {}).pop('config', None)  # The runner would execute it.
         if 'mmovar' in checkpoint:
-            built = describe(runner.cfg, unwrapped(runner.model))
-            check_same_model(checkpoint['mmovar']['model'], built['model'])
+            stored = ModelDescription.from_dict(checkpoint['mmovar'])
+            stored.check_same_model(self._described(runner))
         if runner._resume:
             self._prepare_resuming(runner, checkpoint)
 
     def before_train(self, runner: Runner) -> None:
-        describe(runner.cfg, unwrapped(runner.model))  # Fail now, not at the first save.
+        self._described(runner)  # Fail now, not at the first save.
         self._trained = True
         best = Path(runner.work_dir, BEST_CHECKPOINT)
         if self.save_best and runner.iter > 0 and best.is_file():
-            self._best_score = read_checkpoint(best)['meta']['score']
+            self._best_score = read_checkpoint(best).meta['score']
 
     def before_test(self, runner: Runner) -> None:
         model = unwrapped(runner.model)
         needs_training = any(weight.requires_grad for weight in model.parameters())
         loaded = runner._has_loaded or getattr(model, 'has_checkpoint', False)
-        random_on_request = runner.cfg.model.get('clip', {}).get('weights') == RANDOM
+        encoder = self._described(runner).encoder
+        random_on_request = encoder is not None and encoder.weights == RANDOM
         if needs_training and not (self._trained or loaded or random_on_request):
             raise WeightsError(
                 'This model must be trained before it is tested. Give its checkpoint, or test '
@@ -107,7 +112,7 @@ class CheckpointHook(Hook):
             meta = dict(epoch=runner.epoch, iter=runner.iter, score=score)
             self._save(runner, BEST_CHECKPOINT, meta, resumable=False)
 
-    def before_save_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if not all(weight.isfinite().all() for weight in checkpoint['state_dict'].values()):
             raise TrainingError(
                 'The weights are no longer finite, so they were not saved. The earlier '
@@ -117,7 +122,7 @@ class CheckpointHook(Hook):
         for key in ('cfg', 'dataset_meta'):
             checkpoint['meta'].pop(key, None)
         checkpoint['message_hub'] = dict(log_scalars={}, runtime_info={}, resumed_keys={})
-        checkpoint['mmovar'] = describe(runner.cfg, unwrapped(runner.model))
+        checkpoint['mmovar'] = self._described(runner).to_dict()
         checkpoint['meta'].update(
             max_epochs=runner.max_epochs,
             list_sha256=getattr(runner.train_dataloader.dataset, 'checksum', None),
@@ -127,7 +132,11 @@ class CheckpointHook(Hook):
                 accumulation=loop.batches.accumulation, data_digest=loop.data_digest
             )
 
-    def _prepare_resuming(self, runner: Runner, checkpoint: Checkpoint) -> None:
+    def _described(self, runner: Runner) -> ModelDescription:
+        self.description = self.description or ModelDescription.of(runner.cfg)
+        return self.description
+
+    def _prepare_resuming(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         meta, loop = checkpoint['meta'], runner.train_loop
         if 'optimizer' not in checkpoint:
             raise WeightsError(

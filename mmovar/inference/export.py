@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from mmovar import __version__
 from mmovar.atomic import replacing, write_whole
-from mmovar.checkpoints.files import write_checkpoint
+from mmovar.checkpoints.files import Checkpoint, write_checkpoint
 from mmovar.errors import InputError, WeightsError
 from mmovar.inference.loading import LoadedModel
 from mmovar.models import TextFeatures
@@ -27,9 +27,8 @@ _LARGEST_ONNX_FILE = 2**31
 
 def write_slim(model: LoadedModel, path: Path) -> None:
     """Write what prediction needs: no optimizer's state, and no distiller."""
-    settings = {**model.description['model'], 'distiller': None}
-    description = {**model.description, 'model': settings}
-    write_checkpoint(dict(state_dict=model.recognizer.state_dict(), mmovar=description), path)
+    description = model.description.with_parts(distiller=None)
+    write_checkpoint(Checkpoint(model.recognizer.state_dict(), description), path)
 
 
 def write_embeddings(embeddings: np.ndarray, path: Path) -> None:
@@ -72,7 +71,7 @@ def write_onnx(model: LoadedModel, path: Path) -> None:
         embed_dim=embed_dim,
         mean=recognizer.preprocessing['mean'],
         std=recognizer.preprocessing['std'],
-        test_pipeline=model.description['test_pipeline'],
+        test_pipeline=model.description.test_pipeline,
         prompts=model.prompts,
     )
     with replacing(path) as partial:

@@ -6,7 +6,8 @@ from typing import Any
 from mmaction.registry import MODELS
 from mmengine.registry import DefaultScope
 
-from mmovar.checkpoints.files import describe, read_checkpoint
+from mmovar.checkpoints.description import ModelDescription
+from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.vetting import vet
 from mmovar.config.loading import load_config
 from mmovar.config_files import config_path
@@ -31,7 +32,7 @@ class LoadedModel:
     recognizer: OpenVocabRecognizer
     clips: ClipReader
     prompts: dict[str, Any]
-    description: dict[str, Any]
+    description: ModelDescription
 
 
 def load_model(
@@ -58,12 +59,12 @@ def load_model(
 
 def _from_checkpoint(path: str) -> LoadedModel:
     checkpoint = read_checkpoint(path)
-    description = checkpoint['mmovar']
+    description = checkpoint.description
     try:
         model, pipeline = vet(description)
-        clips, prompts = ClipReader(pipeline), vet_prompts(description['prompts'])
+        clips, prompts = ClipReader(pipeline), vet_prompts(description.prompts)
         recognizer = MODELS.build(model)
-        recognizer.load_state_dict(checkpoint['state_dict'])
+        recognizer.load_state_dict(checkpoint.weights)
     except MmovarError as error:
         raise WeightsError(f"{path} can't be used: {error}") from error
     except Exception as error:  # Any constructor may be handed anything.
@@ -80,6 +81,6 @@ def _from_clip(weights: StrPath | None, architecture: str | None) -> LoadedModel
     size = CLIPSource(**settings).architecture['vision_cfg'].get('image_size', 224)
     config = load_config(config_path('clip/zs.py'), {'model.clip': settings, 'image_size': size})
     recognizer = MODELS.build(config.model)
-    description = describe(config, recognizer)
-    clips, prompts = ClipReader(description['test_pipeline']), vet_prompts(description['prompts'])
+    description = ModelDescription.of(config)
+    clips, prompts = ClipReader(description.test_pipeline), vet_prompts(description.prompts)
     return LoadedModel(recognizer.eval(), clips, prompts, description)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from mmovar.errors import InputError
+from mmovar.models.clip_source import CLIPSource
 
 
 def build_part(config: Mapping[str, Any], **offered: Any) -> Any:
@@ -21,6 +22,17 @@ def build_part(config: Mapping[str, Any], **offered: Any) -> Any:
     names = inspect.signature(part).parameters
     wanted = {name: value for name, value in offered.items() if name in names and value is not None}
     return MODELS.build({**wanted, **config})
+
+
+def preprocessing_for(source: CLIPSource, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return the config of the data preprocessor, whose normalisation defaults to the encoder's."""
+    return {
+        'type': 'mmaction.ActionDataPreprocessor',
+        'mean': [255 * value for value in source.mean],
+        'std': [255 * value for value in source.std],
+        'format_shape': 'NCTHW',
+        **(given or {}),
+    }
 
 
 def run_block(block: Callable[..., Tensor], *inputs: Any, recompute: bool) -> Tensor:

@@ -11,8 +11,8 @@ from mmengine.config import Config
 from mmengine.registry import DefaultScope
 
 from mmovar import __version__
-from mmovar.apis.runners import is_open_vocabulary
 from mmovar.catalog.limits import MAX_CLASSES
+from mmovar.config.recognizers import is_open_vocabulary
 from mmovar.errors import InputError
 from mmovar.inference.scorer import pick_device
 from mmovar.ops import pick_backend
@@ -75,7 +75,7 @@ def _check(
     if repeats < 0:
         raise InputError(f'--repeats is {repeats}. Give 1 or more, or 0 to count only.')
     for name, config in configs.items():
-        if 'model' not in config or not is_open_vocabulary(config):
+        if not is_open_vocabulary(config.get('model')):
             raise InputError(f"{name} has none of mmovar's recognizers. Give a config that does.")
 
 

@@ -7,7 +7,7 @@ import open_clip
 import pytest
 import torch
 
-from mmovar.apis.testing import final_weights
+from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
 from mmovar.config.loading import load_config
 from mmovar.models.parts import build_part
@@ -69,10 +69,9 @@ def test_a_converted_checkpoint_gives_the_peers_embeddings(peer, theirs, tmp_pat
     assert not (tmp_path / 'executed').exists()
 
     config = load_config(f'{peer}/hmdb51_b2n', small_sizes(f'{peer}/hmdb51_b2n'))
-    config.test_weights = {}
-    checkpoint = final_weights(config, [tmp_path / 'ours.pth'])
-    model = build_part(config.model)
-    model.load_state_dict(checkpoint['state_dict'])
+    checkpoint = read_checkpoint(tmp_path / 'ours.pth')
+    model = build_part(dict(checkpoint.description.for_config(config).parts, clip=CLIP))
+    model.load_state_dict(checkpoint.weights)
     frames = torch.randn(2, 3, 16, 16)
     torch.testing.assert_close(model.backbone.tower(frames), theirs.encode_image(frames))
     text = model.text_encoder(VOCABULARY)

@@ -7,6 +7,7 @@ import torch
 from mmengine.runner import Runner
 
 from mmovar.apis.testing import evaluate
+from mmovar.checkpoints.description import Encoder
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
 from mmovar.errors import WeightsError
@@ -136,8 +137,8 @@ def test_a_start_brings_its_clip_and_refuses_another_as_teacher(demo_data, tmp_p
         start_from=start, model__clip__architecture='ViT-B-32', model__clip__weights='openai'
     )
     train_demo(demo_data, tmp_path / 'run', 'froster', **options)
-    stored = read_checkpoint(tmp_path / 'run/epoch_1.pth')['mmovar']['model']['clip']
-    assert stored == dict(architecture=ARCHITECTURE, weights='random')
+    stored = read_checkpoint(tmp_path / 'run/epoch_1.pth').description.encoder
+    assert stored == Encoder(architecture=ARCHITECTURE, weights='random')
     evaluate(demo_config(demo_data, tmp_path / 'run', 'froster', **options), [tmp_path / 'run'])
 
     torch.manual_seed(9)
@@ -160,4 +161,4 @@ def test_a_test_names_changed_settings_and_keeps_the_trainings_config(demo_data,
         'test_pipeline.0.num_frames was 4 and is now 2',
     ]
     kept = set((tmp_path / 'demo.py').read_text().splitlines())
-    assert kept ^ set(saved.splitlines()) == {'resume = False', 'load_from = None'}
+    assert kept ^ set(saved.splitlines()) == {'resume = True'}

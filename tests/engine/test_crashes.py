@@ -152,7 +152,7 @@ def test_twenty_kills_lose_nothing(demo_data, tmp_path):
         for path in folder.glob('[!.]*.pth'):
             read_checkpoint(path)
         if progress or last_checkpoint(folder):
-            reached = read_checkpoint(last_checkpoint(folder))['meta']['iter']
+            reached = read_checkpoint(last_checkpoint(folder)).meta['iter']
             assert reached >= progress
             progress = reached
     assert cut_writes > 0 and progress > 0

@@ -9,7 +9,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import mmovar
-from mmovar.checkpoints.files import FORMAT, read_checkpoint, write_checkpoint
+from mmovar.checkpoints.description import FORMAT
+from mmovar.checkpoints.files import read_checkpoint, write_checkpoint
 from mmovar.errors import WeightsError
 from tests.predicting import LABELS, command, scorer_of
 
@@ -73,7 +74,7 @@ def test_a_slim_checkpoint_drops_the_distiller_and_can_be_averaged(mlkd, tmp_pat
     slim, mean = tmp_path / 'slim.safetensors', tmp_path / 'mean.safetensors'
     assert command(capsys, 'export', '--checkpoint', mlkd, '-o', slim)[0] == 0
     assert command(capsys, 'average', slim, slim, '-o', mean)[0] == 0
-    full = read_checkpoint(mlkd)['state_dict']
+    full = read_checkpoint(mlkd).weights
     needed = {name: weight for name, weight in full.items() if not name.startswith('distiller.')}
     assert len(needed) < len(full)
     torch.testing.assert_close(load_file(mean), needed, atol=0, rtol=0)
@@ -89,8 +90,8 @@ def test_unusable_slim_files_get_their_messages(simva, tmp_path):
         path.write_bytes(whole[:length])
         with pytest.raises(WeightsError, match='cut off'):
             read_checkpoint(path)
-    checkpoint['mmovar']['format'] = FORMAT + 1
-    write_checkpoint(checkpoint, path)
+    entry = checkpoint.description.to_dict() | dict(format=FORMAT + 1)
+    save_file({}, path, dict(mmovar=json.dumps(entry)))
     with pytest.raises(WeightsError, match='Upgrade mmovar'):
         read_checkpoint(path)
     save_file(dict(weight=torch.ones(1)), path)

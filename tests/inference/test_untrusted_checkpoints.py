@@ -5,6 +5,7 @@ import torch
 from mmaction.registry import MODELS
 
 import mmovar
+from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.vetting import vet
 from mmovar.config.loading import load_config
@@ -78,7 +79,7 @@ def test_nothing_stored_is_executed(place, value, simva, marker, tmp_path):
 
 
 def test_whatever_names_a_file_is_dropped(simva):
-    description = read_checkpoint(simva)['mmovar']
+    description = read_checkpoint(simva).description.to_dict()
     description['model']['clip']['weights'] = '/clip.bin'
     description['model']['backbone'] = foreign(
         type='timm.resnet18.a1_in1k',
@@ -89,7 +90,7 @@ def test_whatever_names_a_file_is_dropped(simva):
         out_indices=[3],
     )
     description['test_pipeline'][0] = dict(type='DecordInit', io_backend='memcached')
-    model, pipeline = vet(description)
+    model, pipeline = vet(ModelDescription.from_dict(description))
     assert model['backbone']['model'] == dict(type='timm.resnet18.a1_in1k', out_indices=[3])
     assert '/clip.bin' not in str(model)
     assert pipeline[0] == dict(type='DecordInit')

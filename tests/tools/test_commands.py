@@ -55,7 +55,7 @@ def test_the_custom_recipe_tests_its_best_checkpoint(custom, tmp_path):
         load_config('simva/custom', custom | dict(custom_hooks=[dict(type=Scripted)], resume=True))
     )
     best = tmp_path / 'run/best.pth'
-    assert read_checkpoint(best)['meta']['epoch'] == 2
+    assert read_checkpoint(best).meta['epoch'] == 2
     assert main(['test', 'simva/custom', str(best.parent), *as_arguments(custom)]) == 0
     results = read_results(best.parent)
     assert results['checkpoints'] == [str(best)]
@@ -65,7 +65,7 @@ def test_the_custom_recipe_tests_its_best_checkpoint(custom, tmp_path):
 def test_the_flags_reach_the_runner(custom, tmp_path):
     flags = ['--amp', '--seed', '5', '--no-validate', '--resume']
     assert main(['train', 'simva/custom', *flags, *as_arguments(custom)]) == 0
-    assert read_checkpoint(tmp_path / 'run/epoch_3.pth')['meta']['seed'] == 5
+    assert read_checkpoint(tmp_path / 'run/epoch_3.pth').meta['seed'] == 5
     assert load_config(tmp_path / 'run/custom.py').optim_wrapper.on_cpu
     assert not (tmp_path / 'run/best.pth').exists()
 

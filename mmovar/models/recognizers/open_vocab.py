@@ -13,7 +13,7 @@ from mmovar.errors import InputError, WeightsError
 from mmovar.models.batches import TrainingBatch, carried_features, training_batch, vocabulary_of
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.features import Batch, FeatureRequest, TextFeatures, VideoFeatures
-from mmovar.models.parts import build_part
+from mmovar.models.parts import build_part, preprocessing_for
 from mmovar.models.state_dicts import describe_mismatch
 from mmovar.registry import MODELS
 
@@ -49,13 +49,7 @@ class OpenVocabRecognizer(BaseRecognizer):
         recompute: bool | None = None,
     ) -> None:
         source = CLIPSource(**clip)
-        self.preprocessing = {
-            'type': 'mmaction.ActionDataPreprocessor',
-            'mean': [255 * value for value in source.mean],
-            'std': [255 * value for value in source.std],
-            'format_shape': 'NCTHW',
-            **(data_preprocessor or {}),
-        }
+        self.preprocessing = preprocessing_for(source, data_preprocessor)
         # BaseRecognizer's own constructor builds a closed-set model.
         BaseModel.__init__(self, data_preprocessor=dict(self.preprocessing))
         offered = dict(clip=source, embed_dim=source.embed_dim, recompute=recompute)

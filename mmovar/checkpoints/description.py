@@ -1,0 +1,169 @@
+"""What a model is. A checkpoint stores this, and training, testing and prediction read it."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from mmengine.config import Config
+
+from mmovar import __version__
+from mmovar.config.recognizers import is_open_vocabulary
+from mmovar.errors import InputError, WeightsError
+from mmovar.models.clip_source import (
+    CLIPSource,
+    brings_architecture,
+    is_a_place,
+    is_at_hand,
+    resolve_architecture,
+)
+from mmovar.models.parts import preprocessing_for
+from mmovar.stored import differences, leaves
+
+FORMAT = 1
+# These are options of testing, or matter only to training, speed or memory.
+_FREE_TO_CHANGE = re.compile(
+    r'(format|version|beta)$|model\.(type|clip|distiller|max_clip_share|interpolated_weight)'
+    r'|.*\.(recompute|chunk_size|backend|frozen|train_tokens|sampler|shortlist|predict_with'
+    r'|label_smoothing|blending|num_clips)\b'
+)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The pre-trained towers: all that builds them, and where their weights came from."""
+
+    architecture: dict[str, Any]
+    weights: str
+
+
+@dataclass(frozen=True)
+class ModelDescription:
+    """A model, and how it expects videos and labels.
+
+    Attributes:
+        parts: The recognizer's config without its encoder, and with the normalisation spelled out.
+        encoder: None for a stock recognizer.
+        test_pipeline: The transforms from a file to a clip.
+        prompts: As for :func:`mmovar.catalog.build_vocabulary`.
+        as_published: The lineage whose set-up it was trained in, if any.
+        beta: The fine-tuned share, if the encoders have been mixed with the pre-trained ones.
+        version: The release that made it.
+    """
+
+    parts: dict[str, Any]
+    encoder: Encoder | None
+    test_pipeline: list[dict[str, Any]]
+    prompts: Any = None
+    as_published: str | None = None
+    beta: float | None = None
+    version: str = __version__
+
+    @classmethod
+    def of(cls, config: Config, stored: 'ModelDescription | None' = None) -> 'ModelDescription':
+        """Describe a config's model, which takes its encoder from a ``stored`` one if given."""
+        dataset = (config.get('test_dataloader') or {}).get('dataset', {})
+        pipeline = dataset.get('pipeline') or config.get('test_pipeline') or []
+        attached = [step for step in pipeline if 'AttachVocabulary' in str(step['type'])]
+        parts, encoder = dict(config.model), None
+        if is_open_vocabulary(parts):
+            clip, given = parts.pop('clip'), parts.get('data_preprocessor')
+            if stored is None:
+                source = CLIPSource(**clip)
+                encoder = Encoder(source.architecture, source.weights)
+            else:
+                encoder, trained = stored.encoder_at(clip), stored.parts['data_preprocessor']
+                source = CLIPSource(**asdict(encoder), deferred=True)
+                given = {key: trained[key] for key in ('mean', 'std')} | (given or {})
+            parts['data_preprocessor'] = preprocessing_for(source, given)
+        return cls(
+            _plain(parts),
+            encoder,
+            _plain([step for step in pipeline if step not in attached]),
+            _plain((attached[-1] if attached else dataset).get('prompts')),
+            config.get('as_published'),
+        )
+
+    @classmethod
+    def from_dict(cls, entry: Mapping[str, Any]) -> 'ModelDescription':
+        """Read a checkpoint's ``mmovar`` entry. Nothing that it names is imported or built."""
+        parts = _plain(dict(entry['model']))
+        clip = parts.pop('clip', None)
+        encoder = None if clip is None else Encoder(clip['architecture'], clip['weights'])
+        rest = ('test_pipeline', 'prompts', 'as_published', 'beta', 'version')
+        return cls(parts, encoder, *(_plain(entry[key]) for key in rest))
+
+    def to_dict(self) -> dict[str, Any]:
+        entry = asdict(self)
+        parts, encoder = entry.pop('parts'), entry.pop('encoder')
+        return dict(format=FORMAT, model=parts | dict(clip=encoder) if encoder else parts, **entry)
+
+    def with_parts(self, **parts: Any) -> 'ModelDescription':
+        return replace(self, parts=self.parts | parts)
+
+    def encoder_at(self, clip: Mapping[str, Any]) -> Encoder:
+        """Return the encoder, at the place that a config's ``clip`` names if its own is no more.
+
+        Teachers and ensembling need the weights that were fine-tuned.
+        """
+        if self.encoder is None:
+            raise WeightsError(f'The checkpoint is of {self.parts["type"]}, with no text encoder.')
+        named, original = clip.get('weights', ''), self.encoder.weights
+        has_moved = is_a_place(original) and not is_at_hand(original)
+        is_named = named and (is_at_hand(named) or has_moved)
+        return replace(self.encoder, weights=named) if is_named else self.encoder
+
+    def check_same_model(self, other: 'ModelDescription') -> None:
+        """Refuse another model whose weights could fit this one's but mean something else."""
+        ours, theirs = self.encoder, other.encoder
+        if ours and theirs and ours.architecture != theirs.architecture:
+            raise _another_model(
+                f"its CLIP has another architecture than the config's, and came from "
+                f'{ours.weights!r}. Set model.clip as in training'
+            )
+        for slot, stored, built in [
+            ('recognizer', self.parts['type'], other.parts['type']),
+            ('backbone', self.parts['backbone']['type'], other.parts['backbone']['type']),
+        ]:
+            if stored != built and (slot == 'backbone' or (ours is None) != (theirs is None)):
+                raise _another_model(
+                    f"its {slot} is {stored}, and the config's is {built}. Use the config that it "
+                    'was trained with; to fine-tune from it, set start_from'
+                )
+
+    def for_config(self, config: Config) -> 'ModelDescription':
+        """Describe the config's model as it is built to take this one's weights, if it can."""
+        built = asked = ModelDescription.of(config, self)
+        clip = config.model.get('clip', {})
+        comes_from_elsewhere = config.get('start_from') or brings_architecture(
+            clip.get('weights', '')
+        )
+        if built.encoder and 'architecture' in clip and not comes_from_elsewhere:
+            architecture = resolve_architecture(clip['architecture'])
+            asked = replace(built, encoder=replace(built.encoder, architecture=architecture))
+        self.check_same_model(asked)
+        return built
+
+    def changes_in(self, other: 'ModelDescription') -> list[str]:
+        """Say what another does otherwise. The weights fit both, but may score far worse there."""
+        then, now = (
+            {key: value for key, value in leaves(each.to_dict()) if not _FREE_TO_CHANGE.match(key)}
+            for each in (self, other)
+        )
+        return differences(then, now)
+
+
+def _another_model(reason: str) -> WeightsError:
+    return WeightsError(f"The checkpoint is another model's: {reason}.")
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=_refuse_object))
+
+
+def _refuse_object(value: object) -> None:
+    raise InputError(
+        f'A checkpoint stores its config as plain data, which {value!r} is not. '
+        'Name parts by their registered names, and give paths as strings.'
+    )

@@ -1,0 +1,15 @@
+"""Tell our recognizers from stock ones, which may still use our parts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mmaction.registry import MODELS
+
+from mmovar.models.recognizers import OpenVocabRecognizer
+
+
+def is_open_vocabulary(model: Mapping[str, Any] | None) -> bool:
+    """Whether a config's ``model`` is ours or a subclass. This imports what its type names."""
+    kind = (model or {}).get('type')
+    found = MODELS.get(kind) if isinstance(kind, str) else kind
+    return isinstance(found, type) and issubclass(found, OpenVocabRecognizer)
