@@ -44,7 +44,7 @@ def compare(table: Table, tests: Plan, request: Request) -> Comparison:
                 sum(part.listed for part in parts),
                 parts[0].runs,
             )
-    return Comparison(table, ours, '; '.join(_conditions(table, request)))
+    return Comparison(table, ours, '; '.join(_conditions(table, tests, request)))
 
 
 def _measure(column: Column, results: Sequence[dict[str, Any]]) -> Measurement:
@@ -66,7 +66,7 @@ def _measure(column: Column, results: Sequence[dict[str, Any]]) -> Measurement:
     return Measurement(figure, videos('scored'), videos('listed'), len(results))
 
 
-def _conditions(table: Table, request: Request) -> Iterator[str]:
+def _conditions(table: Table, tests: Plan, request: Request) -> Iterator[str]:
     yield f'seeds {" ".join(map(str, request.seeds))}'
     if table.setting == 'base_to_novel':
         yield f'draws {" ".join(map(str, request.draws))}'
@@ -74,3 +74,9 @@ def _conditions(table: Table, request: Request) -> Iterator[str]:
         yield f'as published by {request.as_published}'
     for option in request.options:
         yield f'{option.key}={option.text}'
+    yield from dict.fromkeys(
+        f'an outdated recipe for {key} on {dataset} ({revision.lack})'
+        for (key, dataset, _), jobs in tests.items()
+        for job in jobs
+        for revision in job.outdated
+    )

@@ -13,16 +13,20 @@ from typing import Any, NamedTuple
 
 from mmovar.atomic import replacing
 from mmovar.errors import InputError
+from mmovar.reproduction.revisions import REVISIONS, Revision
 from mmovar.stored import RESULTS_FILE, leaves, read_results, read_stored
 
 _FORMAT = 1
 _RECORD = 'reproduce.json'
 _DIFFERENCES_SHOWN = 3
+_WAY_OUT = 'It is not reused. Choose another --work-dir, or move that folder away.'
 # These may change between an interruption and its resumption: they decide speed, memory and logs.
+# Shortcuts and variables count only through the settings that they reach.
 _INCIDENTAL = re.compile(
     r'(work_dir|env_cfg|log_|visualizer|default_hooks\.(logger|checkpoint\.minutes))'
     r'|.*\.(batch_size|num_workers|persistent_workers|pin_memory|prefetch_factor)$'
     r'|model(\..*)?\.(recompute|chunk_size)$'
+    r'|(num_frames|image_size|flip|prompts|applied_shortcuts|train_data|(train|test)_pipeline)\b'
 )
 
 
@@ -36,7 +40,10 @@ class Data(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """A run of the ``tool`` ``'train'`` or ``'test'``. A test reads what its ``training`` left."""
+    """A run of the ``tool`` ``'train'`` or ``'test'``. A test reads what its ``training`` left.
+
+    ``outdated`` are the revisions that the run was begun without.
+    """
 
     tool: str
     config_file: str
@@ -45,6 +52,7 @@ class Job:
     settings: dict[str, Any]
     data: tuple[Data, ...]
     training: 'Job | None' = None
+    outdated: tuple[Revision, ...] = ()
 
     def command(self) -> list[str]:
         resumes = self.tool == 'train' and self._has_output()
@@ -54,11 +62,9 @@ class Job:
         """Tell whether the work is done. Refuse a folder that holds other work."""
         if not self._has_output():
             return False
-        way_out = 'It is not reused. Choose another --work-dir, or move that folder away.'
-        if not (self.folder / _RECORD).is_file():
-            raise InputError(f'{self.folder} holds a run with no {_RECORD}. {way_out}')
-        record = read_stored(self.folder / _RECORD, _FORMAT, 'settings', 'finished')
-        then, now = record['settings'], self.settings
+        record = self._stored()
+        then = {each.key: each.before for each in self.outdated} | record['settings']
+        then, now = settings_of(then, self.tool), self.settings
         differences = [
             f'{key} was {then.get(key)!r} and is now {now.get(key)!r}'
             for key in sorted({*then, *now}, key=lambda key: (key.count('.'), key))
@@ -66,8 +72,25 @@ class Job:
         ]
         if differences:
             shown = '; '.join(differences[:_DIFFERENCES_SHOWN])
-            raise InputError(f'{self.folder} was made with other options: {shown}. {way_out}')
+            raise InputError(f'{self.folder} was made with other options: {shown}. {_WAY_OUT}')
         return record['finished']
+
+    def missed_revisions(self) -> list[Revision]:
+        """Return the revisions that this job has, and the run in its folder lacks."""
+        then = self._stored()['settings'] if self._has_output() else self.settings
+        return [
+            each
+            for each in REVISIONS
+            if self.settings.get(each.key) == each.after
+            and then.get(each.key, each.before) == each.before
+        ]
+
+    def warning(self) -> str | None:
+        if self.training and self.training.outdated:
+            return self.training.warning()
+        lacks = ', and '.join(each.lack for each in self.outdated)
+        way_out = "For today's, move that folder away."
+        return f'{self.folder} has an outdated recipe: {lacks}. {way_out}' if lacks else None
 
     def record(self, finished: bool) -> None:
         content = dict(format=_FORMAT, finished=finished, settings=self.settings)
@@ -76,6 +99,11 @@ class Job:
 
     def results(self) -> dict[str, Any]:
         return read_results(self.folder)
+
+    def _stored(self) -> dict[str, Any]:
+        if not (self.folder / _RECORD).is_file():
+            raise InputError(f'{self.folder} holds a run with no {_RECORD}. {_WAY_OUT}')
+        return read_stored(self.folder / _RECORD, _FORMAT, 'settings', 'finished')
 
     def _has_output(self) -> bool:
         return any(self.folder.glob('[!.]*.pth' if self.tool == 'train' else RESULTS_FILE))

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -126,6 +126,20 @@ def _job(
     options: Sequence[Option],
     gpus: int,
     training: Job | None = None,
+) -> Job:
+    """Return the job, with the recipe that its folder, or its training's, was begun with."""
+    job = _job_with(options, tool, name, folder, gpus, training)
+    typed = {option.key for option in options}
+    missed = dict.fromkeys([*(training.outdated if training else ()), *job.missed_revisions()])
+    if not (outdated := tuple(each for each in missed if each.option not in typed)):
+        return job
+    undoing = [Option(each.option, str(each.before), each.before) for each in outdated]
+    job = _job_with([*options, *undoing], tool, name, folder, gpus, training)
+    return replace(job, outdated=outdated)
+
+
+def _job_with(
+    options: Sequence[Option], tool: str, name: str, folder: Path, gpus: int, training: Job | None
 ) -> Job:
     config = load_config(name, {option.key: option.value for option in options})
     command = ['-m', 'mmovar', tool, name, *([str(training.folder)] if training else [])]

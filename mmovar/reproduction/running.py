@@ -18,6 +18,8 @@ def run_jobs(jobs: Sequence[Job], say: Callable[[str], None]) -> None:
     """Run what is unfinished, in order. Nothing starts unless all the data is there."""
     if missing := _preparations(jobs):
         raise InputError('\n  '.join(['Data is missing. Get the videos, then run:', *missing]))
+    for warning in _warnings(jobs):
+        say(warning)
     for number, job in enumerate(jobs, 1):
         place = f'[{number}/{len(jobs)}]'
         if job.is_finished():
@@ -39,6 +41,7 @@ def as_script(jobs: Sequence[Job]) -> str:
     """Return the commands that are still to run, and those that prepare their missing data."""
     missing = _preparations(jobs)
     lines = ['# Missing data. Get the videos, then:', *missing] if missing else []
+    lines += map(_comment, _warnings(jobs))
     for job in jobs:
         command = shlex.join(job.command())
         lines += ['', _comment(f'{job.tool.capitalize()} {job.config_file}')]
@@ -71,6 +74,10 @@ def _preparations(jobs: Sequence[Job]) -> list[str]:
     needed = dict.fromkeys(data for job in jobs if not job.is_finished() for data in job.data)
     roots = dict.fromkeys((data.benchmark, data.root) for data in needed if not is_prepared(*data))
     return [shlex.join(['mmovar', 'prepare', name, '--root', root]) for name, root in roots]
+
+
+def _warnings(jobs: Sequence[Job]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(Job.warning, jobs))))
 
 
 def _comment(text: str) -> str:

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import lzma
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +18,19 @@ from mmovar.reproduction import running
 # Averaging these draws' own harmonic means would give 36.4.
 BASE_AND_NOVEL = {'1': (90, 10), '2': (30, 90), '3': (60, 38)}
 SPLITS = dict(hmdb51=40, ucf101=70, k600=61)
+SAMPLES = Path(__file__).parent.parent / 'samples'
+ON_SSV2 = '--datasets ssv2 --draws 1'
+UNCHANGED = [
+    'simva --table 3 --rows clip vifi-clip simva',
+    'mlkd-clip --table 3 --rows vifi-clip',
+    'mlkd-clip --table 6 --rows aim aim-mlkd',
+]
+FROZEN_TABLE = 'its token table is frozen', 'model.text_encoder.train_tokens=False'
+REVISED = [
+    ('mlkd-clip --table 3 --rows froster', *FROZEN_TABLE),
+    ('mlkd-clip --table 4 --rows fusion', *FROZEN_TABLE),
+    ('mlkd-clip --table 3 --rows open-vclip', 'it reads bare names', 'prompts=name'),
+]
 
 
 class Tools:
@@ -140,7 +155,7 @@ def test_a_failure_stops_the_table_and_the_next_call_goes_on(tools, reproduce, f
         ('--cfg-options train_cfg.max_epochs=1', 'train_cfg.max_epochs was 5 and is now 1'),
         ('--cfg-options test_weights.beta=0.5', 'test_weights.beta was None and is now 0.5'),
         ('--data-root elsewhere', "data_root was 'data' and is now 'elsewhere'"),
-        ('--datasets ucf101 --dry-run --cfg-options flip=False', 'flip was None'),
+        ('--datasets ucf101 --dry-run --cfg-options flip=False', 'pipeline.2.probability was 0.5'),
     ],
 )
 def test_results_made_with_other_options_are_refused_and_kept(tools, reproduce, change, named):
@@ -149,6 +164,51 @@ def test_results_made_with_other_options_are_refused_and_kept(tools, reproduce, 
     assert named in reproduce(f'{ONE_RUN} {change}', status=1)
     assert reproduce(ONE_RUN) == first
     assert tools.take() == []
+
+
+@pytest.fixture
+def released_runs(tmp_path):
+    """Lay out the records that the first release wrote, with the files of finished runs."""
+    records = json.loads(lzma.decompress((SAMPLES / 'reproduce_1.json.xz').read_bytes()))
+    for name, record in records.items():
+        folder = tmp_path / 'work_dirs/reproduce' / name
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / 'reproduce.json').write_text(json.dumps(record))
+        if folder.name.startswith('test_'):
+            (folder / 'results.json').write_text(json.dumps(Tools().results('ssv2', {})))
+        else:
+            (folder / 'epoch_1.pth').touch()
+    return tmp_path / 'work_dirs/reproduce'
+
+
+@pytest.mark.parametrize('row', UNCHANGED)
+def test_a_released_run_whose_recipe_is_unchanged_is_reused(tools, reproduce, released_runs, row):
+    assert 'outdated' not in reproduce(f'{row} {ON_SSV2}')
+    assert tools.take() == []
+
+
+@pytest.mark.parametrize(('row', 'lack', 'undoing'), REVISED)
+def test_a_released_run_keeps_its_outdated_recipe_and_says_so(
+    tools, reproduce, released_runs, row, lack, undoing
+):
+    line = f'{row} {ON_SSV2}'
+    assert f'on ssv2 ({lack}' in reproduce(line)
+    assert f'has an outdated recipe: {lack}' in reproduce(f'{line} --dry-run')
+    assert tools.take() == []
+
+    for results in released_runs.rglob('results.json'):
+        results.unlink()
+    for record in released_runs.rglob('reproduce.json'):
+        record.write_text(record.read_text().replace('"finished": true', '"finished": false'))
+    assert lack in reproduce(line)
+    assert all(undoing in call for call in tools.calls)
+    assert tools.take() == ['train+', 'test']
+    assert lack in reproduce(line)
+
+    shutil.rmtree(released_runs)
+    assert 'outdated' not in reproduce(line)
+    assert not any(undoing in call for call in tools.calls)
+    assert tools.take() == ['train', 'test']
 
 
 def test_as_published_runs_beside_the_default(tools, reproduce):

@@ -1,0 +1,26 @@
+"""Corrections to the recipes since the first release. A stored run keeps the recipe that it had."""
+
+from typing import Any, NamedTuple
+
+
+class Revision(NamedTuple):
+    """The setting ``key`` went from ``before`` to ``after``. ``option=before`` takes that back."""
+
+    lack: str
+    key: str
+    before: Any
+    after: Any
+    option: str
+
+
+_TOKENS = 'model.text_encoder.train_tokens'
+REVISIONS = (
+    Revision('its token table is frozen', _TOKENS, False, True, _TOKENS),
+    Revision(
+        'it reads bare names, not 28 prompts',
+        'train_dataloader.dataset.prompts',
+        'name',
+        'open_vclip',
+        'prompts',
+    ),
+)
