@@ -1,68 +1,73 @@
-"""Turn the ``clip`` entry of a config into open_clip's model, with its weights or an error."""
+"""Turn the ``clip`` entry of a config into an image-text model, with its weights or an error."""
 
-import json
 from collections.abc import Mapping
-from copy import deepcopy
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import open_clip
 import torch
-from open_clip.factory import load_state_dict
-from open_clip.pretrained import download_pretrained, download_pretrained_from_hf
+from torch import Tensor, nn
 
-from mmovar.errors import InputError, WeightsError
+from mmovar.catalog.prompts.templates import PromptSettings
+from mmovar.errors import WeightsError
+from mmovar.models.encoders import names
+from mmovar.models.encoders.architecture import (
+    INPUTS,
+    build_model,
+    is_classic,
+    network_of,
+    resolve_architecture,
+)
+from mmovar.models.encoders.formats.fine_tuned import FineTuned, stored_model
+from mmovar.models.encoders.formats.open_clip_files import (
+    OpenClipFile,
+    OpenClipFolder,
+    OpenClipTag,
+    pictures_of,
+)
+from mmovar.models.encoders.formats.origin import Description, Origin
+from mmovar.models.encoders.formats.transformers_files import TransformersFolder
+from mmovar.models.encoders.names import RANDOM
+from mmovar.models.encoders.places import Folder, Place, Repository
 from mmovar.models.state_dicts import describe_mismatch
-
-RANDOM = 'random'
-_HUB = 'hf-hub:'
-_CONFIG_FILE = 'open_clip_config.json'
-_WEIGHT_FILES = ('open_clip_model.safetensors', 'open_clip_pytorch_model.bin')
-_WAY_OUT = (
-    'Set model.clip.weights to an open_clip tag, to hf-hub:ORG/NAME, to a local weights file or '
-    "open_clip folder, or to 'random' for an untrained model."
-)
-_FOREIGN_TEXT_OPTIONS = (
-    'hf_model_name',
-    'hf_tokenizer_name',
-    'tokenizer_type',
-    'tokenizer_kwargs',
-    'no_causal_mask',
-    'embed_cls',
-    'proj_bias',
-)
 
 
 class CLIPSource:
-    """Where a model's CLIP comes from.
+    """Where a recognizer's pre-trained image-text model comes from, and what it expects.
 
     Args:
-        architecture: An open_clip model's name, or its settings. A hub repository or a folder
-            brings its own, which takes this one's place.
-        weights: A tag of that architecture, ``'hf-hub:ORG/NAME'``, a weights file, a folder with
-            ``open_clip_config.json``, or ``'random'``.
+        architecture: An open_clip model's name, or its settings. Only a tag, a bare weights file
+            and ``'random'`` need it. Other weights bring their own, which takes this one's place.
+        weights: A short name such as ``'siglip'``, a hub name, a folder, an mmovar checkpoint, a
+            weights file, a tag of the architecture, or ``'random'``. See docs/models.md.
         deferred: A checkpoint will bring the weights, so build ``architecture`` and read nothing.
+
+    Attributes:
+        architecture: Plain data from which the model can be built again offline.
+        weights: A name that finds the weights again.
+        mean: Of each channel, for pixels from 0 to 1. Likewise ``std``.
     """
 
     def __init__(
         self,
-        architecture: str | Mapping[str, Any] = 'ViT-B-16-quickgelu',
+        architecture: str | Mapping[str, Any] = names.CLIP_ARCHITECTURE,
         weights: str = 'openai',
         deferred: bool = False,
     ) -> None:
         if not weights:
-            raise WeightsError(f'No weights are named for CLIP. {_WAY_OUT}')
-        self.weights = str(weights).removeprefix('local-dir:')
+            raise WeightsError(f'No weights are named for the model. {names.WAY_OUT}')
+        if names.is_short_name(str(weights)) and not deferred:
+            architecture = names.CLIP_ARCHITECTURE  # The others bring theirs.
+        self.weights = names.full_name(str(weights))
         self.deferred = deferred
         self._name = architecture if isinstance(architecture, str) else None
-        preprocessing = self._tag()
-        if brings_architecture(self.weights) and not deferred:
-            stored = json.loads(Path(self._fetch(_CONFIG_FILE)).read_bytes())
-            architecture, preprocessing = stored['model_cfg'], stored.get('preprocess_cfg', {})
-        self.architecture = resolve_architecture(architecture)
-        self.mean = list(preprocessing.get('mean', open_clip.OPENAI_DATASET_MEAN))
-        self.std = list(preprocessing.get('std', open_clip.OPENAI_DATASET_STD))
+        self._given = architecture
+        description = self._describe()
+        self.architecture = resolve_architecture(description.architecture)
+        pictures = pictures_of(description.pictures)
+        self.mean: list[float] = pictures['mean']
+        self.std: list[float] = pictures['std']
 
     @classmethod
     def of(cls, clip: 'CLIPSource | Mapping[str, Any]') -> 'CLIPSource':
@@ -73,97 +78,110 @@ class CLIPSource:
     def embed_dim(self) -> int:
         return self.architecture['embed_dim']
 
+    @property
+    def image_size(self) -> int:
+        size = self.architecture['vision_cfg'].get('image_size', 224)
+        return size if isinstance(size, int) else min(size)
+
+    @property
+    def squash(self) -> bool:
+        """Whether pictures are squashed to the square, and not cropped."""
+        return self.architecture.get(INPUTS, {}).get('squash', False)
+
+    @property
+    def prompts(self) -> PromptSettings:
+        """The prompts for zero-shot use."""
+        return 'name'
+
+    @property
+    def num_frames(self) -> int:
+        """The frames for zero-shot use. The published figures of plain CLIP are for 32."""
+        return 32 if is_classic(self.architecture) else 8
+
+    @property
+    def tokenizer_record(self) -> dict[str, Any] | None:
+        """What the architecture says of a tokenizer other than CLIP's."""
+        return self.architecture.get(INPUTS, {}).get('tokenizer')
+
     @cached_property
     def towers(self) -> tuple[Any, Any]:
         """The image tower, and the rest of open_clip's model, which is the text tower."""
-        # A fixed seed makes 'random' one set of weights, which a teacher can rebuild.
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            model = open_clip.CLIP(**deepcopy(self.architecture))
-        if not self.deferred and self.weights != RANDOM:
+        is_random = self.weights == RANDOM and not self.deferred
+        model: Any = build_model(self.architecture, initialise=is_random)
+        if not is_random and not self.deferred:
             self._load_into(model)
         image_tower, model.visual = model.visual, None
         return image_tower, model
 
+    def tokenizer_file(self) -> Tensor | None:
+        """Return the bytes of a tokenizer other than CLIP's, or room for a checkpoint's."""
+        if not (record := self.tokenizer_record):
+            return None
+        if self.deferred:
+            return torch.zeros(record['length'], dtype=torch.uint8)
+        return torch.frombuffer(bytearray(self._origin.tokenizer()), dtype=torch.uint8).clone()
+
     def pretrained(self) -> 'CLIPSource':
         """Return a source of fresh towers with the pre-trained weights."""
-        fresh = CLIPSource(self.architecture, self.weights, deferred=True)
-        fresh.deferred, fresh._name = False, self._name
+        fresh = copy(self)
+        fresh.deferred = False
+        vars(fresh).pop('towers', None)
         return fresh
 
-    def _tag(self) -> dict[str, Any]:
-        """Return open_clip's record of the weights, if they are a tag."""
-        return open_clip.get_pretrained_cfg(self._name, self.weights) if self._name else {}
+    def _describe(self) -> Description:
+        if self.weights == RANDOM and not self.deferred:
+            settings = resolve_architecture(self._given)
+            settings.get(INPUTS, {}).pop('tokenizer', None)  # Random weights have learnt none.
+            return Description(settings, settings.get(INPUTS, {}))
+        if self._name and not self._is_a_path_or_repository():
+            tag = OpenClipTag(self.weights, self._name, resolve_architecture(self._name))
+            tag.check_activation()
+            if is_classic(resolve_architecture(self._name)):
+                return tag.describe()
+        if self.deferred:
+            settings = resolve_architecture(self._given)
+            return Description(settings, settings.get(INPUTS, {}))
+        return self._origin.describe()
 
-    def _load_into(self, model: torch.nn.Module) -> None:
-        path = self._weights_file()
-        try:
-            state = load_state_dict(path)
-        except Exception as error:  # Each file format raises its own kinds.
+    def _is_a_path_or_repository(self) -> bool:
+        return _place_of(self.weights) is not None or Path(self.weights).is_file()
+
+    @cached_property
+    def _origin(self) -> Origin:
+        if place := _place_of(self.weights):
+            # Knowing the format saves asking the hub, each time, for a file that isn't there.
+            if place in (Repository(names.XCLIP), Repository(names.SIGLIP)):
+                return TransformersFolder(place, towers_only=self.weights == names.XCLIP_TOWERS)
+            found = place.first(names.OPEN_CLIP_CONFIG, names.TRANSFORMERS_CONFIG)
+            is_open_clips = found.name == names.OPEN_CLIP_CONFIG
+            return OpenClipFolder(place) if is_open_clips else TransformersFolder(place)
+        path = Path(self.weights)
+        if path.is_file() and (model := stored_model(path)):
+            return FineTuned(path, model)
+        settings = resolve_architecture(self._given)
+        if path.is_file():
+            return OpenClipFile(path, settings)
+        return OpenClipTag(self.weights, self._name, settings)
+
+    def _load_into(self, model: nn.Module) -> None:
+        expected, state = model.state_dict(), self._origin.weights()
+        for name in {'logit_scale', 'logit_bias'} & expected.keys() & state.keys():
+            state[name] = state[name].reshape(expected[name].shape)  # Some files have [1] for [].
+        if mismatch := describe_mismatch(expected, state):
             raise WeightsError(
-                f"{path} is not a readable file of open_clip's weights ({type(error).__name__}). "
-                f'It may be cut off, or a TorchScript archive. {_WAY_OUT}'
-            ) from error
-        for setting in ('input_resolution', 'context_length', 'vocab_size'):
-            state.pop(setting, None)  # OpenAI's files keep these among the weights.
-        if mismatch := describe_mismatch(model.state_dict(), state):
-            raise WeightsError(
-                f"{path} doesn't fit {self._name or 'this CLIP architecture'}: {mismatch}. "
-                'Set model.clip.architecture to the one that these weights were trained with.'
+                f"The weights {self.weights!r} don't fit their architecture: {mismatch}. For a "
+                'bare file, set --clip-architecture or model.clip.architecture to the one that '
+                'it was trained with.'
             )
         model.load_state_dict(state)
-
-    def _weights_file(self) -> str:
-        if brings_architecture(self.weights):
-            return self._fetch(*_WEIGHT_FILES)
-        if Path(self.weights).is_file():
-            return self.weights
-        name = self._name or self._known_name()
-        tag = open_clip.get_pretrained_cfg(name, self.weights)
-        if not tag:
-            tags = ', '.join(open_clip.list_pretrained_tags_by_model(name)) or 'none'
-            raise WeightsError(
-                f"CLIP's weights {self.weights!r} are neither a file nor a tag of this "
-                f'architecture (its tags: {tags}). {_WAY_OUT}'
-            )
-        if tag.get('quick_gelu', False) != self.architecture.get('quick_gelu', False):
-            raise WeightsError(
-                f'The weights {self.weights!r} were trained with another activation than {name} '
-                f"has. Set model.clip.architecture='{name}-quickgelu'."
-            )
-        try:
-            return download_pretrained(tag)
-        except OSError as error:
-            raise self._download_error() from error
-
-    def _known_name(self) -> str:
-        """Tags belong to names, and a checkpoint stores only the settings."""
-        names = open_clip.list_models()
-        return next((n for n in names if open_clip.get_model_config(n) == self.architecture), '')
-
-    def _fetch(self, *filenames: str) -> str:
-        """Return the first of these files that the hub repository or the folder has."""
-        if self.weights.startswith(_HUB):
-            try:
-                # Asked for the last, open_clip tries its safetensors twin first.
-                return download_pretrained_from_hf(self.weights.removeprefix(_HUB), filenames[-1])
-            except OSError as error:
-                raise self._download_error() from error
-        for filename in filenames:
-            if (path := Path(self.weights, filename)).is_file():
-                return str(path)
-        raise WeightsError(f'The folder {self.weights} has no {filenames[0]}. {_WAY_OUT}')
-
-    def _download_error(self) -> WeightsError:
-        return WeightsError(
-            f"CLIP's weights {self.weights!r} could not be downloaded. Without a connection, copy "
-            f'{_WEIGHT_FILES[0]} to this machine and set model.clip.weights to its path.'
-        )
 
 
 def brings_architecture(weights: str) -> bool:
     """Whether these weights come with their own architecture."""
-    return weights.startswith((_HUB, 'local-dir:')) or Path(weights).is_dir()
+    name = names.full_name(weights)
+    if names.is_short_name(weights) or weights.startswith('local-dir:') or _place_of(name):
+        return True
+    return Path(name).is_file() and stored_model(Path(name)) is not None
 
 
 def is_a_place(weights: str) -> bool:
@@ -172,35 +190,24 @@ def is_a_place(weights: str) -> bool:
 
 
 def is_at_hand(weights: str) -> bool:
-    """Whether these weights are a repository, or a file or folder that is there."""
-    return brings_architecture(weights) or Path(weights).is_file()
+    """Whether these weights are a short name, a repository, or a file or folder that is there."""
+    return Path(weights).is_file() or brings_architecture(weights)
 
 
-def resolve_architecture(architecture: str | Mapping[str, Any]) -> dict[str, Any]:
-    """Return an architecture's settings as plain data, having checked that it is a CLIP ViT."""
-    settings: Any = architecture
-    if isinstance(architecture, str):
-        if architecture not in open_clip.list_models():
-            raise InputError(
-                f'open_clip has no architecture {architecture!r}. Name one such as '
-                "'ViT-B-16-quickgelu'; a hub repository or a folder goes in model.clip.weights."
-            )
-        settings = open_clip.get_model_config(architecture)
-    settings = json.loads(json.dumps(settings))
-    vision, text = settings.get('vision_cfg', {}), settings.get('text_cfg', {})
-    is_clip_vit = (
-        {'embed_dim', 'vision_cfg', 'text_cfg'} <= settings.keys()
-        and not {'custom_text', 'multimodal_cfg', 'init_logit_bias'} & settings.keys()
-        and isinstance(vision.get('layers', 12), int)
-        and vision.get('pool_type', 'tok') == 'tok'
-        and not any(vision.get(option) for option in ('timm_model_name', 'attentional_pool'))
-        and text.get('pool_type', 'argmax') == 'argmax'
-        and not any(text.get(option) for option in _FOREIGN_TEXT_OPTIONS)
-    )
-    if not is_clip_vit:
-        raise InputError(
-            f"{architecture} is not a CLIP ViT with a class token and CLIP's own text encoder. "
-            'Choose one such as ViT-B-16, ViT-B-32 or ViT-L-14, or put another image tower in '
-            'mmovar.ForeignBackbone.'
-        )
-    return settings
+def _place_of(weights: str) -> Place | None:
+    if weights.startswith(names.HUB):
+        return Repository(weights.removeprefix(names.HUB))
+    if weights == names.XCLIP_TOWERS and names.is_short_name(weights):
+        return Repository(names.XCLIP)
+    return Folder(Path(weights)) if weights and Path(weights).is_dir() else None
+
+
+__all__ = [
+    'RANDOM',
+    'CLIPSource',
+    'brings_architecture',
+    'is_a_place',
+    'is_at_hand',
+    'network_of',
+    'resolve_architecture',
+]

@@ -56,10 +56,12 @@ class TextFeatures:
     Attributes:
         embeddings: Each class at unit length, ``[K, D]``.
         logit_scale: The scalar that turns a cosine into a logit.
+        logit_bias: SigLIP's offset, with which the sigmoid of a logit scores a class on its own.
     """
 
     embeddings: Tensor
     logit_scale: Tensor
+    logit_bias: Tensor | None = None
 
 
 @dataclass

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 IMAGE_TOWER = 'backbone.tower.'
 TEXT_TOWER = 'text_encoder.tower.'
 TOKEN_TABLE = f'{TEXT_TOWER}token_embedding.weight'
+TOKENIZER = 'text_encoder.tokenizer_file'
 
 
 def is_pretrained(name: str) -> bool:

@@ -19,8 +19,8 @@ from mmovar.catalog.limits import MAX_CLASSES
 from mmovar.errors import InputError
 from mmovar.inference.labels import vet_prompts, vocabulary_for
 from mmovar.inference.streams import map_ahead
-from mmovar.models import clip_source
 from mmovar.video import VideoError, read_frames, write_video
+from tests.hub import OPENAI_CLIP, serve
 from tests.predicting import LABELS, blotches, command, predicted, rewritten
 from tests.tiny import ARCHITECTURE, small_checkpoint, small_config, write_class_folders
 
@@ -225,7 +225,7 @@ def test_without_a_checkpoint_it_is_clip(source, tmp_path, capsys, monkeypatch):
     (tmp_path / 'open_clip_config.json').write_text(json.dumps(dict(model_cfg=ARCHITECTURE)))
     tiny = {'download': 'ViT-B-16-quickgelu', 'file': 'ViT-S-32'}.get(source)
     monkeypatch.setattr(open_clip, 'get_model_config', {tiny: ARCHITECTURE}.get)
-    monkeypatch.setattr(clip_source, 'download_pretrained', lambda tag: str(weights))
+    serve(monkeypatch, {OPENAI_CLIP: tmp_path})
     flags = dict(file=['--clip', weights, '--clip-architecture', tiny], folder=['--clip', tmp_path])
     still = tmp_path / 'still.mp4'
     write_video(still, np.full((2, 18, 18, 3), 200, np.uint8), 10)
@@ -241,11 +241,8 @@ def test_without_a_checkpoint_it_is_clip(source, tmp_path, capsys, monkeypatch):
 
 
 def test_a_failed_download_points_to_local_weights(clip, capsys, monkeypatch):
-    def offline(tag):
-        raise OSError
-
     monkeypatch.setattr(open_clip, 'get_model_config', lambda name: ARCHITECTURE)
-    monkeypatch.setattr(clip_source, 'download_pretrained', offline)
+    serve(monkeypatch, {})
     status, out, err = command(capsys, 'predict', clip, '--labels', *LABELS)
     assert (status, out, err.count('\n')) == (1, '', 1)
     assert 'could not be downloaded' in err

@@ -12,11 +12,12 @@ from safetensors.torch import save_file
 from transformers import CLIPConfig, CLIPModel
 
 from mmovar.errors import InputError, WeightsError
-from mmovar.models import FeatureRequest, clip_source
+from mmovar.models import FeatureRequest
 from mmovar.models.backbones import CLIPBackbone
 from mmovar.models.clip_source import CLIPSource, resolve_architecture
 from mmovar.models.text_encoders import CLIPTextEncoder
 from mmovar.structures import Vocabulary
+from tests.hub import serve
 from tests.tiny import ARCHITECTURE, CLIP, SIZE, VOCABULARY, perturb
 
 
@@ -112,10 +113,7 @@ def test_dense_patches_are_the_last_block_with_each_token_alone():
 @pytest.mark.parametrize('way', ['folder', 'safetensors', 'torch', 'hub', 'tag'])
 def test_weights_load_by_each_way(way, original, folder, monkeypatch):
     file = str(folder / 'open_clip_model.safetensors')
-    hub_files = {'open_clip_config.json': str(folder / 'open_clip_config.json')}
-    monkeypatch.setattr(
-        clip_source, 'download_pretrained_from_hf', lambda repo, name: hub_files.get(name, file)
-    )
+    serve(monkeypatch, {'org/name': folder})
     monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, 'ViT-tiny', ARCHITECTURE)
     tags = dict(mine=dict(file=file, quick_gelu=True))
     monkeypatch.setitem(open_clip.pretrained._PRETRAINED, 'ViT-tiny', tags)
@@ -136,13 +134,9 @@ def test_weights_load_by_each_way(way, original, folder, monkeypatch):
 
 
 def test_missing_or_mismatched_weights_name_the_way_out(folder, tmp_path, monkeypatch):
-    def offline(*args):
-        raise FileNotFoundError
-
-    monkeypatch.setattr(clip_source, 'download_pretrained_from_hf', offline)
-    monkeypatch.setattr(clip_source, 'download_pretrained', offline)
+    serve(monkeypatch, {})
     monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, 'ViT-tiny', ARCHITECTURE)
-    tags = dict(quick=dict(url='x', quick_gelu=True), plain=dict(url='x'))
+    tags = dict(quick=dict(hf_hub='org/name/', quick_gelu=True), plain=dict(hf_hub='org/name/'))
     monkeypatch.setitem(open_clip.pretrained._PRETRAINED, 'ViT-tiny', tags)
     file = folder / 'open_clip_model.safetensors'
     (tmp_path / 'cut.safetensors').write_bytes(file.read_bytes()[:5000])
@@ -172,14 +166,14 @@ def test_open_clips_vits_build_and_give_a_grid(name):
     assert patches.shape[2:] == (*backbone.tower.grid_size, backbone.tower.output_dim)
 
 
-@pytest.mark.parametrize('name', ['RN50', 'ViT-B-16-SigLIP', 'coca_ViT-B-32', 'ViT-Z'])
+@pytest.mark.parametrize('name', ['RN50', 'convnext_base', 'coca_ViT-B-32', 'ViT-Z'])
 def test_other_models_are_refused(name):
     with pytest.raises(InputError, match='such as'):
         resolve_architecture(name)
 
 
 def test_frames_of_another_size_are_refused():
-    with pytest.raises(InputError, match='20×20, but this CLIP takes 16×16'):
+    with pytest.raises(InputError, match='20×20, but this model takes 16×16'):
         CLIPBackbone(CLIP)(torch.zeros(1, 3, 2, 20, 20))
 
 

@@ -21,6 +21,7 @@ class AIMBackbone(CLIPBackbone):
         num_frames: The length of the temporal position embedding, and so of every clip.
     """
 
+    works_inside_blocks = True
     follows: ClassVar = dict(num_frames='num_frames')
 
     def __init__(
@@ -30,8 +31,9 @@ class AIMBackbone(CLIPBackbone):
         frozen: bool = True,
         dense_patches: bool = False,
         recompute: bool = False,
+        grid: int | None = None,
     ) -> None:
-        super().__init__(clip, frozen, dense_patches, recompute)
+        super().__init__(clip, frozen, dense_patches, recompute, grid)
         self.temporal_embedding = nn.Parameter(torch.zeros(num_frames, 1, self.width))
         self.temporal_adapters, self.spatial_adapters, self.mlp_adapters = (
             nn.ModuleList(Bottleneck(self.width, self.width // 4) for _ in range(self.depth))
@@ -47,10 +49,10 @@ class AIMBackbone(CLIPBackbone):
         return tokens + self.temporal_embedding
 
     def block(self, tokens: Tensor, index: int) -> Tensor:
-        block = self.tower.transformer.resblocks[index]
-        over_time = self.attend(block.ln_1(tokens).transpose(1, 2), index).transpose(1, 2)
+        parts = self.family.parts(index)
+        over_time = self.attend(parts.attention_norm(tokens).transpose(1, 2), index).transpose(1, 2)
         tokens = tokens + self.temporal_adapters[index](over_time)
-        over_space = self.attend(block.ln_1(tokens), index)
+        over_space = self.attend(parts.attention_norm(tokens), index)
         tokens = tokens + over_space + self.spatial_adapters[index](over_space)
-        normed = block.ln_2(tokens)
-        return tokens + block.ls_2(block.mlp(normed)) + 0.5 * self.mlp_adapters[index](normed)
+        normed = parts.mlp_norm(tokens)
+        return tokens + parts.mlp(normed) + 0.5 * self.mlp_adapters[index](normed)

@@ -1,15 +1,15 @@
-"""CLIP's image encoder, frame by frame."""
+"""The pre-trained image encoder, frame by frame."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
-import torch
 import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
 from mmovar.errors import InputError
 from mmovar.models.clip_source import CLIPSource
+from mmovar.models.encoders.families import ImageTower, image_adapter
 from mmovar.models.features import FeatureRequest, VideoFeatures
 from mmovar.models.parts import run_block
 from mmovar.registry import MODELS
@@ -17,14 +17,17 @@ from mmovar.registry import MODELS
 
 @MODELS.register_module()
 class CLIPBackbone(nn.Module):
-    """open_clip's ViT on each frame. Subclasses add time by overriding :meth:`block`.
+    """The model's ViT on each frame. Subclasses add time by overriding :meth:`block`.
 
     Args:
         clip: The recognizer supplies it. Under a stock recognizer, give the same entry here.
-        frozen: Keep CLIP's weights as they are.
+        frozen: Keep the pre-trained weights as they are.
         dense_patches: Take patches by CAT-Seg's path, on which the last block doesn't mix tokens.
         recompute: Save memory by running each block again in the backward pass.
+        grid: Average the patch tokens to this many rows and columns before they are projected.
     """
+
+    works_inside_blocks: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -32,17 +35,40 @@ class CLIPBackbone(nn.Module):
         frozen: bool = False,
         dense_patches: bool = False,
         recompute: bool = False,
+        grid: int | None = None,
     ) -> None:
         super().__init__()
         self.tower = CLIPSource.of(clip).towers[0]
-        # Dropping patches is an economy of CLIP's pre-training, and would break the grid.
-        self.tower.patch_dropout = nn.Identity()
+        family = self.family
+        if self.works_inside_blocks and not family.opens_blocks:
+            raise InputError(
+                f"{type(self).__name__} works inside the blocks, and can't in PE-Core's or EVA's "
+                'tower, whose attention is tied to the places in one frame. Use a method with '
+                'mmovar.CLIPBackbone, such as SimVA or ViFi-CLIP, or a model such as siglip.'
+            )
+        if grid is not None and grid not in range(1, min(family.grid_size) + 1):
+            raise InputError(
+                f'model.backbone.grid is {grid!r}, but this model has {min(family.grid_size)} '
+                'patches to a side. Set it to a whole number from 1 to that, or to None.'
+            )
         if frozen:
             self.tower.requires_grad_(False)
         self.dense_patches = dense_patches
         self.recompute = recompute
-        self.width: int = self.tower.transformer.width
-        self.depth: int = self.tower.transformer.layers
+        self.grid = grid
+        self.width = family.width
+        self.depth = family.depth
+
+    @property
+    def family(self) -> ImageTower:
+        """The adapter through which the tower is run."""
+        return image_adapter(self.tower)
+
+    @property
+    def sees_frames_alone(self) -> bool:
+        """Whether a frame's features are the same in any clip, so that they can be kept."""
+        steps = ('extract', 'embed', 'mark_time', 'block')
+        return all(getattr(type(self), step) is getattr(CLIPBackbone, step) for step in steps)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map clips ``[B, 3, T, h, w]`` to ``[B, D, T, 1, 1]`` for MMAction2's own heads.
@@ -62,26 +88,24 @@ class CLIPBackbone(nn.Module):
             tokens = run_block(self.block, tokens, index, recompute=self.recompute)
             if index + 1 in request.layers:
                 layers[index + 1] = tokens
-        features = VideoFeatures(frames=self._project(tokens[:, :, 0]), layers=layers)
+        frames = self.family.pool(tokens.flatten(0, 1)).unflatten(0, (-1, tokens.shape[1]))
+        features = VideoFeatures(frames, layers=layers)
         if request.patches:
-            patches = self._unmixed(before[:, :, 1:]) if self.dense_patches else tokens[:, :, 1:]
-            features.patches = self._project(patches).unflatten(2, self.tower.grid_size)
+            features.patches = self._patches(before if self.dense_patches else tokens)
         return features
 
     def embed(self, clips: Tensor) -> Tensor:
-        """Return the first block's tokens ``[B, T, N, C]``, the class token first."""
-        size, expected = tuple(clips.shape[-2:]), tuple(self.tower.image_size)
+        """Return the first block's tokens ``[B, T, N, C]``, any class token first."""
+        family = self.family
+        size, expected = tuple(clips.shape[-2:]), family.image_size
         if size != expected:
             raise InputError(
-                f'The frames are {size[0]}×{size[1]}, but this CLIP takes '
+                f'The frames are {size[0]}×{size[1]}, but this model takes '
                 f"{expected[0]}×{expected[1]}. Set the pipeline's crop size to that; in mmovar's "
                 f'configs, with --cfg-options image_size={expected[0]}.'
             )
-        frames = rearrange(clips, 'b c t h w -> (b t) c h w')
-        patches = self.tower.conv1(frames).flatten(2).transpose(1, 2)
-        class_token = self.tower.class_embedding.to(patches.dtype).expand(patches.shape[0], 1, -1)
-        tokens = torch.cat([class_token, patches], dim=1) + self.tower.positional_embedding
-        return self.tower.ln_pre(self.mark_time(tokens.unflatten(0, (-1, clips.shape[2]))))
+        tokens = family.embed(rearrange(clips, 'b c t h w -> (b t) c h w'))
+        return family.first_norm(self.mark_time(tokens.unflatten(0, (-1, clips.shape[2]))))
 
     def mark_time(self, tokens: Tensor) -> Tensor:
         """Tell embedded tokens ``[B, T, N, C]`` which frame they are in. CLIP doesn't."""
@@ -89,24 +113,25 @@ class CLIPBackbone(nn.Module):
 
     def block(self, tokens: Tensor, index: int) -> Tensor:
         """Apply one block to tokens ``[B, T, N, C]``."""
-        return self.tower.transformer.resblocks[index](tokens.flatten(0, 1)).view_as(tokens)
+        return self.family.block(tokens.flatten(0, 1), index).view_as(tokens)
 
     def attend(self, normed: Tensor, index: int) -> Tensor:
         """Apply a block's attention along the third axis of ``[B, T, N, C]``."""
-        block = self.tower.transformer.resblocks[index]
-        return block.ls_1(block.attn(normed.flatten(0, 1))).reshape(normed.shape)
+        return self.family.parts(index).attend(normed.flatten(0, 1)).reshape(normed.shape)
 
     def add_mlp(self, tokens: Tensor, index: int) -> Tensor:
         """Apply the second half of a block."""
-        block = self.tower.transformer.resblocks[index]
-        return tokens + block.ls_2(block.mlp(block.ln_2(tokens)))
+        parts = self.family.parts(index)
+        return tokens + parts.mlp(parts.mlp_norm(tokens))
 
-    def _unmixed(self, tokens: Tensor) -> Tensor:
-        """Apply the last block as if each token attended to itself alone."""
-        block = self.tower.transformer.resblocks[-1]
-        weight, bias = block.attn.in_proj_weight, block.attn.in_proj_bias
-        values = F.linear(block.ln_1(tokens), weight[-self.width :], bias[-self.width :])
-        return self.add_mlp(tokens + block.ls_1(block.attn.out_proj(values)), -1)
-
-    def _project(self, tokens: Tensor) -> Tensor:
-        return self.tower.ln_post(tokens) @ self.tower.proj
+    def _patches(self, tokens: Tensor) -> Tensor:
+        """Map tokens ``[B, T, N, C]`` to embeddings ``[B, T, H, W, D]``."""
+        family = self.family
+        patches = tokens.flatten(0, 1)[:, family.prefix_tokens :]
+        if self.dense_patches:
+            patches = family.unmixed(patches)
+        patches = family.last_norm(patches).unflatten(1, family.grid_size)
+        if self.grid is not None:
+            maps = F.adaptive_avg_pool2d(rearrange(patches, 'f h w c -> f c h w'), self.grid)
+            patches = rearrange(maps, 'f c h w -> f h w c')
+        return family.project_patches(patches).unflatten(0, (-1, tokens.shape[1]))

@@ -51,6 +51,8 @@ class ForeignBackbone(nn.Module):
         self.standardise = nn.BatchNorm3d(channels, affine=False)
         self.projection = nn.Linear(channels, clip.embed_dim)
         self.takes_clips = takes_clips
+        # TSM and its kin take single frames, but shift features between a clip's segments.
+        self.sees_frames_alone = not takes_clips and not hasattr(self.tower, 'num_segments')
         self.frozen = frozen
         if frozen:
             self.tower.requires_grad_(False)

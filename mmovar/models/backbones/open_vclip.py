@@ -22,6 +22,8 @@ class OpenVCLIPBackbone(CLIPBackbone):
             zeros that take part in the softmax, as in Open-VCLIP's code.
     """
 
+    works_inside_blocks = True
+
     def __init__(
         self,
         clip: CLIPSource | Mapping[str, Any],
@@ -29,19 +31,19 @@ class OpenVCLIPBackbone(CLIPBackbone):
         frozen: bool = False,
         dense_patches: bool = False,
         recompute: bool = False,
+        grid: int | None = None,
     ) -> None:
-        super().__init__(clip, frozen, dense_patches, recompute)
+        super().__init__(clip, frozen, dense_patches, recompute, grid)
         self.mask_ends = mask_ends
 
     def block(self, tokens: Tensor, index: int) -> Tensor:
-        block = self.tower.transformer.resblocks[index]
-        attention = block.attn
+        parts = self.family.parts(index)
         queries, keys, values = rearrange(
-            F.linear(block.ln_1(tokens), attention.in_proj_weight, attention.in_proj_bias),
+            F.linear(parts.attention_norm(tokens), parts.qkv_weight, parts.qkv_bias),
             'b t n (three heads d) -> three b t heads n d',
             three=3,
-            heads=attention.num_heads,
+            heads=self.family.heads,
         )
         mixed = neighbour_attention(queries, keys, values, self.mask_ends)
-        mixed = attention.out_proj(rearrange(mixed, 'b t heads n d -> b t n (heads d)'))
-        return self.add_mlp(tokens + block.ls_1(mixed), index)
+        mixed = parts.output(rearrange(mixed, 'b t heads n d -> b t n (heads d)'))
+        return self.add_mlp(tokens + mixed, index)

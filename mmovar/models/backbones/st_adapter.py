@@ -15,13 +15,15 @@ from mmovar.registry import MODELS
 class STAdapterBackbone(CLIPBackbone):
     """An adapter before each block's MLP.
 
-    The last block has none there: no attention follows it, so it could never reach the class
-    token, and would be a weight without a gradient.
+    In CLIP the last block has none there: no attention follows it, so it could never reach the
+    class token, and would be a weight without a gradient.
 
     Args:
         hidden: The adapters' inner width.
         before_attention: Put another adapter before each block's attention.
     """
+
+    works_inside_blocks = True
 
     def __init__(
         self,
@@ -31,17 +33,22 @@ class STAdapterBackbone(CLIPBackbone):
         frozen: bool = True,
         dense_patches: bool = False,
         recompute: bool = False,
+        grid: int | None = None,
     ) -> None:
-        super().__init__(clip, frozen, dense_patches, recompute)
-        self.attention_adapters = nn.ModuleList(
-            STAdapter(self.width, hidden) if before_attention else nn.Identity()
-            for _ in range(self.depth)
-        )
-        self.mlp_adapters = nn.ModuleList(
-            [*(STAdapter(self.width, hidden) for _ in range(self.depth - 1)), nn.Identity()]
-        )
+        super().__init__(clip, frozen, dense_patches, recompute, grid)
+
+        def adapters(count: int) -> nn.ModuleList:
+            return nn.ModuleList(
+                STAdapter(self.width, hidden, self.family.prefix_tokens)
+                if index < count
+                else nn.Identity()
+                for index in range(self.depth)
+            )
+
+        self.attention_adapters = adapters(self.depth if before_attention else 0)
+        self.mlp_adapters = adapters(self.depth if self.family.reads_patches else self.depth - 1)
 
     def block(self, tokens: Tensor, index: int) -> Tensor:
         tokens = self.attention_adapters[index](tokens)
-        tokens = tokens + self.attend(self.tower.transformer.resblocks[index].ln_1(tokens), index)
+        tokens = tokens + self.attend(self.family.parts(index).attention_norm(tokens), index)
         return self.add_mlp(self.mlp_adapters[index](tokens), index)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from mmovar.errors import InputError
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.distillers.teacher import Teacher
+from mmovar.models.encoders.families import image_adapter
 from mmovar.models.features import Batch, FeatureRequest, TextFeatures, VideoFeatures
 from mmovar.models.parts import build_part
 from mmovar.registry import MODELS
@@ -40,11 +41,11 @@ class MultiLayerDistiller(nn.Module):
         recompute: bool = False,
     ) -> None:
         super().__init__()
-        blocks = clip.towers[0].transformer.resblocks
-        if not layers or not all(1 <= layer <= len(blocks) for layer in layers):
+        tower = image_adapter(clip.towers[0])
+        if not layers or not all(1 <= layer <= tower.depth for layer in layers):
             raise InputError(
                 f"The distiller's layers are {list(layers)}, but this CLIP's blocks run from 1 to "
-                f'{len(blocks)}. Set model.distiller.layers to some of those.'
+                f'{tower.depth}. Set model.distiller.layers to some of those.'
             )
         if teacher_fusion and not fusion:
             raise InputError('teacher_fusion needs a fusion for the student too.')
@@ -54,8 +55,8 @@ class MultiLayerDistiller(nn.Module):
         self.fusion = self.teacher_fusion = None
         if fusion:
             offered = dict(
-                width=blocks[0].attn.out_proj.in_features,
-                heads=blocks[0].attn.num_heads,
+                width=tower.width,
+                heads=tower.heads,
                 stages=len(self.request.layers),
                 recompute=recompute,
             )

@@ -1,4 +1,4 @@
-"""CLIP's text encoder."""
+"""The pre-trained text encoder."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmovar.models.clip_source import CLIPSource
+from mmovar.models.encoders.families import TextTower
+from mmovar.models.encoders.tokenizing import Tokenizer, clip_tokenizer, stored_tokenizer
 from mmovar.models.features import TextFeatures
-from mmovar.models.parts import run_block
 from mmovar.models.text_encoders.tokens import TokenizedPrompts, tokenize
 from mmovar.registry import MODELS
 from mmovar.structures import Vocabulary
@@ -36,12 +37,27 @@ class CLIPTextEncoder(nn.Module):
         train_tokens: bool = False,
     ) -> None:
         super().__init__()
-        self.tower = CLIPSource.of(clip).towers[1]
-        self.tower.requires_grad_(not frozen)
-        self.tower.token_embedding.requires_grad_(train_tokens and not frozen)
+        source = CLIPSource.of(clip)
+        self.tower = source.towers[1]
+        self.family.set_training(not frozen, train_tokens)
+        # As a buffer, the tokenizer is saved and loaded with the weights in any format.
+        self.tokenizer_file: Tensor
+        self.register_buffer('tokenizer_file', source.tokenizer_file())
+        self._tokenizer_record = source.tokenizer_record
         self.frozen = frozen
         self.recompute = recompute
         self._cache: dict[Hashable, Tensor] = {}
+
+    @property
+    def family(self) -> TextTower:
+        """The adapter through which the tower is run."""
+        return TextTower(self.tower)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        if self._tokenizer_record:
+            return stored_tokenizer(self._tokenizer_record, self.tokenizer_file)
+        return clip_tokenizer(self.tower.vocab_size)
 
     def train(self, mode: bool = True) -> 'CLIPTextEncoder':
         # Some writers, such as MMEngine's EMA, change weights without raising their versions.
@@ -54,11 +70,12 @@ class CLIPTextEncoder(nn.Module):
         device = self.tower.logit_scale.device
 
         def embed() -> Tensor:
-            tokens = tokenize(vocabulary.names, prompts, self.tower.context_length, device)
+            reading = self.tokenizer, self.family.context_length, self.family.needs_padding
+            tokens = tokenize(vocabulary.names, prompts, *reading, device)
             return self._embed_classes(tokens, len(vocabulary))
 
         if not self.frozen and (self.training or torch.is_grad_enabled()):
-            return TextFeatures(embed(), self.tower.logit_scale.exp())
+            return TextFeatures(embed(), self.tower.logit_scale.exp(), self.tower.logit_bias)
         weights = tuple(
             (weight.data_ptr(), weight.is_inference() or weight._version)
             for weight in self.parameters()
@@ -69,17 +86,11 @@ class CLIPTextEncoder(nn.Module):
             if len(self._cache) >= _MAX_CACHED:
                 self._cache.clear()
             self._cache[key] = embed()
-        return TextFeatures(self._cache[key], self.tower.logit_scale.exp())
+        return TextFeatures(self._cache[key], self.tower.logit_scale.exp(), self.tower.logit_bias)
 
     def encode(self, tokens: Tensor) -> Tensor:
         """Map tokens ``[P, length]`` to embeddings ``[P, D]``, not normalised."""
-        length = tokens.shape[1]
-        hidden = self.tower.token_embedding(tokens) + self.tower.positional_embedding[:length]
-        mask = self.tower.attn_mask[:length, :length]
-        for block in self.tower.transformer.resblocks:
-            hidden = run_block(block, hidden, None, None, mask, recompute=self.recompute)
-        ends = hidden.take_along_dim(tokens.argmax(dim=1)[:, None, None], dim=1)[:, 0]
-        return self.tower.ln_final(ends) @ self.tower.text_projection
+        return self.family.encode(tokens, self.recompute)
 
     def _embed_classes(self, prompts: TokenizedPrompts, classes: int) -> Tensor:
         embeddings = torch.cat([self.encode(tokens) for tokens in prompts.groups]).float()

@@ -2,11 +2,12 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import torch
-from open_clip.tokenizer import SimpleTokenizer
 from torch import Tensor
+
+from mmovar.models.encoders.tokenizing import Tokenizer
 
 _GROUP_SIZE = 128
 
@@ -16,8 +17,8 @@ class TokenizedPrompts:
     """A vocabulary's prompts, shortest first.
 
     Attributes:
-        groups: Tokens ``[prompts, length]``, each group cut after its longest prompt. CLIP's text
-            encoder is causal and reads out at the end token, so padding changes nothing.
+        groups: Tokens ``[prompts, length]``, each group cut after its longest prompt unless the
+            tower needs its padding.
         owners: The class of each prompt, in the groups' order.
     """
 
@@ -25,39 +26,33 @@ class TokenizedPrompts:
     owners: Tensor
 
 
-@cache
-def _tokenizer() -> SimpleTokenizer:
-    return SimpleTokenizer()
-
-
 @lru_cache(maxsize=64)
 @torch.inference_mode(False)  # Training may meet what testing cached.
 def tokenize(
     names: tuple[str, ...],
     prompts: tuple[tuple[str, ...], ...],
+    tokenizer: Tokenizer,
     context_length: int,
+    needs_padding: bool,
     device: torch.device,
 ) -> TokenizedPrompts:
     """Tokenize each class's prompts, and warn of those that the encoder can't read whole."""
-    tokenizer = _tokenizer()
-    owned = [(owner, prompt) for owner, texts in enumerate(prompts) for prompt in texts]
-    owners = torch.tensor([owner for owner, _ in owned])
-    # One token to spare shows which prompts overflow.
-    tokens = tokenizer([prompt for _, prompt in owned], context_length + 1)
-    too_long = tokens[:, -1] == tokenizer.eot_token_id
-    for owner in owners[too_long].unique().tolist():
-        warnings.warn(
-            f"A prompt for the class {names[owner]!r} is longer than the text encoder's "
-            f'{context_length} tokens, and its end is cut off. Shorten it.',
-            stacklevel=2,
-        )
-    tokens = tokens[:, :-1]
-    tokens[too_long, -1] = tokenizer.eot_token_id
-    lengths, order = (tokens.argmax(dim=1) + 1).sort(stable=True)
-    groups = tuple(
-        tokens[rows, : group_lengths[-1]].to(device)
-        for rows, group_lengths in zip(
-            order.split(_GROUP_SIZE), lengths.split(_GROUP_SIZE), strict=True
-        )
-    )
-    return TokenizedPrompts(groups, owners[order].to(device))
+    rows = []
+    for owner, texts in enumerate(prompts):
+        encoded = [tokenizer.encode(text) for text in texts]
+        if any(len(ids) > context_length for ids in encoded):
+            warnings.warn(
+                f"A prompt for the class {names[owner]!r} is longer than the text encoder's "
+                f'{context_length} tokens, and its end is cut off. Shorten it.',
+                stacklevel=2,
+            )
+        rows += [(owner, ids[:-1][: context_length - 1] + ids[-1:]) for ids in encoded]
+    rows.sort(key=lambda row: len(row[1]))
+    groups = []
+    for start in range(0, len(rows), _GROUP_SIZE):
+        group = [ids for _, ids in rows[start : start + _GROUP_SIZE]]
+        length = context_length if needs_padding else len(group[-1])
+        padded = [ids + [tokenizer.pad_id] * (length - len(ids)) for ids in group]
+        groups.append(torch.tensor(padded, device=device))
+    owners = torch.tensor([owner for owner, _ in rows], device=device)
+    return TokenizedPrompts(tuple(groups), owners)

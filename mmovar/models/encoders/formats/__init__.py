@@ -1,0 +1,1 @@
+"""A file for each format in which pre-trained weights are kept."""
