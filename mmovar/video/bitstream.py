@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 
@@ -43,18 +43,11 @@ def packet_classifier(decoder: av.VideoCodecContext) -> Callable[[av.Packet], Pa
     return partial(_classify_by_units, syntax, (setup[syntax.length_size_byte] & 3) + 1)
 
 
-def is_interlaced(decoder: av.VideoCodecContext, first: av.Packet) -> bool:
+def is_interlaced(decoder: av.VideoCodecContext, first: av.VideoFrame) -> bool:
     """Whether the stream's packets may be half frames."""
-    codec = decoder.codec.canonical_name
-    if codec not in _NAL_SYNTAX:
-        return False
-    if (order := getattr(decoder, 'field_order', None)) is not None:
-        return order not in _UNKNOWN_OR_PROGRESSIVE
     # PyAV 17, the last for Python 3.10, tells only by a decoded frame.
-    spare: Any = av.CodecContext.create(codec, 'r')
-    spare.extradata = decoder.extradata
-    frames = spare.decode(av.Packet(bytes(first))) + spare.decode(None)
-    return not frames or frames[0].interlaced_frame
+    stated = getattr(decoder, 'field_order', 0) not in _UNKNOWN_OR_PROGRESSIVE
+    return decoder.codec.canonical_name in _NAL_SYNTAX and (stated or first.interlaced_frame)
 
 
 def _classify_by_flag(packet: av.Packet) -> PacketKind:

@@ -105,14 +105,17 @@ def build_index(source: Source) -> PacketIndex | None:
             kind = classify(packet)
             if kind is PacketKind.UNSOUND or packet.pts is None or packet.is_corrupt:
                 return None
-            if not times and is_interlaced(decoder, packet):
-                return None
+            if not times:
+                source.decode_first(packet)
             if kind is PacketKind.ENTRY:
                 entries.append(len(times))
             times.append(packet.pts)
             # An edit list hides frames that later ones still refer to.
             shown.append(not packet.is_discard)
     except (av.FFmpegError, OSError):
+        return None
+    # Sound packets can still be encrypted, or of a profile that the decoder lacks.
+    if not source.first or source.first.is_corrupt or is_interlaced(decoder, source.first):
         return None
     if not entries or entries[0] != 0 or not any(shown):
         return None

@@ -1,5 +1,6 @@
 """From a decoded frame to the picture that a player shows."""
 
+from fractions import Fraction
 from typing import Any
 
 import av
@@ -9,7 +10,6 @@ from av.video.reformatter import VideoReformatter
 
 from mmovar.errors import InputError
 from mmovar.video.container import check_frame_size
-from mmovar.video.source import Source
 
 Shape = tuple[int, int]
 
@@ -36,12 +36,27 @@ def scale_picture(picture: np.ndarray, shape: Shape, scaler: VideoReformatter) -
 class Display:
     """Turns one video's frames upright and into RGB in square pixels, all of one size.
 
+    Args:
+        path: The video's name, for errors.
+        frame: Its first frame. A stream may state its orientation there and nowhere else.
+        stored: The (height, width) in its header, with 0 where that says nothing.
+        pixel_aspect: A stored pixel's width over its height.
+
     Attributes:
         shape: The (height, width) at which a player would show the video.
     """
 
-    def __init__(self, source: Source, frame: av.VideoFrame) -> None:
-        self._path = source.path
+    def __init__(
+        self,
+        path: Any,
+        frame: av.VideoFrame,
+        stored: Shape = (0, 0),
+        pixel_aspect: Fraction | None = None,
+    ) -> None:
+        if not isinstance(path, str):  # A Source.
+            stored, pixel_aspect = (path.height, path.width), path.stream.sample_aspect_ratio
+            path = path.path
+        self._path = path
         self._scaler = VideoReformatter()
         # The display matrix maps (x, y) to (ax + cy, bx + dy).
         matrix: Any = frame.side_data.get('DISPLAYMATRIX')
@@ -50,10 +65,9 @@ class Display:
         down, across = (b, c) if self._sideways else (d, a)
         self._mirrored_axes = tuple(axis for axis, sign in enumerate((down, across)) if sign < 0)
 
-        pixel_aspect = source.stream.sample_aspect_ratio or 1
-        height = source.height or frame.height
-        width = max(round((source.width or frame.width) * pixel_aspect), 1)
-        check_frame_size(source.path, width, height)
+        height = stored[0] or frame.height
+        width = max(round((stored[1] or frame.width) * (pixel_aspect or 1)), 1)
+        check_frame_size(path, width, height)
         self.shape = (width, height) if self._sideways else (height, width)
 
     def shape_at(self, short_side: int | None) -> Shape:

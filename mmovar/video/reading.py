@@ -15,7 +15,7 @@ from mmovar.errors import InputError
 from mmovar.video.errors import FrameIndexError
 from mmovar.video.files import StrPath
 from mmovar.video.index import MisleadingIndex, build_index
-from mmovar.video.picture import Display, Shape
+from mmovar.video.picture import Shape
 from mmovar.video.source import DEFAULT_RATE, Source, open_source
 
 _FRAMES_TO_MEASURE_RATE = 30
@@ -54,8 +54,8 @@ def probe(path: StrPath) -> VideoInfo:
     """Check that a file opens and that its first frame decodes."""
     with open_source(path) as source:
         frames = source.frames()
-        first_time, first = next(frames)
-        height, width = Display(source, first).shape
+        first_time, _ = next(frames)
+        height, width = source.display.shape
         rate = source.stated_rate
         if rate is None:
             times = [first_time, *(time for time, _ in islice(frames, _FRAMES_TO_MEASURE_RATE))]
@@ -68,10 +68,8 @@ def probe(path: StrPath) -> VideoInfo:
 
 def count_frames(path: StrPath) -> int:
     """Count the frames that a player would show. The count in the header is never used."""
-    with open_source(path) as source, suppress(MisleadingIndex):
+    with open_source(path) as source:
         if index := build_index(source):
-            # Sound packets can still be encrypted, or of a profile that the decoder lacks.
-            list(index.fetch([0]))
             return len(index)
     with open_source(path) as source:
         return sum(1 for _ in source.frames())
@@ -127,9 +125,8 @@ def read_sample(
 def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[float, np.ndarray]]:
     """Yield each frame ``[H, W, 3]`` after its time in seconds from the first, in flat memory."""
     with open_source(path) as source:
-        display = None
         for time, frame in source.frames():
-            display = display or Display(source, frame)
+            display = source.display
             yield float(time), display.show(frame, display.shape_at(short_side)).copy()
 
 
@@ -175,7 +172,7 @@ def _show(
         if number not in rows:
             continue
         if display is None:
-            display = Display(source, frame)
+            display = source.display
             shape = display.shape_at(short_side)
             pictures = np.empty((len(numbers), *shape, 3), np.uint8)
         pictures[rows[number]] = display.show(frame, shape)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import av
 from av.container import InputContainer
@@ -13,6 +14,7 @@ from av.container import InputContainer
 from mmovar.video.container import open_stream
 from mmovar.video.errors import VideoError, VideoWarning
 from mmovar.video.files import StrPath
+from mmovar.video.picture import Display
 
 DEFAULT_RATE = Fraction(25)
 # A stream with no rate of its own reports its clock's, which ticks in milliseconds or faster.
@@ -24,7 +26,7 @@ _LONGEST_BROADCAST_GAP = 10
 
 @dataclass
 class Source:
-    """A video stream, and its frame size as stored."""
+    """A video stream, its frame size as stored, and its first frame once that is decoded."""
 
     path: str
     container: InputContainer
@@ -33,6 +35,13 @@ class Source:
     height: int
     cut_short: bool
     warned: bool = False
+    first: av.VideoFrame | None = None
+
+    @cached_property
+    def display(self) -> Display:
+        assert self.first is not None
+        stored = self.height, self.width
+        return Display(self.path, self.first, stored, self.stream.sample_aspect_ratio)
 
     @property
     def stated_rate(self) -> Fraction | None:
@@ -53,6 +62,14 @@ class Source:
         for packet in self.container.demux(self.stream):
             if packet.size and not (packet.is_corrupt and self.cut_short):
                 yield packet
+
+    def decode_first(self, packet: av.Packet) -> None:
+        """Set `first` from the opening packet, even if it is hidden, and reset the decoder."""
+        shown = av.Packet(packet.size)
+        shown.update(bytes(packet))
+        frames = [*(self._try_decode(shown) or ()), *(self._try_decode(None) or ())]
+        self.stream.codec_context.flush_buffers()
+        self.first = frames[0] if frames else None
 
     def estimate_length(self) -> int:
         """Guess the number of frames, at least 1, from the packets. This uses them up."""
@@ -77,7 +94,7 @@ class Source:
             if step > _LONGEST_BROADCAST_GAP and format_name in _BROADCAST_FORMATS:
                 step = usual_step
             time = Fraction(0) if time is None else time + step
-            previous = stamp
+            previous, self.first = stamp, self.first or frame
             yield time, frame
         if time is None:
             fault = 'cut short' if self.cut_short else 'damaged, encrypted or without frames'
@@ -103,7 +120,9 @@ class Source:
     def _decode_packets(self) -> Iterator[list[av.VideoFrame] | None]:
         """Yield each packet's frames, or None where the file can't be read."""
         try:
-            for packet in self.packets():
+            for position, packet in enumerate(self.packets()):
+                if position == 0 and packet.is_discard:
+                    self.decode_first(packet)
                 yield self._try_decode(packet)
         except (av.FFmpegError, OSError):
             yield None

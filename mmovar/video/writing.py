@@ -16,7 +16,6 @@ from mmovar.atomic import replacing
 from mmovar.errors import InputError
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
-from mmovar.video.picture import Display
 from mmovar.video.reading import probe
 from mmovar.video.source import open_source
 
@@ -58,7 +57,7 @@ def _small_frames(path: StrPath, short_side: int) -> Iterator[tuple[Fraction, np
         display = None
         for time, frame in source.frames():
             if display is None:
-                display = Display(source, frame)
+                display = source.display
                 shape = display.shape_at(min(short_side, *display.shape))
                 # Even sides allow subsampled colour, which decodes twice as fast.
                 height, width = (side if side == min(shape) else side + side % 2 for side in shape)

@@ -15,6 +15,6 @@ def test_interlacing_is_found_with_and_without_the_decoders_field_order(interlac
         frame = av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), np.uint8))
         container.mux(stream.encode(frame) + stream.encode(None))
     with av.open(tmp_path / 'clip.mp4') as container:
-        decoder, first = container.streams.video[0].codec_context, next(container.demux())
-        older = SimpleNamespace(codec=decoder.codec, extradata=decoder.extradata)
+        decoder, first = container.streams.video[0].codec_context, next(container.decode())
+        older = SimpleNamespace(codec=decoder.codec)
         assert is_interlaced(decoder, first) == is_interlaced(older, first) == interlaced
