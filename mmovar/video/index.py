@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from mmovar.video.bitstream import PacketKind, is_interlaced, packet_classifier
+from mmovar.video.picture import Display
 from mmovar.video.source import Source
 
 # These store a display time for each packet. Elsewhere FFmpeg guesses some, or can't seek by them.
@@ -37,6 +38,10 @@ class PacketIndex:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def display(self) -> Display:
+        return self.source.display
 
     @property
     def rate(self) -> Fraction:

@@ -17,22 +17,6 @@ Shape = tuple[int, int]
 _MILD_REDUCTION = 1.5
 
 
-def scaled_shape(shape: Shape, short_side: int | None) -> Shape:
-    """Give the (height, width) of the same proportions with this short side."""
-    if short_side is None:
-        return shape
-    if short_side < 1:
-        raise InputError(f'short_side is {short_side}; give a number of pixels, or None.')
-    height, width = (int(side * short_side / min(shape) + 0.5) for side in shape)
-    return height, width
-
-
-def scale_picture(picture: np.ndarray, shape: Shape, scaler: VideoReformatter) -> np.ndarray:
-    """Scale an RGB picture ``[H, W, 3]`` with the filter that decoded frames get."""
-    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format='rgb24')
-    return _to_rgb(frame, shape, scaler)
-
-
 class Display:
     """Turns one video's frames upright and into RGB in square pixels, all of one size.
 
@@ -71,7 +55,12 @@ class Display:
         self.shape = (width, height) if self._sideways else (height, width)
 
     def shape_at(self, short_side: int | None) -> Shape:
-        height, width = scaled_shape(self.shape, short_side)
+        """Give the (height, width) of the same proportions with this short side."""
+        if short_side is None:
+            return self.shape
+        if short_side < 1:
+            raise InputError(f'short_side is {short_side}; give a number of pixels, or None.')
+        height, width = (int(side * short_side / min(self.shape) + 0.5) for side in self.shape)
         check_frame_size(self._path, width, height)
         return height, width
 

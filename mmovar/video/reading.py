@@ -3,8 +3,9 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,11 +15,13 @@ import numpy as np
 from mmovar.errors import InputError
 from mmovar.video.errors import FrameIndexError
 from mmovar.video.files import StrPath
-from mmovar.video.index import MisleadingIndex, build_index
-from mmovar.video.picture import Shape
+from mmovar.video.index import MisleadingIndex, PacketIndex, build_index
+from mmovar.video.picture import Display, Shape
 from mmovar.video.source import DEFAULT_RATE, Source, open_source
+from mmovar.video.stills import Stills
 
 _FRAMES_TO_MEASURE_RATE = 30
+_Numbered = Iterable[tuple[int, av.VideoFrame]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,19 @@ class Sample(NamedTuple):
     original_shape: Shape
 
 
+class Frame(NamedTuple):
+    """A decoded frame, and the seconds at which it comes on the screen and leaves it."""
+
+    time: Fraction
+    end: Fraction
+    decoded: av.VideoFrame
+    display: Display
+
+    def picture(self, short_side: int | None) -> np.ndarray:
+        """Convert it to ``[H, W, 3]``, which may cost more than decoding did."""
+        return self.display.show(self.decoded, self.display.shape_at(short_side)).copy()
+
+
 def probe(path: StrPath) -> VideoInfo:
     """Check that a file opens and that its first frame decodes."""
     with open_source(path) as source:
@@ -68,8 +84,8 @@ def probe(path: StrPath) -> VideoInfo:
 
 def count_frames(path: StrPath) -> int:
     """Count the frames that a player would show. The count in the header is never used."""
-    with open_source(path) as source:
-        if index := build_index(source):
+    with _open_index(path) as index:
+        if index:
             return len(index)
     with open_source(path) as source:
         return sum(1 for _ in source.frames())
@@ -86,48 +102,76 @@ def read_frames(path: StrPath, indices: Iterable[int]) -> np.ndarray:
     if min(numbers) < 0:
         raise FrameIndexError(path, f'there is no frame {min(numbers)}: frames count from 0.')
 
-    with open_source(path) as source, suppress(MisleadingIndex):
-        if index := build_index(source):
+    with _open_index(path) as index:
+        if index:
             _check_range(path, max(numbers), len(index))
-            return _show(source, index.fetch(sorted(set(numbers))), numbers, None)[0]
+            return _show(index, index.fetch(sorted(set(numbers))), numbers, None)
     with open_source(path) as source:
-        return _show(source, _decode_until(source, max(numbers)), numbers, None)[0]
+        return _show(source, _decode_until(source, max(numbers)), numbers, None)
 
 
 def read_sample(
-    path: StrPath, choose: Callable[[int, float], np.ndarray], short_side: int | None
+    video: StrPath | np.ndarray,
+    choose: Callable[[int, float], np.ndarray],
+    short_side: int | None,
+    fps: float | None = None,
 ) -> Sample:
-    """Read and scale the frames that ``choose(total_frames, fps)`` picks."""
-    with open_source(path) as source, suppress(MisleadingIndex):
-        if index := build_index(source):
-            fps = float(index.rate)
-            indices = choose(len(index), fps)
-            decoded = index.fetch(np.unique(indices).tolist())
-            frames, shape = _show(source, decoded, indices.tolist(), short_side)
-            return Sample(frames, indices, len(index), fps, shape)
+    """Read and scale the frames that ``choose(total_frames, fps)`` picks.
 
+    ``fps`` is the rate of a video that states none: an array of frames.
+    """
+
+    def sample(reader: Source | PacketIndex | Stills, decoded: _Numbered, total: int) -> Sample:
+        frames = _show(reader, decoded, indices.tolist(), short_side)
+        return Sample(frames, indices, total, rate, reader.display.shape)
+
+    with _open_index(video, fps) as index:
+        if index:
+            rate = float(index.rate)
+            indices = choose(len(index), rate)
+            return sample(index, index.fetch(np.unique(indices).tolist()), len(index))
+
+    assert not isinstance(video, np.ndarray)
     # Only decoding gives the true length. If the packets foretell it, that one pass is enough.
-    with open_source(path) as source:
+    with open_source(video) as source:
         expected = source.estimate_length(), float(source.stated_rate or DEFAULT_RATE)
     indices = choose(*expected)
-    with open_source(path) as source:
-        total, fps, kept = _count_and_keep(source, set(indices.tolist()))
-        if (total, fps) == expected:
-            frames, shape = _show(source, kept, indices.tolist(), short_side)
-            return Sample(frames, indices, total, fps, shape)
-    indices = choose(total, fps)
-    with open_source(path) as source:
-        decoded = _decode_until(source, indices.max())
-        frames, shape = _show(source, decoded, indices.tolist(), short_side)
-        return Sample(frames, indices, total, fps, shape)
+    with open_source(video) as source:
+        total, rate, kept = _count_and_keep(source, set(indices.tolist()))
+        if (total, rate) == expected:
+            return sample(source, kept, total)
+    indices = choose(total, rate)
+    with open_source(video) as source:
+        return sample(source, _decode_until(source, indices.max()), total)
 
 
 def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[float, np.ndarray]]:
     """Yield each frame ``[H, W, 3]`` after its time in seconds from the first, in flat memory."""
+    for frame in timed_frames(path):
+        yield float(frame.time), frame.picture(short_side)
+
+
+def timed_frames(path: StrPath) -> Iterator[Frame]:
+    """Yield every frame, at least one."""
     with open_source(path) as source:
-        for time, frame in source.frames():
-            display = source.display
-            yield float(time), display.show(frame, display.shape_at(short_side)).copy()
+        frames = source.frames()
+        time, shown = next(frames)
+        for end, following in frames:
+            yield Frame(time, end, shown, source.display)
+            time, shown = end, following
+        yield Frame(time, time + source.usual_step, shown, source.display)
+
+
+@contextmanager
+def _open_index(
+    video: StrPath | np.ndarray, fps: float | None = None
+) -> Iterator[PacketIndex | Stills | None]:
+    """Give access to frames by number, or None. An index that misleads ends the block."""
+    if isinstance(video, np.ndarray):
+        yield Stills('', len(video), video.__getitem__, fps)
+    else:
+        with open_source(video) as source, suppress(MisleadingIndex):
+            yield build_index(source)
 
 
 def _check_range(path: StrPath, number: int, total: int) -> None:
@@ -137,7 +181,7 @@ def _check_range(path: StrPath, number: int, total: int) -> None:
         )
 
 
-def _decode_until(source: Source, last: int) -> Iterator[tuple[int, av.VideoFrame]]:
+def _decode_until(source: Source, last: int) -> _Numbered:
     for number, (_, frame) in enumerate(source.frames()):
         yield number, frame
         if number == last:
@@ -145,9 +189,7 @@ def _decode_until(source: Source, last: int) -> Iterator[tuple[int, av.VideoFram
     _check_range(source.path, last, number + 1)
 
 
-def _count_and_keep(
-    source: Source, wanted: set[int]
-) -> tuple[int, float, list[tuple[int, av.VideoFrame]]]:
+def _count_and_keep(source: Source, wanted: set[int]) -> tuple[int, float, _Numbered]:
     """Decode to the end, and give the number of frames, their rate, and the wanted ones."""
     total, kept = 0, []
     for number, (time, frame) in enumerate(source.frames()):
@@ -158,23 +200,18 @@ def _count_and_keep(
 
 
 def _show(
-    source: Source,
-    decoded: Iterable[tuple[int, av.VideoFrame]],
-    numbers: list[int],
-    short_side: int | None,
-) -> tuple[np.ndarray, Shape]:
-    """Convert the wanted frames, each once. Give ``[T, H, W, 3]`` and the unscaled shape."""
+    reader: Source | PacketIndex | Stills, decoded: _Numbered, numbers: list[int], side: int | None
+) -> np.ndarray:
+    """Convert the wanted frames, each once, to ``[T, H, W, 3]`` with this short side."""
     rows = defaultdict(list)
     for row, number in enumerate(numbers):
         rows[number].append(row)
-    display = None
+    pictures = None
     for number, frame in decoded:
-        if number not in rows:
-            continue
-        if display is None:
-            display = source.display
-            shape = display.shape_at(short_side)
-            pictures = np.empty((len(numbers), *shape, 3), np.uint8)
-        pictures[rows[number]] = display.show(frame, shape)
-    assert display is not None
-    return pictures, display.shape
+        if number in rows:
+            if pictures is None:
+                shape = reader.display.shape_at(side)
+                pictures = np.empty((len(numbers), *shape, 3), np.uint8)
+            pictures[rows[number]] = reader.display.show(frame, shape)
+    assert pictures is not None
+    return pictures

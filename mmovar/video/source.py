@@ -49,6 +49,10 @@ class Source:
         rates = (self.stream.guessed_rate, self.stream.average_rate)
         return next((rate for rate in rates if rate and rate < _CLOCK_RATE), None)
 
+    @property
+    def usual_step(self) -> Fraction:
+        return 1 / (self.stated_rate or DEFAULT_RATE)
+
     def mean_rate(self, num_frames: int, span: Fraction) -> Fraction:
         """Give the rate of frames whose first and last lie ``span`` seconds apart."""
         stated = self.stated_rate
@@ -83,7 +87,7 @@ class Source:
     def frames(self) -> Iterator[tuple[Fraction, av.VideoFrame]]:
         """Yield every frame, at least one, with its time in seconds. Times rise from 0."""
         format_name = self.container.format.name
-        usual_step = 1 / (self.stated_rate or DEFAULT_RATE)
+        usual_step = self.usual_step
         time, previous = None, None
         for frame in self._decode():
             # AVI stores no display times, but its frames leave the decoder in step with packets.

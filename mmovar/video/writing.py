@@ -16,8 +16,7 @@ from mmovar.atomic import replacing
 from mmovar.errors import InputError
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
-from mmovar.video.reading import probe
-from mmovar.video.source import open_source
+from mmovar.video.reading import probe, timed_frames
 
 _FOR_VIEWING = {'crf': '18', 'preset': 'veryfast'}
 # Any frame is then a few cheap steps from a key frame.
@@ -53,15 +52,11 @@ def _exact_rate(fps: float) -> Fraction:
 
 
 def _small_frames(path: StrPath, short_side: int) -> Iterator[tuple[Fraction, np.ndarray]]:
-    with open_source(path) as source:
-        display = None
-        for time, frame in source.frames():
-            if display is None:
-                display = source.display
-                shape = display.shape_at(min(short_side, *display.shape))
-                # Even sides allow subsampled colour, which decodes twice as fast.
-                height, width = (side if side == min(shape) else side + side % 2 for side in shape)
-            yield time, display.show(frame, (height, width))
+    for time, _, decoded, display in timed_frames(path):
+        shape = display.shape_at(min(short_side, *display.shape))
+        # Even sides allow subsampled colour, which decodes twice as fast.
+        height, width = (side if side == min(shape) else side + side % 2 for side in shape)
+        yield time, display.show(decoded, (height, width))
 
 
 def _encode(

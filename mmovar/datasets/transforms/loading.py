@@ -1,17 +1,16 @@
 """Sampling, decoding and scaling in one step, so that no frame is decoded twice or in vain."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from mmovar.datasets.transforms.base import ClipTransform
 from mmovar.errors import InputError
 from mmovar.registry import TRANSFORMS
-from mmovar.video.picture import scale_picture, scaled_shape
-from mmovar.video.reading import Sample, read_sample
-from mmovar.video.sampling import STRIDE_FPS, sample_indices
+from mmovar.video.reading import read_sample
+from mmovar.video.sampling import sample_indices
+from mmovar.video.stills import frame_array
 
 
 @TRANSFORMS.register_module()
@@ -63,12 +62,11 @@ class LoadClip(ClipTransform):
                 rng=rng,
             ).ravel()
 
-        if results.get('filename') is not None:
-            sample = read_sample(results['filename'], choose, short_side)
-        elif 'frames' in results:
-            sample = _sample_array(results['frames'], results.get('fps'), choose, short_side)
-        else:
-            raise InputError("LoadClip: the sample has neither a 'filename' nor 'frames'.")
+        if (video := results.get('filename')) is None:
+            if 'frames' not in results:
+                raise InputError("LoadClip: the sample has neither a 'filename' nor 'frames'.")
+            video = frame_array(results['frames'])
+        sample = read_sample(video, choose, short_side, results.get('fps'))
         results.update(
             imgs=list(sample.frames),
             img_shape=sample.frames.shape[1:3],
@@ -100,25 +98,3 @@ class LoadClip(ClipTransform):
         assert rng is not None
         low, high = self.short_side
         return int(rng.integers(low, high + 1))
-
-
-def _sample_array(
-    frames: np.ndarray,
-    fps: float | None,
-    choose: Callable[[int, float], np.ndarray],
-    short_side: int | None,
-) -> Sample:
-    frames = np.asarray(frames)
-    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
-        raise InputError(
-            f'The frames are {frames.dtype} {list(frames.shape)}; '
-            'give at least one, as uint8 RGB [N, H, W, 3].'
-        )
-    fps = STRIDE_FPS if fps is None else fps
-    if not 0 < fps < np.inf:
-        raise InputError(f"The frames' fps is {fps}; give a rate above 0.")
-    indices = choose(len(frames), fps)
-    original_shape = frames.shape[1], frames.shape[2]
-    shape, scaler = scaled_shape(original_shape, short_side), VideoReformatter()
-    pictures = np.stack([scale_picture(frames[index], shape, scaler) for index in indices])
-    return Sample(pictures, indices, len(frames), float(fps), original_shape)
