@@ -15,6 +15,7 @@ from av.stream import Discard, Disposition
 
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
+from mmovar.video.segments import split_segment
 
 MAX_FRAME_PIXELS = 8192 * 8192
 
@@ -38,7 +39,7 @@ _CAUSES = {
     ),
     rb'(?i)<!doctype html|<html': f'this is a web page (HTML), not a video. {_DOWNLOAD_AGAIN}',
     rb'\Aversion https://git-lfs': 'this is a Git LFS pointer, not a video. Run `git lfs pull`.',
-    rb'\A(\x89PNG|\xff\xd8\xff)': 'this is a still picture, not a video.',
+    rb'\A(\x89PNG|\xff\xd8\xff)': 'this is a still picture, not a video. Name a folder of them.',
     rb'': 'this is not a video in a known format, or its header is damaged.',
 }
 
@@ -80,14 +81,16 @@ def check_frame_size(path: StrPath, width: int, height: int) -> None:
 
 
 def _open_file(path: StrPath) -> BinaryIO:
+    file = split_segment(path)[0]
     try:
-        mode = Path(path).stat().st_mode
+        mode = Path(file).stat().st_mode
         if stat.S_ISREG(mode):
-            return _VideoFile(io.FileIO(path))
+            return _VideoFile(io.FileIO(file))
     except FileNotFoundError:
-        if re.match(r'\w\w+:/', os.fspath(path)):
+        if re.match(r'\w\w+:/', file):
             raise VideoError(path, 'this is a URL, not a local file. Download it first.') from None
-        raise VideoError(path, 'no such file.') from None
+        hint = ' A segment is named PATH#t=START,END, in seconds.' if '#t=' in file else ''
+        raise VideoError(path, f'no such file.{hint}') from None
     except (OSError, ValueError) as error:
         raise VideoError(path, f"the file can't be opened ({error}).") from error
     kind = 'a folder' if stat.S_ISDIR(mode) else 'a pipe or a device'

@@ -1,20 +1,24 @@
 """Counting and fetching frames without decoding the rest, in files whose packets allow it."""
 
+import math
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import dropwhile, islice
+from itertools import chain, dropwhile, islice
 
 import av
 import numpy as np
 
 from mmovar.video.bitstream import PacketKind, is_interlaced, packet_classifier
 from mmovar.video.picture import Display
+from mmovar.video.segments import keep_segment, segment_bounds
 from mmovar.video.source import Source
 
 # These store a display time for each packet. Elsewhere FFmpeg guesses some, or can't seek by them.
 _TIMED_FORMATS = ('mov', 'matroska')
+# Twice as many frames as H.264 and HEVC may store before one that is shown earlier.
+_REORDERING = 32
 
 
 class MisleadingIndex(Exception):
@@ -23,7 +27,7 @@ class MisleadingIndex(Exception):
 
 @dataclass(frozen=True)
 class PacketIndex:
-    """Where each frame lies. A position counts packets in stored order.
+    """Where each frame lies. A position counts the scanned packets in stored order.
 
     Attributes:
         stamps: The display timestamp at each position.
@@ -45,9 +49,14 @@ class PacketIndex:
 
     @property
     def rate(self) -> Fraction:
-        first, last = self.stamps[self.positions[[0, -1]]].tolist()
-        time_base = self.source.stream.time_base or Fraction(0)
-        return self.source.mean_rate(len(self), (last - first) * time_base)
+        return self.source.mean_rate(len(self), self.time_of(len(self) - 1))
+
+    def time_of(self, number: int) -> Fraction:
+        """Give the time at which a frame is shown, or for one past the last, the end."""
+        if number == len(self):
+            return self.time_of(number - 1) + self.source.usual_step
+        first, stamp = self.stamps[self.positions[[0, number]]].tolist()
+        return (stamp - first) * (self.source.stream.time_base or Fraction(0))
 
     def fetch(self, numbers: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         """Yield the frames of these distinct, rising numbers, or raise `MisleadingIndex`."""
@@ -99,18 +108,25 @@ def build_index(source: Source) -> PacketIndex | None:
     """Scan the packets, or give None unless each is one whole frame with a time of its own."""
     decoder = source.stream.codec_context
     classify = packet_classifier(decoder)
-    if not classify or source.cut_short:
+    tick, bounds = source.stream.time_base, segment_bounds(source.path)
+    if not classify or not tick or source.cut_short:
         return None
     if not source.container.format.name.startswith(_TIMED_FORMATS):
         return None
 
     times, entries, shown = array('q'), array('q'), array('b')
     try:
-        for packet in source.packets():
+        packets = source.packets()
+        if bounds:
+            if (origin := next(source.uncut_frames())[1].pts) is None:
+                return None
+            start, end = (origin + max(math.floor(time / tick), 0) for time in bounds)
+            packets = _packets_around(source, classify, origin, start, end)
+        for packet in packets:
             kind = classify(packet)
             if kind is PacketKind.UNSOUND or packet.pts is None or packet.is_corrupt:
                 return None
-            if not times:
+            if not times and not bounds:
                 source.decode_first(packet)
             if kind is PacketKind.ENTRY:
                 entries.append(len(times))
@@ -122,12 +138,17 @@ def build_index(source: Source) -> PacketIndex | None:
     # Sound packets can still be encrypted, or of a profile that the decoder lacks.
     if not source.first or source.first.is_corrupt or is_interlaced(decoder, source.first):
         return None
-    if not entries or entries[0] != 0 or not any(shown):
+    if not entries or entries[0] != 0:
         return None
 
     stamps, starts = np.asarray(times), np.asarray(entries)
     order = np.argsort(stamps, kind='stable')
     positions = order[np.asarray(shown, dtype=bool)[order]]
+    if bounds:
+        # What is shown before the entry lies before the segment too.
+        positions = positions[stamps[positions] >= stamps[0]]
+    if not len(positions):
+        return None
     repeats_a_time = (np.diff(stamps[order]) == 0).any()
     lacks_references = stamps[positions[0]] < stamps[0]
     clock_runs_back = (np.diff(stamps[starts]) < 0).any()
@@ -135,4 +156,31 @@ def build_index(source: Source) -> PacketIndex | None:
     hides_reordering = decoder.has_b_frames and (np.diff(stamps) > 0).all()
     if repeats_a_time or lacks_references or clock_runs_back or hides_reordering:
         return None
+    if bounds:
+        timed = (((int(stamps[at]) - origin) * tick, at) for at in positions)
+        positions = np.array([at for _, at in keep_segment(source.path, timed, source.usual_step)])
     return PacketIndex(source, stamps, positions, starts)
+
+
+def _packets_around(
+    source: Source, classify: Callable[[av.Packet], PacketKind], origin: int, start: int, end: int
+) -> Iterator[av.Packet]:
+    """Yield packets from an entry no later than the stamp ``start``, until well past ``end``."""
+    target, lead = start, math.ceil(1 / (source.stream.time_base or 1))
+    while True:
+        source.container.seek(target, stream=source.stream)
+        packets = source.packets()
+        first = next(packets, None)
+        # A seek may land late, or on a key frame that still refers to earlier ones.
+        is_early = first is not None and first.pts is not None and first.pts <= start
+        if first is not None and is_early and classify(first) is PacketKind.ENTRY:
+            break
+        if target == origin:
+            return
+        target, lead = max(target - lead, origin), 2 * lead
+    beyond = 0
+    for packet in chain([first], packets):
+        yield packet
+        beyond += packet.pts is not None and packet.pts > end
+        if beyond > _REORDERING:
+            return

@@ -15,8 +15,10 @@ import numpy as np
 from mmovar.errors import InputError
 from mmovar.video.errors import FrameIndexError
 from mmovar.video.files import StrPath
+from mmovar.video.folders import is_folder, open_folder
 from mmovar.video.index import MisleadingIndex, PacketIndex, build_index
 from mmovar.video.picture import Display, Shape
+from mmovar.video.segments import split_segment
 from mmovar.video.source import DEFAULT_RATE, Source, open_source
 from mmovar.video.stills import Stills
 
@@ -33,7 +35,7 @@ class VideoInfo:
         height: Likewise.
         fps: The nominal frame rate.
         duration: In seconds, or None where the header has none.
-        codec: FFmpeg's name for it, such as ``h264``.
+        codec: FFmpeg's name for it, such as ``h264``, or ``frames`` for a folder of them.
     """
 
     width: int
@@ -67,9 +69,15 @@ class Frame(NamedTuple):
 
 
 def probe(path: StrPath) -> VideoInfo:
-    """Check that a file opens and that its first frame decodes."""
+    """Check that a video opens and that its first frame decodes."""
+    if is_folder(path):
+        stills = open_folder(path)
+        height, width = stills.display.shape
+        return VideoInfo(
+            width, height, float(stills.rate), float(len(stills) / stills.rate), 'frames'
+        )
     with open_source(path) as source:
-        frames = source.frames()
+        frames = source.uncut_frames()
         first_time, _ = next(frames)
         height, width = source.display.shape
         rate = source.stated_rate
@@ -79,7 +87,11 @@ def probe(path: StrPath) -> VideoInfo:
         ticks = source.container.duration
         duration = ticks / av.time_base if ticks else None
         codec = source.stream.codec_context.codec.canonical_name
-        return VideoInfo(width, height, float(rate), duration, codec)
+    if span := split_segment(path)[1]:
+        next(timed_frames(path))
+        start, end = span
+        duration = (duration if duration and start < duration < end else end) - start
+    return VideoInfo(width, height, float(rate), duration, codec)
 
 
 def count_frames(path: StrPath) -> int:
@@ -118,7 +130,7 @@ def read_sample(
 ) -> Sample:
     """Read and scale the frames that ``choose(total_frames, fps)`` picks.
 
-    ``fps`` is the rate of a video that states none: an array of frames.
+    ``fps`` is the rate of a video that states none: an array or a folder of frames.
     """
 
     def sample(reader: Source | PacketIndex | Stills, decoded: _Numbered, total: int) -> Sample:
@@ -153,13 +165,28 @@ def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[
 
 def timed_frames(path: StrPath) -> Iterator[Frame]:
     """Yield every frame, at least one."""
+    done = 0
+    # A whole file needs no seeking.
+    if is_folder(path) or split_segment(path)[1]:
+        with _open_index(path) as index:
+            if index:
+                for number, frame in index.fetch(list(range(len(index)))):
+                    yield Frame(
+                        index.time_of(number), index.time_of(number + 1), frame, index.display
+                    )
+                    done += 1
+                return
     with open_source(path) as source:
-        frames = source.frames()
-        time, shown = next(frames)
-        for end, following in frames:
-            yield Frame(time, end, shown, source.display)
-            time, shown = end, following
-        yield Frame(time, time + source.usual_step, shown, source.display)
+        yield from islice(_frames_in_order(source), done, None)
+
+
+def _frames_in_order(source: Source) -> Iterator[Frame]:
+    frames = source.frames()
+    time, shown = next(frames)
+    for end, following in frames:
+        yield Frame(time, end, shown, source.display)
+        time, shown = end, following
+    yield Frame(time, time + source.usual_step, shown, source.display)
 
 
 @contextmanager
@@ -169,6 +196,8 @@ def _open_index(
     """Give access to frames by number, or None. An index that misleads ends the block."""
     if isinstance(video, np.ndarray):
         yield Stills('', len(video), video.__getitem__, fps)
+    elif is_folder(video):
+        yield open_folder(video, fps)
     else:
         with open_source(video) as source, suppress(MisleadingIndex):
             yield build_index(source)

@@ -1,5 +1,6 @@
 """An open video, decoded from start to end: the reading that is right for every file."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from mmovar.video.container import open_stream
 from mmovar.video.errors import VideoError, VideoWarning
 from mmovar.video.files import StrPath
 from mmovar.video.picture import Display
+from mmovar.video.segments import keep_segment, segment_bounds
 
 DEFAULT_RATE = Fraction(25)
 # A stream with no rate of its own reports its clock's, which ticks in milliseconds or faster.
@@ -76,7 +78,10 @@ class Source:
         self.first = frames[0] if frames else None
 
     def estimate_length(self) -> int:
-        """Guess the number of frames, at least 1, from the packets. This uses them up."""
+        """Guess the number of frames, at least 1. This may use up the packets."""
+        if bounds := segment_bounds(self.path):
+            start, end = (math.ceil(time / self.usual_step) for time in bounds)
+            return max(end - start, 1)
         length = 0
         with suppress(av.FFmpegError, OSError):
             for packet in self.packets():
@@ -86,6 +91,10 @@ class Source:
 
     def frames(self) -> Iterator[tuple[Fraction, av.VideoFrame]]:
         """Yield every frame, at least one, with its time in seconds. Times rise from 0."""
+        return keep_segment(self.path, self.uncut_frames(), self.usual_step)
+
+    def uncut_frames(self) -> Iterator[tuple[Fraction, av.VideoFrame]]:
+        """Likewise, but of the whole file even if a segment was named."""
         format_name = self.container.format.name
         usual_step = self.usual_step
         time, previous = None, None

@@ -25,6 +25,9 @@ class Stills:
     def __len__(self) -> int:
         return self._length
 
+    def time_of(self, number: int) -> Fraction:
+        return number / self.rate
+
     def fetch(self, numbers: Iterable[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         for number in numbers:
             picture = np.ascontiguousarray(self._load(number))

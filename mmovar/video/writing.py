@@ -17,6 +17,7 @@ from mmovar.errors import InputError
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
 from mmovar.video.reading import probe, timed_frames
+from mmovar.video.segments import split_segment
 
 _FOR_VIEWING = {'crf': '18', 'preset': 'veryfast'}
 # Any frame is then a few cheap steps from a key frame.
@@ -42,7 +43,7 @@ def transcode(source: StrPath, target: StrPath, short_side: int = 256) -> None:
     A video that is smaller than ``short_side`` is not enlarged.
     """
     rate = _exact_rate(probe(source).fps)
-    if Path(target).exists() and Path(target).samefile(source):
+    if Path(target).exists() and Path(target).samefile(split_segment(source)[0]):
         raise InputError(f'{target}: the copy would replace its original. Give another target.')
     _encode(Path(target), _small_frames(source, short_side), rate, _FOR_SEEKING)
 

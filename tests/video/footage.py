@@ -5,6 +5,28 @@ from fractions import Fraction
 import av
 import numpy as np
 
+from mmovar.video import count_frames, iter_frames, read_frames
+from mmovar.video.reading import read_sample
+
+B_FRAMES = {'x264-params': 'keyint=12:bframes=3:b-adapt=0:scenecut=0'}
+OPEN_GROUPS = {'x264-params': B_FRAMES['x264-params'] + ':open-gop=1'}
+HEVC = {'preset': 'ultrafast', 'x265-params': 'keyint=10:b-adapt=0:log-level=none:pools=none'}
+ENCODINGS = {
+    'h264.mp4': ('libx264', B_FRAMES),
+    'open_groups.mp4': ('libx264', OPEN_GROUPS),
+    'h264.mkv': ('libx264', B_FRAMES),
+    'hevc.mp4': ('libx265', HEVC),
+    'vp9.webm': ('libvpx-vp9', {'g': '12', 'deadline': 'realtime'}),
+    'vp8.webm': ('libvpx', {'deadline': 'realtime'}),
+    'h264.ts': ('libx264', B_FRAMES),
+    'h264.avi': ('libx264', B_FRAMES),
+    'h264.flv': ('libx264', B_FRAMES),
+    'xvid.avi': ('mpeg4', {'bf': '2'}),
+    'mpeg2.mpg': ('mpeg2video', {'bf': '2'}),
+    'wmv2.wmv': ('wmv2', {}),
+    'loop.gif': ('gif', {}),
+}
+
 
 def numbered_frame(number, height=48, width=64):
     """Draw the number as 16 bars across the middle, and a white top-left corner."""
@@ -28,6 +50,19 @@ def numbers_of(frames):
         bars = white[len(white) // 2, (2 * np.arange(16) + 1) * white.shape[1] // 32]
         numbers.append(int(bars @ (1 << np.arange(16))))
     return numbers
+
+
+def assert_shows(path, expected):
+    """Hold every way of reading to the numbers that the frames should carry."""
+    total = len(expected)
+    assert count_frames(path) == total
+    assert numbers_of(frame for _, frame in iter_frames(path)) == expected
+    rng = np.random.default_rng(0)
+    for indices in (range(total), [total - 1, 0, total - 1], *rng.integers(total, size=(4, 3))):
+        assert numbers_of(read_frames(path, indices)) == [expected[i] for i in indices]
+    sample = read_sample(path, lambda count, fps: np.array([count - 1, count // 2]), None)
+    assert sample.total_frames == total
+    assert numbers_of(sample.frames) == [expected[-1], expected[total // 2]]
 
 
 def encode(path, frames, codec='libx264', options=None, *, stamps=None, muxer=None, prepare=None):

@@ -21,42 +21,19 @@ from mmovar.video.container import _LENIENT_METADATA
 from mmovar.video.index import build_index
 from mmovar.video.reading import read_sample
 from mmovar.video.source import open_source
-from tests.video.footage import encode, numbered_frames, numbers_of, remux
+from tests.video.footage import (
+    B_FRAMES,
+    ENCODINGS,
+    assert_shows,
+    encode,
+    numbered_frames,
+    numbers_of,
+    remux,
+)
 
 pytestmark = pytest.mark.filterwarnings('error')
 
 FRAMES = numbered_frames(40)
-B_FRAMES = {'x264-params': 'keyint=12:bframes=3:b-adapt=0:scenecut=0'}
-OPEN_GROUPS = {'x264-params': B_FRAMES['x264-params'] + ':open-gop=1'}
-HEVC = {'preset': 'ultrafast', 'x265-params': 'keyint=10:b-adapt=0:log-level=none:pools=none'}
-ENCODINGS = {
-    'h264.mp4': ('libx264', B_FRAMES),
-    'open_groups.mp4': ('libx264', OPEN_GROUPS),
-    'h264.mkv': ('libx264', B_FRAMES),
-    'hevc.mp4': ('libx265', HEVC),
-    'vp9.webm': ('libvpx-vp9', {'g': '12', 'deadline': 'realtime'}),
-    'vp8.webm': ('libvpx', {'deadline': 'realtime'}),
-    'h264.ts': ('libx264', B_FRAMES),
-    'h264.avi': ('libx264', B_FRAMES),
-    'h264.flv': ('libx264', B_FRAMES),
-    'xvid.avi': ('mpeg4', {'bf': '2'}),
-    'mpeg2.mpg': ('mpeg2video', {'bf': '2'}),
-    'wmv2.wmv': ('wmv2', {}),
-    'loop.gif': ('gif', {}),
-}
-
-
-def assert_shows(path, expected):
-    """Hold every way of reading to the numbers that the frames should carry."""
-    total = len(expected)
-    assert count_frames(path) == total
-    assert numbers_of(frame for _, frame in iter_frames(path)) == expected
-    rng = np.random.default_rng(0)
-    for indices in (range(total), [total - 1, 0, total - 1], *rng.integers(total, size=(4, 3))):
-        assert numbers_of(read_frames(path, indices)) == [expected[i] for i in indices]
-    sample = read_sample(path, lambda count, fps: np.array([count - 1, count // 2]), None)
-    assert sample.total_frames == total
-    assert numbers_of(sample.frames) == [expected[-1], expected[total // 2]]
 
 
 @pytest.fixture(scope='module')

@@ -17,6 +17,8 @@ from mmovar.video.stills import frame_array
 class LoadClip(ClipTransform):
     """Load clips from ``filename``, or else from ``frames`` (uint8 ``[N, H, W, 3]``) at ``fps``.
 
+    ``filename`` may name a segment, or a folder of frames, whose rate ``fps`` also gives.
+
     Adds ``imgs``, ``img_shape``, ``original_shape``, ``num_clips``, ``clip_len``, ``frame_inds``,
     ``total_frames``, ``avg_fps`` and ``modality``.
 

@@ -1,0 +1,94 @@
+"""Finding videos on disk, and telling whether one has changed."""
+
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from mmovar.errors import InputError
+from mmovar.video.errors import VideoError, VideoWarning
+from mmovar.video.files import VIDEO_SUFFIXES, StrPath
+from mmovar.video.folders import frame_files, is_folder, picture_series
+from mmovar.video.segments import split_segment
+
+_FEWEST_FRAMES = 2
+# Where videos are files, a few numbered pictures are more likely to be about them.
+_FEWEST_FRAMES_AMONG_FILES = 8
+_DOCUMENTS = ('.htm', '.html', '.pdf')
+_ILLUSTRATIONS = re.compile(r'(?i)_*(figure|plot|poster|preview|report|thumb|thumbnail)s?')
+
+
+class _Found(NamedTuple):
+    """Video files, and likely folders of frames, each with its length and its first picture."""
+
+    files: list[Path]
+    folders: list[tuple[Path, int, str]]
+
+
+def find_videos(folder: StrPath) -> list[Path]:
+    """List the video files and folders of frames at any depth, sorted, without hidden ones.
+
+    Links are followed, since data sets are often assembled from them.
+    """
+    files, folders = _find_under(Path(folder), frozenset())
+    stems, videos, doubtful = {file.stem for file in files}, list(files), []
+    for path, length, first in folders:
+        is_derived = not stems.isdisjoint((path.name, path.stem, Path(first).stem))
+        is_short = files and length < _FEWEST_FRAMES_AMONG_FILES
+        (doubtful if is_derived or is_short else videos).append(path)
+    if doubtful:
+        warnings.warn(
+            f'{folder}: passing over {len(doubtful):,} folder(s) of pictures, such as '
+            f'{min(doubtful)}, that have under {_FEWEST_FRAMES_AMONG_FILES} or are named after a '
+            'video file. To use them as videos, name them in a list.',
+            VideoWarning,
+            stacklevel=2,
+        )
+    return sorted(videos)
+
+
+def video_identity(name: StrPath) -> tuple[int, int]:
+    """Give a video's size in bytes and its last change in nanoseconds, without decoding it.
+
+    A segment has those of its whole video.
+    """
+    path = Path(split_segment(name)[0])
+    try:
+        # A folder's own time shows that frames were renamed.
+        own = path.stat()
+        parts = [(path / file).stat() for file in frame_files(name)] if is_folder(name) else [own]
+    except FileNotFoundError:
+        raise VideoError(name, 'no such file.') from None
+    except (OSError, ValueError) as error:
+        raise VideoError(name, f"the file can't be opened ({error}).") from error
+    return sum(part.st_size for part in parts), max(part.st_mtime_ns for part in (own, *parts))
+
+
+def _find_under(folder: Path, ancestors: frozenset[str]) -> _Found:
+    found, real_folder = _Found([], []), os.path.realpath(folder)
+    if real_folder in ancestors:
+        return found
+    try:
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if not entry.name.startswith('.')]
+    except OSError as error:
+        raise InputError(f"{folder}: can't list this folder ({error.strerror}).") from error
+    others = []
+    for entry in entries:
+        if entry.is_dir():
+            below = _find_under(folder / entry.name, ancestors | {real_folder})
+            found.files.extend(below.files)
+            found.folders.extend(below.folders)
+        elif entry.name.lower().endswith(VIDEO_SUFFIXES):
+            found.files.append(folder / entry.name)
+        else:
+            others.append(entry.name)
+    is_report = any(name.lower().endswith(_DOCUMENTS) for name in others)
+    if found.files or is_report or _ILLUSTRATIONS.fullmatch(folder.name):
+        return found
+    frames = next(iter(picture_series(others)), [])
+    # A class folder may have a thumbnail for each of its videos, and a video a folder of masks.
+    if len(frames) >= _FEWEST_FRAMES + 2 * len(found.folders):
+        return _Found([], [(folder, len(frames), frames[0])])
+    return found
