@@ -12,7 +12,7 @@ from mmovar.config_files import config_path
 if TYPE_CHECKING:
     from mmovar.inference.predictor import Predictor
 
-__version__ = '0.1.0'
+__version__ = '0.2.0'
 __all__ = ['Predictor', '__version__', 'config_path']
 
 compat.install()

@@ -1,5 +1,6 @@
 """Write a file so that a crash leaves either the old one or the new one."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -33,6 +34,6 @@ def write_whole(path: Path, content: str | bytes) -> None:
         with replacing(path) as partial:
             partial.write_bytes(data)
     except OSError as error:
-        raise InputError(
-            f"{path} can't be written ({error.strerror}). Use a folder that you can write to."
-        ) from error
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        way_out = 'Make room, or use another disk' if is_full else 'Use a folder open to you'
+        raise InputError(f"{path} can't be written ({error.strerror}). {way_out}.") from error

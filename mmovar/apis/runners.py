@@ -8,6 +8,7 @@ from pathlib import Path
 from mmengine.config import Config
 from mmengine.runner import Runner
 
+from mmovar.apis.stored_features import use_stored_features
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.run_folder import Start
 from mmovar.engine import CheckpointHook
@@ -34,8 +35,8 @@ def build_runner(
     settings = deepcopy(config)
     settings.load_from, settings.resume = start
     if deferred and description.encoder:
-        settings.model.clip = dict(asdict(description.encoder), deferred=True)
-        settings.model.data_preprocessor = description.parts['data_preprocessor']
+        clip = dict(asdict(description.encoder), deferred=True)
+        settings.model = description.parts | dict(clip=clip)
     if not settings.get('train_dataloader'):
         # Options meant for several methods may give frozen CLIP a part of a schedule.
         settings.train_cfg = settings.optim_wrapper = settings.param_scheduler = None
@@ -46,6 +47,7 @@ def build_runner(
     for hook in runner.hooks:
         if isinstance(hook, CheckpointHook):
             hook.description = description
+    use_stored_features(runner)
     if runner.rank == 0:
         config.dump(Path(runner.work_dir, f'{Path(config.filename or "config").stem}{suffix}.py'))
     if any(isinstance(module, BaseAggregator) for module in runner.model.modules()):

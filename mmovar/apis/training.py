@@ -1,18 +1,24 @@
 """Train a config."""
 
+import os
+from contextlib import nullcontext
+
 from mmengine.config import Config
 from mmengine.runner import Runner
 
 from mmovar.apis.runners import build_runner
 from mmovar.checkpoints.averaging import check_descent
+from mmovar.checkpoints.claim import refuse_earlier_run, sole_training
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_checkpoint
-from mmovar.checkpoints.run_folder import last_checkpoint, starting_point
+from mmovar.checkpoints.run_folder import Start, starting_point
 from mmovar.config.recognizers import is_open_vocabulary
 from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.recognizers import InterpolatedWeightsRecognizer
 from mmovar.models.state_dicts import describe_mismatch, is_pretrained
+
+_RANK_VARIABLES = dict(pytorch='RANK', slurm='SLURM_PROCID', mpi='OMPI_COMM_WORLD_RANK')
 
 
 def train(config: Config, resume: str | None = None) -> Runner:
@@ -22,26 +28,13 @@ def train(config: Config, resume: str | None = None) -> Runner:
     """
     if not config.get('train_dataloader'):
         raise InputError(f'{config.filename} has nothing to train. Test it as it is.')
-    start = starting_point(config.work_dir, resume or config.get('resume'), config.get('load_from'))
-    if last_checkpoint(config.work_dir) and not start.resumes:
-        raise InputError(
-            f'{config.work_dir} holds an earlier run. Continue it with --resume, or choose another '
-            '--work-dir.'
-        )
-    loaded = donor = None
-    if is_open_vocabulary(config.model):
-        if start.path:
-            loaded = read_checkpoint(start.path)
-        elif config.get('start_from'):
-            donor = read_checkpoint(config.start_from)
-    if loaded:
-        description = loaded.description.for_config(config)
-    else:
-        description = ModelDescription.of(config, donor.description if donor else None)
-    runner = build_runner(config, description, start, deferred=bool(loaded or donor))
-    if donor:
-        _start_from(runner, donor)
-    runner.train()
+    with sole_training(config.work_dir) if _is_first_rank(config) else nullcontext():
+        resuming = resume or config.get('resume')
+        start = starting_point(config.work_dir, resuming, config.get('load_from'))
+        if not start.resumes:
+            refuse_earlier_run(config.work_dir)
+        runner = _runner_from(config, start)
+        runner.train()
     return runner
 
 
@@ -52,6 +45,29 @@ def use_mixed_precision(config: Config) -> None:
         wrapper.pop('loss_scale', None)
         wrapper.type = 'mmovar.MixedPrecisionWrapper'
     wrapper.on_cpu = True
+
+
+def _is_first_rank(config: Config) -> bool:
+    """The ranks haven't met yet, so ask the launcher."""
+    variable = _RANK_VARIABLES.get(config.get('launcher', 'none'), '')
+    return int(os.environ.get(variable, 0)) == 0
+
+
+def _runner_from(config: Config, start: Start) -> Runner:
+    path = start.path or config.get('start_from')
+    if not (path and is_open_vocabulary(config.model)):
+        return build_runner(config, ModelDescription.of(config), start, deferred=False)
+    checkpoint = read_checkpoint(path)
+    stored = checkpoint.description
+    description = stored.for_config(config) if start.path else ModelDescription.of(config, stored)
+    if start.resumes:
+        description = stored.training_the_same_weights(description)
+    runner = build_runner(config, description, start, deferred=True)
+    if not start.path:
+        _start_from(runner, checkpoint)
+    for change in stored.changes_in(description) if start.resumes else ():
+        runner.logger.warning(f'The run began with other settings: {change}')
+    return runner
 
 
 def _start_from(runner: Runner, checkpoint: Checkpoint) -> None:

@@ -1,6 +1,5 @@
 """Turn the released checkpoints of ViFi-CLIP, FROSTER and Open-VCLIP into mmovar's."""
 
-import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from torch import Tensor
 
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_safely
+from mmovar.checkpoints.integrity import is_sound_archive
 from mmovar.config.loading import load_config
 from mmovar.errors import WeightsError
 from mmovar.models.state_dicts import IMAGE_TOWER, TEXT_TOWER, TOKEN_TABLE, describe_mismatch
@@ -97,7 +97,7 @@ def _renamed(path: str | Path, peer: str, layout: _Layout) -> dict[str, Tensor]:
 def _read_with_stand_ins(path: str | Path) -> Any:
     """Peers pickle their config objects beside the weights. Read those as inert stand-ins."""
     names = []
-    if zipfile.is_zipfile(path):
+    if is_sound_archive(path):
         names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
     stand_ins = [(OrderedDict if name.endswith('CfgNode') else _Inert, name) for name in names]
     with torch.serialization.safe_globals(list(stand_ins)):

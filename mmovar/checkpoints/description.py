@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from mmovar.models.parts import preprocessing_for
 from mmovar.stored import differences, leaves
 
 FORMAT = 1
+_STORED_AS_THEY_ARE = ('version', 'test_pipeline', 'prompts', 'as_published', 'beta')
 # These are options of testing, or matter only to training, speed or memory.
 _FREE_TO_CHANGE = re.compile(
     r'(format|version|beta)$|model\.(type|clip|distiller|max_clip_share|interpolated_weight)'
@@ -77,27 +79,23 @@ class ModelDescription:
                 source = CLIPSource(**asdict(encoder), deferred=True)
                 given = {key: trained[key] for key in ('mean', 'std')} | (given or {})
             parts['data_preprocessor'] = preprocessing_for(source, given)
-        return cls(
-            _plain(parts),
-            encoder,
-            _plain([step for step in pipeline if step not in attached]),
-            _plain((attached[-1] if attached else dataset).get('prompts')),
-            config.get('as_published'),
-        )
+        steps = [step for step in pipeline if step not in attached]
+        prompts = (attached[-1] if attached else dataset).get('prompts')
+        return cls(deepcopy(parts), encoder, deepcopy(steps), prompts, config.get('as_published'))
 
     @classmethod
     def from_dict(cls, entry: Mapping[str, Any]) -> 'ModelDescription':
         """Read a checkpoint's ``mmovar`` entry. Nothing that it names is imported or built."""
-        parts = _plain(dict(entry['model']))
+        entry = _plain(entry)
+        parts = dict(entry['model'])
         clip = parts.pop('clip', None)
         encoder = None if clip is None else Encoder(clip['architecture'], clip['weights'])
-        rest = ('test_pipeline', 'prompts', 'as_published', 'beta', 'version')
-        return cls(parts, encoder, *(_plain(entry[key]) for key in rest))
+        return cls(parts, encoder, **{key: entry[key] for key in _STORED_AS_THEY_ARE})
 
     def to_dict(self) -> dict[str, Any]:
-        entry = asdict(self)
-        parts, encoder = entry.pop('parts'), entry.pop('encoder')
-        return dict(format=FORMAT, model=parts | dict(clip=encoder) if encoder else parts, **entry)
+        model = self.parts | (dict(clip=asdict(self.encoder)) if self.encoder else {})
+        rest = {key: getattr(self, key) for key in _STORED_AS_THEY_ARE}
+        return _plain(dict(format=FORMAT, model=model, **rest))
 
     def with_parts(self, **parts: Any) -> 'ModelDescription':
         return replace(self, parts=self.parts | parts)
@@ -144,6 +142,13 @@ class ModelDescription:
             asked = replace(built, encoder=replace(built.encoder, architecture=architecture))
         self.check_same_model(asked)
         return built
+
+    def training_the_same_weights(self, other: 'ModelDescription') -> 'ModelDescription':
+        """Return ``other`` with the token table as here, so that this optimizer's state fits it."""
+        then, now = (each.parts['text_encoder'] for each in (self, other))
+        if (trained := then.get('train_tokens', False)) == now.get('train_tokens', False):
+            return other
+        return other.with_parts(text_encoder=now | dict(train_tokens=trained))
 
     def changes_in(self, other: 'ModelDescription') -> list[str]:
         """Say what another does otherwise. The weights fit both, but may score far worse there."""

@@ -2,7 +2,7 @@
 
 Beside MMEngine's ``state_dict``, ``meta`` and optimizer state, the key ``mmovar`` holds the model's
 description. A slim checkpoint is a safetensors file of the weights alone, with that entry as JSON
-in its metadata.
+in its metadata, beside a ``checksum``. The first release wrote none.
 """
 
 import io
@@ -19,6 +19,7 @@ from torch import Tensor
 
 from mmovar.atomic import write_whole
 from mmovar.checkpoints.description import FORMAT, ModelDescription
+from mmovar.checkpoints.integrity import checksum, is_sound_archive
 from mmovar.errors import InputError, WeightsError
 
 
@@ -74,8 +75,10 @@ def read_safely(path: str | Path) -> Any:
     if not zipfile.is_zipfile(path):
         with Path(path).open('rb') as file:
             started = b'PK'.startswith(file.read(2))
-        fault = 'is cut off; copy it again' if started else 'is not a PyTorch checkpoint'
+        fault = 'is cut off or damaged; copy it again' if started else 'is not a PyTorch checkpoint'
         raise WeightsError(f'{path} {fault}.')
+    if not is_sound_archive(path):
+        raise _damaged(path)
     try:
         return torch.load(path, map_location='cpu', weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
@@ -90,7 +93,7 @@ def read_safely(path: str | Path) -> Any:
 def _as_slim(weights: dict[str, Tensor], entry: str) -> bytes:
     # The format has no strides, and no weights that share memory.
     weights = {name: w.clone(memory_format=torch.contiguous_format) for name, w in weights.items()}
-    return safetensors.torch.save(weights, dict(mmovar=entry))
+    return safetensors.torch.save(weights, dict(mmovar=entry, checksum=checksum(weights, entry)))
 
 
 def _is_safetensors(path: str | Path) -> bool:
@@ -106,7 +109,22 @@ def _is_safetensors(path: str | Path) -> bool:
 def _read_slim(path: str | Path) -> dict[str, Any]:
     try:
         with safetensors.safe_open(path, 'pt') as file:
-            entry = json.loads((file.metadata() or {}).get('mmovar', 'null'))
-        return dict(state_dict=safetensors.torch.load_file(path), mmovar=entry)
+            metadata = file.metadata() or {}
+        weights, entry = safetensors.torch.load_file(path), metadata.get('mmovar', 'null')
+        content = dict(state_dict=weights, mmovar=json.loads(entry))
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise WeightsError(f'{path} is cut off or damaged; copy it again.') from error
+    if (
+        content['mmovar']
+        and 'checksum' in metadata
+        and metadata['checksum'] != checksum(weights, entry)
+    ):
+        raise _damaged(path)
+    return content
+
+
+def _damaged(path: str | Path) -> WeightsError:
+    return WeightsError(
+        f"{path} is damaged: its content doesn't match its checksum. Copy it again, or use an "
+        'earlier checkpoint.'
+    )

@@ -34,14 +34,17 @@ def starting_point(folder: str | Path, resume: bool | str | None, load_from: str
 
 def epoch_checkpoints(folder: str | Path) -> dict[int, Path]:
     """Return the checkpoints at the ends of epochs, by epoch, the earliest first."""
-    numbers = {path.stem.removeprefix('epoch_'): path for path in Path(folder).glob('epoch_*.pth')}
-    return dict(sorted((int(n), path) for n, path in numbers.items() if n.isdigit()))
+    return _numbered(folder, 'epoch_')
 
 
 def last_checkpoint(folder: str | Path) -> Path | None:
-    """Return the newest whole checkpoint, also after the folder has been moved."""
+    """Return the newest whole checkpoint, also after the folder was moved or copied in part."""
     pointer = Path(folder, LAST_CHECKPOINT)
-    return Path(folder, Path(pointer.read_text().strip()).name) if pointer.is_file() else None
+    if pointer.is_file() and (name := Path(pointer.read_text().strip()).name):
+        return Path(folder, name)
+    # A step's file may be older than the last epoch's, and an epoch's only costs steps done again.
+    found = epoch_checkpoints(folder) or _numbered(folder, 'step_') or _numbered(folder, 'iter_')
+    return found[max(found)] if found else None
 
 
 def tested_checkpoints(path: Path, average_from: int | None) -> list[Path]:
@@ -64,3 +67,8 @@ def tested_checkpoints(path: Path, average_from: int | None) -> list[Path]:
     if missing := [epoch for epoch in wanted if epoch not in epochs]:
         raise WeightsError(f'{path} lacks epoch_{missing[0]}.pth, which the recipe averages.')
     return [epochs[epoch] for epoch in wanted]
+
+
+def _numbered(folder: str | Path, prefix: str) -> dict[int, Path]:
+    numbers = {path.stem.removeprefix(prefix): path for path in Path(folder).glob(f'{prefix}*.pth')}
+    return dict(sorted((int(n), path) for n, path in numbers.items() if n.isdecimal()))

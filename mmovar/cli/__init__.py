@@ -5,6 +5,8 @@ imports the heavy parts inside ``run``, so that ``--help`` answers at once.
 """
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -53,7 +55,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         arguments = parser.parse_args(words)
     try:
-        return arguments.run(arguments) or 0
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would fail again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        print('\nInterrupted.', file=sys.stderr)
+        return 128 + signal.SIGINT
     except (MmovarError, OSError) as error:
         print(f'error: {error}', file=sys.stderr)
         return 1

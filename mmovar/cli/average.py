@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--beta', type=float, help='mix the encoders with CLIP, keeping this fine-tuned share'
     )
-    parser.add_argument('--clip', metavar='WEIGHTS', help="where CLIP's weights are, if moved")
+    parser.add_argument('--model', '--clip', help='the pre-trained model, if it has moved')
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -23,6 +23,6 @@ def run(arguments: argparse.Namespace) -> None:
     check_outputs([output])
     checkpoint = average([read_checkpoint(path) for path in arguments.checkpoint])
     if arguments.beta is not None:
-        checkpoint = ensemble(checkpoint, arguments.beta, arguments.clip)
+        checkpoint = ensemble(checkpoint, arguments.beta, arguments.model)
     write_checkpoint(checkpoint, output)
     print(f'Wrote {output}')

@@ -1,6 +1,7 @@
 """Save checkpoints in mmovar's format, and vet those that the runner loads."""
 
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmovar.atomic import PARTIAL_PREFIX, replacing
+from mmovar.checkpoints.claim import refuse_earlier_run, sole_training
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.run_folder import (
@@ -56,6 +58,7 @@ class CheckpointHook(Hook):
         self._best_score = float('-inf')
         self._saved_at = time.monotonic()
         self._trained = False
+        self._claim = ExitStack()
 
     def before_run(self, runner: Runner) -> None:
         runner._load_from = starting_point(runner.work_dir, runner._resume, runner._load_from).path
@@ -65,17 +68,37 @@ class CheckpointHook(Hook):
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint.setdefault('meta', {}).pop('config', None)  # The runner would execute it.
         if 'mmovar' in checkpoint:
-            stored = ModelDescription.from_dict(checkpoint['mmovar'])
-            stored.check_same_model(self._described(runner))
+            stored, built = (
+                ModelDescription.from_dict(checkpoint['mmovar']),
+                self._described(runner),
+            )
+            stored.check_same_model(built)
+            if (
+                runner._resume
+                and built.encoder
+                and stored.training_the_same_weights(built) != built
+            ):
+                raise InputError(
+                    'The run began with another model.text_encoder.train_tokens. Set it as it was, '
+                    'or resume with `mmovar train`, which does.'
+                )
         if runner._resume:
             self._prepare_resuming(runner, checkpoint)
 
     def before_train(self, runner: Runner) -> None:
-        self._described(runner)  # Fail now, not at the first save.
+        self._described(runner).to_dict()  # Fail now, not at the first save.
+        # mmovar's tools have seen to both already, and a stock tool hasn't.
+        if runner.rank == 0:
+            self._claim.enter_context(sole_training(runner.work_dir))
+        if not (runner._resume and runner._load_from):
+            refuse_earlier_run(runner.work_dir)
         self._trained = True
         best = Path(runner.work_dir, BEST_CHECKPOINT)
         if self.save_best and runner.iter > 0 and best.is_file():
             self._best_score = read_checkpoint(best).meta['score']
+
+    def after_train(self, runner: Runner) -> None:
+        self._claim.close()
 
     def before_test(self, runner: Runner) -> None:
         model = unwrapped(runner.model)

@@ -28,7 +28,7 @@ class TrainLoop(EpochBasedTrainLoop):
         kwargs: As for MMEngine's ``EpochBasedTrainLoop``.
 
     Attributes:
-        interrupted: SIGTERM came and a step has just ended: save now, for the run is about to exit.
+        interrupted: A signal came and a step has ended: save now, for the run is about to exit.
     """
 
     def __init__(
@@ -121,8 +121,10 @@ class TrainLoop(EpochBasedTrainLoop):
         )
         self._iter += 1
         if self.interrupted:
-            self.runner.logger.warning('Stopped by SIGTERM. Continue with --resume.')
-            raise SystemExit(TerminationRequest.EXIT_STATUS)
+            self.runner.logger.warning(
+                f'Stopped by {self.termination.signal.name}. Continue with --resume.'
+            )
+            raise self.termination.exit()
 
     def _confer(self, samples: list[Any], loss: torch.Tensor) -> None:
         """Share what went wrong, so that all ranks go on or stop together, before any saves."""

@@ -1,4 +1,5 @@
 import pickle
+import resource
 
 import open_clip
 import pytest
@@ -73,3 +74,17 @@ def test_mistakes_are_refused_and_lose_nothing(tuned, tmp_path, capsys):
         assert main(['average', *map(str, arguments)]) == 1
         assert message in capsys.readouterr().err
     assert not (tmp_path / 'out.pth').exists()
+
+
+@pytest.mark.parametrize('name', ['out.pth', 'out.safetensors'])
+def test_a_full_disk_is_one_line_and_leaves_no_file(name, tuned, tmp_path, capsys):
+    # Past this limit, the system fails a write as it does on a full disk.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (tuned.stat().st_size // 2, limits[1]))
+    try:
+        status = main(['average', str(tuned), '-o', str(tmp_path / name)])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert status == 1 and f"{name} can't be written" in line
+    assert not list(tmp_path.iterdir())

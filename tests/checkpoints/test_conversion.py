@@ -94,3 +94,13 @@ def test_conversion_is_strict(theirs, tmp_path, capsys):
         assert convert('froster', content, tmp_path) == 1
         assert message in capsys.readouterr().err
     assert not (tmp_path / 'ours.pth').exists()
+
+
+@pytest.mark.parametrize('peer', ['vifi_clip', 'froster'])
+def test_openais_weights_are_refused_without_quickgelu(peer, theirs, tmp_path, capsys):
+    entry, state = in_layout(peer, theirs)
+    torch.save({entry: state}, tmp_path / 'peer.pth')
+    files = [f'{tmp_path}/peer.pth', '-o', f'{tmp_path}/ours.pth']
+    options = ['--cfg-options', 'model.clip.architecture=ViT-B-32']
+    assert main(['convert', peer, *files, *options]) == 1
+    assert 'ViT-B-32-quickgelu' in capsys.readouterr().err

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -47,10 +48,13 @@ def at_iteration(number, action):
     return Fault
 
 
-def terminate_everyone(runner):
-    for process in [*multiprocessing.active_children(), multiprocessing.current_process()]:
-        # Sent by another process, as a scheduler would.
-        os.system(f'kill -TERM {process.pid}')
+def signal_everyone(name):
+    def send(runner):
+        for process in [*multiprocessing.active_children(), multiprocessing.current_process()]:
+            # Sent by another process, as a scheduler or a terminal would.
+            subprocess.run(f'kill -{name} {process.pid}', shell=True, check=True)
+
+    return send
 
 
 @pytest.fixture(scope='module')
@@ -60,16 +64,25 @@ def unbroken(demo_data, tmp_path_factory):
     return folder / 'epoch_3.pth'
 
 
-@pytest.mark.parametrize(('iteration', 'saved'), [(6, 'step_4.pth'), (11, 'step_6.pth')])
-def test_sigterm_saves_and_resuming_is_exact(iteration, saved, demo_data, unbroken, tmp_path):
+@pytest.mark.parametrize(
+    ('name', 'status', 'iteration', 'saved'),
+    [
+        ('TERM', 143, 6, 'step_4.pth'),
+        ('TERM', 143, 11, 'step_6.pth'),
+        ('INT', 130, 7, 'step_4.pth'),
+    ],
+)
+def test_a_signal_saves_and_resuming_is_exact(
+    name, status, iteration, saved, demo_data, unbroken, tmp_path
+):
     options = dict(
         AUGMENTED,
         train_dataloader__num_workers=2,
         train_dataloader__persistent_workers=iteration > 6,
     )
-    with pytest.raises(SystemExit, match='143'):
+    with pytest.raises(SystemExit, match=str(status)):
         train_demo(
-            demo_data, tmp_path, hooks=[at_iteration(iteration, terminate_everyone)], **options
+            demo_data, tmp_path, hooks=[at_iteration(iteration, signal_everyone(name))], **options
         )
     assert last_checkpoint(tmp_path).name == saved
     with pytest.raises(InputError, match='holds an earlier run'):
@@ -78,6 +91,18 @@ def test_sigterm_saves_and_resuming_is_exact(iteration, saved, demo_data, unbrok
     train_demo(demo_data, moved, resume=True, randomness__seed=7, **options)
     assert_same_bits(moved / 'epoch_3.pth', unbroken)
     assert sorted(path.name for path in moved.glob('*.pth')) == ['epoch_2.pth', 'epoch_3.pth']
+
+
+def test_a_second_ctrl_c_quits_without_waiting(demo_data, tmp_path):
+    def press_twice(runner):
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+
+    before = signal.getsignal(signal.SIGINT)
+    with pytest.raises(SystemExit, match='130'):
+        train_demo(demo_data, tmp_path, hooks=[at_iteration(1, press_twice)])
+    assert last_checkpoint(tmp_path) is None
+    assert signal.getsignal(signal.SIGINT) == before
 
 
 def test_a_worker_obeys_only_its_parent_though_a_library_starts_threads_in_it(monkeypatch):
