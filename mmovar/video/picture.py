@@ -6,10 +6,12 @@ from typing import Any
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from mmovar.errors import InputError
+from mmovar.video import color
 from mmovar.video.container import check_frame_size
+from mmovar.video.errors import VideoError
 
 Shape = tuple[int, int]
 
@@ -42,6 +44,8 @@ class Display:
             path = path.path
         self._path = path
         self._scaler = VideoReformatter()
+        if frame.colorspace in color.UNSUPPORTED:
+            raise self._unconvertible(frame)
         # The display matrix maps (x, y) to (ax + cy, bx + dy).
         matrix: Any = frame.side_data.get('DISPLAYMATRIX')
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
@@ -66,15 +70,33 @@ class Display:
 
     def show(self, frame: av.VideoFrame, shape: Shape) -> np.ndarray:
         """Give the picture ``[*shape, 3]``, as a view that may not be contiguous."""
-        if self._sideways:
-            picture = _to_rgb(frame, (shape[1], shape[0]), self._scaler).swapaxes(0, 1)
-        else:
-            picture = _to_rgb(frame, shape, self._scaler)
+        try:
+            picture = _to_rgb(frame, shape[::-1] if self._sideways else shape, self._scaler)
+        except av.FFmpegError as error:
+            raise self._unconvertible(frame) from error
+        picture = picture.swapaxes(0, 1) if self._sideways else picture
         return np.flip(picture, self._mirrored_axes) if self._mirrored_axes else picture
+
+    def _unconvertible(self, frame: av.VideoFrame) -> VideoError:
+        stored_as = color.UNSUPPORTED.get(frame.colorspace, frame.format.name)
+        return VideoError(
+            self._path,
+            f'its colours are stored as {stored_as} (matrix_coefficients {frame.colorspace}), '
+            "which can't be turned into RGB. Export the video again in BT.709.",
+        )
 
 
 def _to_rgb(frame: av.VideoFrame, shape: Shape, scaler: VideoReformatter) -> np.ndarray:
     height, width = shape
+    # Neither is converted, yet with PyAV 17 the scaler refuses those that it doesn't know.
+    frame.color_trc = frame.color_primaries = color.UNSPECIFIED
+    if (matrix := frame.colorspace) == color.RESERVED:
+        frame.colorspace = color.UNSPECIFIED
+    elif matrix in (color.YCGCO, color.CONSTANT_LUMINANCE):
+        # Told of one matrix on both sides, the scaler only resamples the planes.
+        same = Colorspace.ITU601
+        planes = scaler.reformat(frame, width, height, 'yuv444p', same, same, threads=1)
+        return color.planes_to_rgb(planes, matrix)
     if frame.height > _MILD_REDUCTION * height or frame.width > _MILD_REDUCTION * width:
         return scaler.reformat(frame, width, height, 'rgb24', threads=1).to_ndarray()
     picture = scaler.reformat(frame, format='rgb24', threads=1).to_ndarray()
