@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import timedelta
@@ -73,15 +74,15 @@ def progress(doing: str, total: float, *, bar: bool = True) -> Iterator[Callable
 
 
 def _progress_lines(doing: str, total: float) -> Callable[[float], None]:
-    start = printed = monotonic()
+    # The pace is that of the last few lines, since work may begin with what is already stored.
+    marks = deque([(monotonic(), 0.0)], maxlen=6)
 
     def show(done: float) -> None:
-        nonlocal printed
-        now = monotonic()
-        if now - printed >= _SECONDS_BETWEEN_LINES and 0 < done < total:
-            left = timedelta(seconds=round((now - start) * (total - done) / done))
+        now, (since, before) = monotonic(), marks[0]
+        if now - marks[-1][0] >= _SECONDS_BETWEEN_LINES and before < done < total:
+            left = timedelta(seconds=round((now - since) * (total - done) / (done - before)))
             note(f'{doing}: {done:,.0f} of {total:,.0f}, {left} left')
-            printed = now
+            marks.append((now, done))
 
     return show
 
