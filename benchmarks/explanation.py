@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument('demo', nargs='?', type=Path, default=Path('work_dirs/demo'))
     parser.add_argument('--clips', type=int, default=240, help='for base and for novel classes')
     flags = parser.parse_args()
-    scorer = Scorer(load_model(flags.demo / 'simva.pth', None, None), 'cpu')
+    scorer = Scorer(load_model(flags.demo / 'simva.pth'), 'cpu')
     for part, is_base in dict(base=True, novel=False).items():
         actions = [action for action in shapes.ACTIONS if action.is_base == is_base]
         hits = measure(scorer, actions, flags.clips)

@@ -98,7 +98,7 @@ def main() -> None:
     parser.add_argument('--method', default='simva', help="whose checkpoint in the demo's folder")
     parser.add_argument('--memory', action='store_true', help='measure memory on an hour of video')
     flags = parser.parse_args()
-    scorer = Scorer(load_model(flags.demo / f'{flags.method}.pth', None, None), 'cpu')
+    scorer = Scorer(load_model(flags.demo / f'{flags.method}.pth'), 'cpu')
     clips = flags.demo / 'shapes/base'
     finder = TimelineFinder(scorer, clips, window=CLIP_SECONDS)
     with tempfile.TemporaryDirectory() as scratch:

@@ -18,7 +18,7 @@ def blotches(frames=8, seed=0, shape=(3, 4)):
 
 
 def scorer_of(checkpoint):
-    return Scorer(load_model(checkpoint, None, None), 'cpu')
+    return Scorer(load_model(checkpoint), 'cpu')
 
 
 def rewritten(checkpoint, path, change):

@@ -28,13 +28,12 @@ def run(arguments: argparse.Namespace) -> None:
     labels = options.labels_of(arguments) if has_labels else ()
     with results_stream():
         from mmovar.inference import export
-        from mmovar.inference.loading import load_model
         from mmovar.inference.scorer import Scorer
 
         check_outputs(
             [export.settings_path(path) for path, kind in outputs.items() if kind == '.onnx']
         )
-        model = load_model(arguments.checkpoint, arguments.clip, arguments.clip_architecture)
+        model = options.model_of(arguments)
         # Labels can still be at fault, and nothing should be written before that is known.
         if has_labels:
             _, text = Scorer(model, 'cpu').embed(labels, arguments.descriptions)

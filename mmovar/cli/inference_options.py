@@ -1,4 +1,4 @@
-"""The arguments that predict, timeline, explain and export share."""
+"""The arguments that the commands which take a model share."""
 
 import argparse
 from collections.abc import Sequence
@@ -10,26 +10,37 @@ from mmovar.errors import InputError
 
 if TYPE_CHECKING:
     from mmovar.catalog.lists.classes import ClassSource
+    from mmovar.inference.loading import LoadedModel
     from mmovar.inference.scorer import Scorer
 
 PICTURE_SUFFIXES = ('.png', '.jpg', '.svg', '.pdf')
 
 
-def add_model(parser: argparse.ArgumentParser, *, clip: bool = True, runs: bool = True) -> None:
+def add_model(
+    parser: argparse.ArgumentParser, *, clip: bool = True, runs: bool = True, several: bool = False
+) -> None:
     """Add the choice of model, which may be ``clip``, and for a command that ``runs`` it, how."""
     group = parser.add_argument_group('model')
+    kinds = (
+        'clip (the default), siglip, siglip2, pe-core, xclip-towers, a name on the Hugging Face '
+        "hub, a model's folder, or an mmovar checkpoint"
+    )
     group.add_argument(
+        '--model',
         '--checkpoint',
-        metavar='FILE',
+        action='append' if several else 'store',
         required=not clip,
-        help='an mmovar checkpoint, full or slim' + ('; by default, pre-trained CLIP' * clip),
+        help=(kinds if clip else 'an mmovar checkpoint') + '; repeat it to compare' * several,
+    )
+    group.add_argument(
+        '--frames', type=count, metavar='N', help="the frames in a clip, if not the model's number"
     )
     parser.set_defaults(clip=None, clip_architecture=None)
     if clip:
         group.add_argument(
             '--clip',
             metavar='WEIGHTS',
-            help="CLIP's weights: a local file or folder, an open_clip tag, or hf-hub:ORG/NAME",
+            help="in place of --model, a file of open_clip's weights, or its tag for them",
         )
         group.add_argument(
             '--clip-architecture', metavar='NAME', help='theirs, if not ViT-B-16-quickgelu'
@@ -44,12 +55,18 @@ def add_model(parser: argparse.ArgumentParser, *, clip: bool = True, runs: bool 
         group.add_argument('--device', help='such as cpu or cuda:1; by default a GPU, if any')
 
 
-def load_scorer(arguments: argparse.Namespace) -> 'Scorer':
+def model_of(arguments: argparse.Namespace, model: str | None = None) -> 'LoadedModel':
+    """Load the model of :func:`add_model`, or this one of several."""
     from mmovar.inference.loading import load_model
+
+    named = arguments.model if model is None else model
+    return load_model(named, arguments.clip, arguments.clip_architecture, frames=arguments.frames)
+
+
+def load_scorer(arguments: argparse.Namespace, model: str | None = None) -> 'Scorer':
     from mmovar.inference.scorer import Scorer
 
-    model = load_model(arguments.checkpoint, arguments.clip, arguments.clip_architecture)
-    return Scorer(model, arguments.device, arguments.shortlist)
+    return Scorer(model_of(arguments, model), arguments.device, arguments.shortlist)
 
 
 def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:

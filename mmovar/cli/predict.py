@@ -5,20 +5,23 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, TextIO, TypeAlias
 
 from mmovar.atomic import replacing
 from mmovar.cli.inference_options import add_labels, add_model, count, labels_of
 from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, print_bars, printable, progress, results_stream
-from mmovar.errors import InputError
+from mmovar.errors import InputError, MmovarError
 
 if TYPE_CHECKING:
-    from mmovar.inference.predictor import LabelScore
+    from mmovar.inference.predictor import Prediction
+    from mmovar.video import VideoError
 
+_Result: TypeAlias = 'Prediction | VideoError'
 _STANDARD_OUTPUT = Path('-')
 # Where a cell starts, also for a spreadsheet that splits at semicolons, and a formula would.
 _FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
@@ -32,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument('--top-k', type=count, default=5, help='labels for each video (5)')
     parser.add_argument('--batch-size', type=count, default=4, help='videos at a time (4)')
+    parser.add_argument(
+        '--independent',
+        action='store_true',
+        help='show a score for each label that does not depend on the other labels',
+    )
     form = parser.add_mutually_exclusive_group()
     form.add_argument('--json', action='store_true', help='print one line of JSON for each video')
     form.add_argument(
@@ -45,18 +53,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from mmovar.catalog.lists.classes import read_classes
+
     videos, labels = _find_all(arguments.videos), labels_of(arguments)
     if arguments.csv not in (None, _STANDARD_OUTPUT):
         check_outputs([arguments.csv])
-    if labels == tuple(arguments.labels or ())[:1]:
-        note('warning: a single label always scores 100%. Add others for it to compete with.')
+    is_alone = len(read_classes(labels).names) == 1
     failures = 0
     with results_stream() as stdout, _destination(arguments.csv, stdout) as stream:
         from mmovar import Predictor
-        from mmovar.video import VideoError
 
         results = Predictor(
-            arguments.checkpoint,
+            model=arguments.model,
+            frames=arguments.frames,
             clip=arguments.clip,
             clip_architecture=arguments.clip_architecture,
             shortlist=arguments.shortlist,
@@ -68,18 +77,26 @@ def run(arguments: argparse.Namespace) -> int:
             top_k=arguments.top_k,
             batch_size=arguments.batch_size,
         )
-        write = _write_json if arguments.json else _write_csv if arguments.csv else _write_bars
-        if arguments.csv:
-            stream.write('video,rank,label,score,error\n')
+        write: Callable[[str, _Result], None]
+        if arguments.json:
+            write = partial(_write_json, stream)
+        elif arguments.csv:
+            write = partial(_write_csv, stream, arguments.independent)
+            stream.write(f'video,rank,label,score,error{",independent" * arguments.independent}\n')
+        else:
+            write = partial(_write_bars, stream, arguments.independent or is_alone)
+        if is_alone and not arguments.independent:
+            note(
+                'warning: the probability of a single label is always 100%. Go by its independent '
+                'score, which the bars and --json show, and --independent adds to --csv.'
+            )
         # On a terminal, the results themselves show the progress.
         with progress('Predicting videos', len(videos), bar=not stream.isatty()) as show:
             for done, (video, result) in enumerate(zip(videos, results, strict=True), start=1):
-                if isinstance(result, VideoError):
+                if isinstance(result, MmovarError):
                     failures += 1
                     note(f'error: {result}')
-                    write(stream, video, (), result.cause)
-                else:
-                    write(stream, video, result.ranking, None)
+                write(video, result)
                 stream.flush()
                 show(done)
     if failures and len(videos) > 1:
@@ -105,33 +122,37 @@ def _destination(path: Path | None, stdout: TextIO) -> Iterator[TextIO]:
         yield stdout
         return
     # Excel reads UTF-8 only after a byte-order mark.
-    with replacing(path) as partial, partial.open('w', encoding='utf-8-sig') as file:
+    with replacing(path) as unfinished, unfinished.open('w', encoding='utf-8-sig') as file:
         yield file
     note(f'Wrote {path}')
 
 
-def _write_bars(
-    stream: TextIO, video: str, ranking: Sequence['LabelScore'], error: str | None
-) -> None:
-    if not error:
-        print_bars(stream, video, ranking)
+def _write_bars(stream: TextIO, independent: bool, video: str, result: _Result) -> None:
+    if not isinstance(result, MmovarError):
+        print_bars(stream, video, result.independent.items() if independent else result.ranking)
 
 
-def _write_json(
-    stream: TextIO, video: str, ranking: Sequence['LabelScore'], error: str | None
-) -> None:
-    outcome = dict(error=error) if error else dict(predictions=[s._asdict() for s in ranking])
-    print(json.dumps(dict(video=video, **outcome)), file=stream)
+def _write_json(stream: TextIO, video: str, result: _Result) -> None:
+    line: dict[str, object] = dict(video=video)
+    if isinstance(result, MmovarError):
+        line.update(error=result.cause)
+    else:
+        ranking = [each._asdict() for each in result.ranking]
+        line.update(predictions=ranking, independent=result.independent)
+    print(json.dumps(line), file=stream)
 
 
-def _write_csv(
-    stream: TextIO, video: str, ranking: Sequence['LabelScore'], error: str | None
-) -> None:
+def _write_csv(stream: TextIO, independent: bool, video: str, result: _Result) -> None:
+    rows: list[list[object]]
+    if isinstance(result, MmovarError):
+        rows = [['', '', '', _as_text(result.cause), '']]
+    else:
+        rows = [
+            [place, _as_text(label), score, '', result.independent[label]]
+            for place, (label, score) in enumerate(result.ranking, start=1)
+        ]
     table = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator='\n')
-    if error:
-        table.writerow([_as_text(video), '', '', '', _as_text(error)])
-    for place, (label, score) in enumerate(ranking, start=1):
-        table.writerow([_as_text(video), place, _as_text(label), score, ''])
+    table.writerows([_as_text(video), *(row if independent else row[:-1])] for row in rows)
 
 
 def _as_text(cell: str) -> str:

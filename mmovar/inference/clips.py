@@ -85,6 +85,23 @@ class ClipReader:
         return dict(sample, imgs=list(frames[sample['frame_inds']]), img_shape=frames.shape[1:3])
 
 
+def with_frames(pipeline: Sequence[dict[str, Any]], frames: int) -> list[dict[str, Any]]:
+    """Return the pipeline with that many frames in a clip, which spans the same time as before."""
+
+    def resampled(step: dict[str, Any]) -> dict[str, Any]:
+        if step['type'] == 'mmovar.LoadClip':
+            load = LoadClip(**{key: step[key] for key in ('num_frames', 'stride') if key in step})
+            stride = load.stride and load.stride * load.num_frames / frames
+            return step | dict(num_frames=frames, stride=stride)
+        if 'frame_interval' in step:
+            interval = max(round(step['frame_interval'] * step['clip_len'] / frames), 1)
+            step = step | dict(frame_interval=interval)
+        is_sampler = step['type'].removeprefix('mmaction.') in STOCK_SAMPLERS
+        return step | dict(clip_len=frames) if is_sampler else step
+
+    return [resampled(step) for step in pipeline]
+
+
 def _stacked(video: Any) -> np.ndarray:
     wanted = 'Give a path, or at least one frame as uint8 RGB [N, H, W, 3].'
     try:

@@ -24,9 +24,12 @@ def vet_prompts(stored: PromptSettings) -> dict[str, Any]:
 
 
 def vocabulary_for(
-    labels: ClassSource, prompts: Mapping[str, Any], descriptions: Descriptions
+    labels: ClassSource,
+    prompts: Mapping[str, Any],
+    descriptions: Descriptions,
+    prompt: str | None = None,
 ) -> Vocabulary:
-    """Return the labels in the prompts that :func:`vet_prompts` gave.
+    """Return the labels in the prompts that :func:`vet_prompts` gave, or else in ``prompt``.
 
     Labels that lack the descriptions that those prompts need stand for themselves. Descriptions
     that they have no place for follow the name.
@@ -38,6 +41,9 @@ def vocabulary_for(
                 f'The label {too_long[0][:30]!r}… has more than {MAX_LINE_CHARACTERS:,} '
                 'characters. Shorten it.'
             )
+    if prompt is not None:
+        chosen = dict(templates=[prompt]) if '{' in prompt else dict(preset=prompt)
+        return build_vocabulary(labels, chosen | dict(descriptions=descriptions))
     settings = dict(prompts)
     needs_descriptions = '{description}' in str(settings)
     if descriptions is not None:

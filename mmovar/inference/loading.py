@@ -1,6 +1,7 @@
-"""Build a recognizer from a checkpoint's own description, or from pre-trained CLIP."""
+"""Build a recognizer from a checkpoint's own description, or from a pre-trained model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from mmaction.registry import MODELS
@@ -12,13 +13,16 @@ from mmovar.checkpoints.vetting import vet
 from mmovar.config.loading import load_config
 from mmovar.config_files import config_path
 from mmovar.errors import InputError, MmovarError, WeightsError
-from mmovar.inference.clips import ClipReader
+from mmovar.inference.clips import ClipReader, with_frames
 from mmovar.inference.labels import vet_prompts
 from mmovar.models.clip_source import CLIPSource
+from mmovar.models.encoders.architecture import is_classic
 from mmovar.models.recognizers import OpenVocabRecognizer
+from mmovar.stored import leaves
 from mmovar.video.files import StrPath
 
-_FLAGS = {'model.clip.weights': '--clip', 'model.clip.architecture': '--clip-architecture'}
+MAX_FRAMES = 1024
+_CHECKPOINT_SUFFIXES = ('.pth', '.pt', '.safetensors')
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class LoadedModel:
     """A recognizer in evaluation mode, and how it expects videos and labels.
 
     Attributes:
-        description: The ``mmovar`` entry of its checkpoint.
+        description: What a checkpoint of it stores.
     """
 
     recognizer: OpenVocabRecognizer
@@ -36,31 +40,35 @@ class LoadedModel:
 
 
 def load_model(
-    checkpoint: StrPath | None, clip: StrPath | None, clip_architecture: str | None
+    model: StrPath | None = None,
+    clip: StrPath | None = None,
+    clip_architecture: str | None = None,
+    *,
+    frames: int | None = None,
 ) -> LoadedModel:
-    """Load a checkpoint or, without one, CLIP with these weights and this architecture."""
-    if checkpoint is not None and (clip is not None or clip_architecture is not None):
+    """Load a checkpoint or a pre-trained model. The arguments are ``Predictor``'s."""
+    if model is not None and (clip is not None or clip_architecture is not None):
         raise InputError(
-            'A checkpoint brings its own CLIP. Leave out --clip and --clip-architecture.'
+            'A model or checkpoint brings its own CLIP. Leave out --clip and --clip-architecture.'
         )
-    try:
-        with DefaultScope.overwrite_default_scope('mmaction'):
-            if checkpoint is None:
-                return _from_clip(clip, clip_architecture)
-            return _from_checkpoint(str(checkpoint))
-    except MmovarError as error:
-        # There is no config here for the advice to point to.
-        message = str(error)
-        for key, flag in _FLAGS.items():
-            message = message.replace(key, flag)
-        error.args = (message,)
-        raise
+    if frames is not None and not (isinstance(frames, int) and 1 <= frames <= MAX_FRAMES):
+        raise InputError(f'frames is {frames!r}. Give a whole number from 1 to {MAX_FRAMES:,}.')
+    with DefaultScope.overwrite_default_scope('mmaction'):
+        if model is not None and _is_checkpoint(Path(model)):
+            return _from_checkpoint(str(model), frames)
+        return _pretrained(clip if model is None else model, clip_architecture, frames)
 
 
-def _from_checkpoint(path: str) -> LoadedModel:
+def _is_checkpoint(path: Path) -> bool:
+    return path.is_file() or (path.suffix.lower() in _CHECKPOINT_SUFFIXES and not path.is_dir())
+
+
+def _from_checkpoint(path: str, frames: int | None) -> LoadedModel:
     checkpoint = read_checkpoint(path)
     description = checkpoint.description
     try:
+        if frames is not None:
+            description = _with_frames(description, frames)
         model, pipeline = vet(description)
         clips, prompts = ClipReader(pipeline), vet_prompts(description.prompts)
         recognizer = MODELS.build(model)
@@ -75,12 +83,39 @@ def _from_checkpoint(path: str) -> LoadedModel:
     return LoadedModel(recognizer.eval(), clips, prompts, description)
 
 
-def _from_clip(weights: StrPath | None, architecture: str | None) -> LoadedModel:
+def _with_frames(description: ModelDescription, frames: int) -> ModelDescription:
+    for key, fixed in leaves(description.with_parts(distiller=None).parts):
+        if key.endswith('.num_frames') and fixed != frames:
+            raise InputError(
+                f'its {key.partition(".")[0]} is built for {fixed} frames, and not for {frames}. '
+                'Leave out --frames.'
+            )
+    return replace(description, test_pipeline=with_frames(description.test_pipeline, frames))
+
+
+def _pretrained(
+    weights: StrPath | None, architecture: str | None, frames: int | None
+) -> LoadedModel:
     given = dict(weights=weights, architecture=architecture)
     settings: dict[str, Any] = {key: str(name) for key, name in given.items() if name is not None}
-    size = CLIPSource(**settings).architecture['vision_cfg'].get('image_size', 224)
-    config = load_config(config_path('clip/zs.py'), {'model.clip': settings, 'image_size': size})
-    recognizer = MODELS.build(config.model)
-    description = ModelDescription.of(config)
-    clips, prompts = ClipReader(description.test_pipeline), vet_prompts(description.prompts)
-    return LoadedModel(recognizer.eval(), clips, prompts, description)
+    source = CLIPSource(**settings)
+    options = {
+        'model.clip': settings,
+        'image_size': source.image_size,
+        'num_frames': frames or source.num_frames,
+    }
+    config = load_config(config_path('clip/zs.py'), options)
+    description = replace(ModelDescription.of(config), prompts=source.prompts)
+    # Classic CLIP's published figures are for a crop that leaves a margin all round.
+    if not is_classic(source.architecture):
+        description = replace(description, test_pipeline=_own_view(description, source))
+    clips, prompts = ClipReader(vet(description)[1]), vet_prompts(description.prompts)
+    return LoadedModel(MODELS.build(config.model).eval(), clips, prompts, description)
+
+
+def _own_view(description: ModelDescription, source: CLIPSource) -> list[dict[str, Any]]:
+    """Scale the short side to the model's size, and then crop or squash the long one."""
+    load, crop, *rest = description.test_pipeline
+    size = source.image_size
+    squash = dict(type='Resize', scale=[size, size], keep_ratio=False)
+    return [load | dict(short_side=size), squash if source.squash else crop, *rest]

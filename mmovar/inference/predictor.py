@@ -1,8 +1,8 @@
 """Any video against any labels."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
@@ -36,10 +36,12 @@ class Prediction:
     Attributes:
         video: Its path, or None if it was given as frames.
         ranking: The labels, best first.
+        independent: For each of those, a score from 0 to 1 that doesn't depend on the others.
     """
 
     video: str | None
     ranking: tuple[LabelScore, ...]
+    independent: Mapping[str, float] = field(default_factory=dict, compare=False)
 
     @property
     def label(self) -> str:
@@ -58,9 +60,11 @@ class Predictor:
     Labels are a list of names, a label file, a folder of class folders, or a benchmark's name.
 
     Args:
-        checkpoint: An mmovar checkpoint, full or slim. Nothing in it is executed. By default,
-            the model is pre-trained CLIP.
-        clip: Without a checkpoint, CLIP's weights: a file, a folder, a tag or ``hf-hub:ORG/NAME``.
+        checkpoint: The same as ``model``.
+        model: A short name such as ``'siglip'``, a hub's name, a model's folder, or an mmovar
+            checkpoint, in which nothing is executed. By default, OpenAI's CLIP.
+        frames: The frames in a clip, if not the model's own number.
+        clip: Without a model, CLIP's weights: a file, a folder, a tag or ``hf-hub:ORG/NAME``.
         clip_architecture: open_clip's name for the architecture of those weights.
         shortlist: For SimVA, score only the labels that cover this share of CLIP's probability.
         device: By default a GPU, if there is one.
@@ -70,12 +74,18 @@ class Predictor:
         self,
         checkpoint: StrPath | None = None,
         *,
+        model: StrPath | None = None,
+        frames: int | None = None,
         clip: StrPath | None = None,
         clip_architecture: str | None = None,
         shortlist: float | None = None,
         device: str | None = None,
     ) -> None:
-        self._scorer = Scorer(load_model(checkpoint, clip, clip_architecture), device, shortlist)
+        if model is not None and checkpoint is not None:
+            raise InputError('Both a model and a checkpoint are given. Keep one.')
+        named = checkpoint if model is None else model
+        loaded = load_model(named, clip, clip_architecture, frames=frames)
+        self._scorer = Scorer(loaded, device, shortlist)
 
     def predict(
         self,
@@ -128,11 +138,19 @@ class Predictor:
             except VideoError as error:
                 return VideoError(path or '', error.cause)
 
-        def score(clips: list[Tensor]) -> Iterator[Tensor]:
+        def score(clips: list[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
             # Stacking would pad clips of different sizes, which a pipeline with no crop gives.
             for _, group in groupby(clips, key=lambda views: views.shape):
                 alike = list(group)
-                yield from scorer.probabilities(scorer.encode(alike), text, len(alike))
+                scored = scorer.encode(alike), text, len(alike)
+                yield from zip(
+                    scorer.probabilities(*scored), scorer.independent(*scored), strict=True
+                )
+
+        def prediction(path: str | None, probabilities: Tensor, own: Tensor) -> Prediction:
+            ranking = rank(names, probabilities, top_k)
+            by_name = dict(zip(names, own.tolist(), strict=True))
+            return Prediction(path, ranking, {label: by_name[label] for label, _ in ranking})
 
         def results() -> Iterator[Prediction | VideoError]:
             threads = min(os.cpu_count() or 1, _MOST_DECODERS)
@@ -143,7 +161,7 @@ class Predictor:
                     if isinstance(item, VideoError):
                         yield item
                     else:
-                        yield Prediction(item[0], rank(names, next(scores), top_k))
+                        yield prediction(item[0], *next(scores))
 
         return results()
 

@@ -7,10 +7,14 @@ from torch import Tensor
 
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.errors import InputError, WeightsError
+from mmovar.inference.frames import encode_videos
 from mmovar.inference.labels import Descriptions, vocabulary_for
 from mmovar.inference.loading import LoadedModel
 from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.models.heads import CosineHead
 from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck
+
+NEUTRAL_LABELS = ('a person', 'something happening', 'a scene')
 
 
 class Scorer:
@@ -38,25 +42,58 @@ class Scorer:
 
     @torch.inference_mode()
     def embed(
-        self, labels: ClassSource, descriptions: Descriptions = None
+        self, labels: ClassSource, descriptions: Descriptions = None, prompt: str | None = None
     ) -> tuple[tuple[str, ...], TextFeatures]:
-        """Return the labels as they were given, and their embeddings."""
-        vocabulary = vocabulary_for(labels, self._prompts, descriptions)
+        """Return the labels as they were given, and their embeddings.
+
+        A ``prompt``, which is a preset's name or a template, takes the place of the model's.
+        """
+        vocabulary = vocabulary_for(labels, self._prompts, descriptions, prompt)
         return vocabulary.names, self.recognizer.text_encoder(vocabulary)
 
     @torch.inference_mode()
     def encode(self, videos: Sequence[Tensor]) -> VideoFeatures:
         """Encode videos of uint8 ``[views, 3, T, height, width]``, one clip for each view."""
-        batch = self.recognizer.data_preprocessor(dict(inputs=list(videos), data_samples=None))
-        return self.recognizer.extract_feat(batch['inputs'])
+        return encode_videos(self.recognizer, videos)
 
     @torch.inference_mode()
     def probabilities(self, features: VideoFeatures, text: TextFeatures, videos: int) -> Tensor:
         """Return the mean of each video's views' probabilities, ``[videos, K]`` on the CPU."""
-        logits = self.recognizer.score(features, text)
-        if not logits.isfinite().all():
-            raise WeightsError("The model's scores are not finite. Use another checkpoint.")
-        return logits.double().softmax(dim=1).unflatten(0, (videos, -1)).mean(dim=1).cpu()
+        logits = _checked(self.recognizer.score(features, text))
+        return _mean_of_views(logits.softmax(dim=1), videos)
+
+    @torch.inference_mode()
+    def independent(
+        self,
+        features: VideoFeatures,
+        text: TextFeatures,
+        videos: int,
+        neutral: Sequence[str] = NEUTRAL_LABELS,
+    ) -> Tensor:
+        """Return scores ``[videos, K]`` from 0 to 1, none of which depends on another label.
+
+        A model that was trained with a sigmoid has a bias for this. In any other, a label's score
+        is its probability among itself and the ``neutral`` labels.
+        """
+        # A neck may weigh the labels against each other, by centring or by a shortlist.
+        score = self.recognizer.score if self.recognizer.neck is None else CosineHead()
+        logits = _checked(score(features, text))
+        if text.logit_bias is not None:
+            logits = logits + text.logit_bias
+        else:
+            rivals = _checked(score(features, self.embed(neutral)[1]))
+            logits = logits - rivals.logsumexp(dim=1, keepdim=True)
+        return _mean_of_views(logits.sigmoid(), videos)
+
+
+def _checked(logits: Tensor) -> Tensor:
+    if not logits.isfinite().all():
+        raise WeightsError("The model's scores are not finite. Use another checkpoint.")
+    return logits.cpu().double()
+
+
+def _mean_of_views(scores: Tensor, videos: int) -> Tensor:
+    return scores.unflatten(0, (videos, -1)).mean(dim=1)
 
 
 def pick_device(name: str | None) -> torch.device:

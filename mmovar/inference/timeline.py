@@ -3,7 +3,7 @@
 import os
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
@@ -16,7 +16,6 @@ from mmovar.errors import InputError
 from mmovar.inference.labels import Descriptions
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.windows import Moments, SlidingWindows
-from mmovar.models import TextFeatures
 from mmovar.video.files import StrPath
 
 # A calibrated threshold passes this share of the footage that it was calibrated on.
@@ -79,7 +78,7 @@ class TimelineFinder:
             if both := [name for name in background if name in self._names]:
                 raise InputError(f'{both[0]!r} is both a label and background. Choose one.')
             embeddings = [self._text.embeddings, scorer.embed(background)[1].embeddings]
-            self._text = TextFeatures(torch.cat(embeddings), self._text.logit_scale)
+            self._text = replace(self._text, embeddings=torch.cat(embeddings))
         elif len(self._names) == 1:
             raise InputError(
                 f'With nothing to compete against, {self._names[0]!r} would be found everywhere. '

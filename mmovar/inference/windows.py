@@ -7,6 +7,7 @@ windows start on moments, so that overlapping windows share their frames.
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from operator import itemgetter
 from typing import NamedTuple
 
 import av
@@ -15,10 +16,10 @@ import torch
 from torch import Tensor
 
 from mmovar.errors import InputError
+from mmovar.inference.frames import combine, sees_frames_alone
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.streams import batched
 from mmovar.models import TextFeatures, VideoFeatures
-from mmovar.models.backbones import CLIPBackbone, ForeignBackbone
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 from mmovar.video.picture import Display
@@ -120,7 +121,7 @@ class SlidingWindows:
     ) -> Iterator[tuple[range, Tensor]]:
         scorer = self.scorer
         pixels = map(scorer.clips.finish, moments)
-        shared = _sees_frames_alone(scorer.recognizer.backbone)
+        shared = sees_frames_alone(scorer.recognizer)
         items: Iterable = self._encode_each(pixels) if shared else pixels
         for batch in batched(_slide(items, scorer.clips.num_frames, self.hop), _WINDOWS_AT_ONCE):
             if shared:
@@ -134,8 +135,7 @@ class SlidingWindows:
         for batch in batched(pixels, _FRAMES_AT_ONCE):
             features = self.scorer.encode([torch.cat(batch, dim=2)])
             for position in range(len(batch)):
-                patches = None if features.patches is None else features.patches[:, position, None]
-                yield VideoFeatures(features.frames[:, position, None], patches)
+                yield combine([features], itemgetter(np.s_[:, position, None]))
 
 
 def _with_ends(source: Source) -> Iterator[tuple[av.VideoFrame, Fraction, bool]]:
@@ -146,12 +146,6 @@ def _with_ends(source: Source) -> Iterator[tuple[av.VideoFrame, Fraction, bool]]
         yield shown, start, False
         shown = frame
     yield shown, start + 1 / (source.stated_rate or DEFAULT_RATE), True
-
-
-def _sees_frames_alone(backbone: torch.nn.Module) -> bool:
-    # Exact types, since subclasses are how time gets in.
-    is_image_tower = type(backbone) is ForeignBackbone and not backbone.takes_clips
-    return is_image_tower or type(backbone) is CLIPBackbone
 
 
 def _slide(items: Iterable[object], length: int, hop: int) -> Iterator[Window]:
@@ -170,10 +164,5 @@ def _slide(items: Iterable[object], length: int, hop: int) -> Iterator[Window]:
 
 def _join(windows: list[list[VideoFeatures]]) -> VideoFeatures:
     """Make one batch of clips from each window's single frames."""
-
-    def joined(part: str) -> Tensor:
-        clips = ([getattr(frame, part) for frame in window] for window in windows)
-        return torch.cat([torch.cat(frames, dim=1) for frames in clips])
-
-    has_patches = windows[0][0].patches is not None
-    return VideoFeatures(joined('frames'), joined('patches') if has_patches else None)
+    clips = [combine(frames, lambda *parts: torch.cat(parts, dim=1)) for frames in windows]
+    return combine(clips, lambda *parts: torch.cat(parts))

@@ -138,7 +138,7 @@ def test_one_label_and_a_cut_video_get_warnings(simva, tmp_path, capsys):
     status, _, err = command(capsys, 'predict', path, '--labels', 'run', '--checkpoint', simva)
     single, cut = err.splitlines()
     assert status == 0
-    assert 'always scores 100%' in single
+    assert 'independent score' in single
     assert cut.startswith(f'warning: {path}: the file is cut short')
 
 
@@ -246,7 +246,7 @@ def test_a_failed_download_points_to_local_weights(clip, capsys, monkeypatch):
     status, out, err = command(capsys, 'predict', clip, '--labels', *LABELS)
     assert (status, out, err.count('\n')) == (1, '', 1)
     assert 'could not be downloaded' in err
-    assert '--clip to its path' in err
+    assert '--model' in err
 
 
 def test_decoding_stays_a_few_videos_ahead():
