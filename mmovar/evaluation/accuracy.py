@@ -1,13 +1,14 @@
 """The accuracy of one test list, from its videos' logits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from mmovar.errors import InputError
+from mmovar.evaluation.recorded_logits import RecordedLogits
 from mmovar.structures import Subset
 
 
@@ -16,14 +17,18 @@ class SubsetResult:
     """How a subset's readable videos were classified.
 
     Attributes:
-        labels: Each scored video's class, as a position in the classes that it was scored among.
+        videos: Each scored video's index in the data set.
+        labels: Its class, as a position in the classes that it was scored among.
         predictions: Its best class.
+        confidences: That class's probability.
         ranks: The number of classes that came before its true one.
     """
 
     subset: Subset
+    videos: np.ndarray
     labels: np.ndarray
     predictions: np.ndarray
+    confidences: np.ndarray
     ranks: np.ndarray
 
     def top(self, count: int) -> float:
@@ -39,6 +44,19 @@ class SubsetResult:
             for label in videos.nonzero()[0]
         }
 
+    def mistakes(self, paths: Sequence[str]) -> list[dict[str, Any]]:
+        """Return the wrongly classified videos, the most confident first."""
+        names, order = self.subset.classes, np.argsort(-self.confidences, kind='stable')
+        return [
+            dict(
+                video=paths[int(self.videos[row])],
+                label=names[self.labels[row]],
+                predicted=names[self.predictions[row]],
+                probability=float(self.confidences[row]),
+            )
+            for row in order[self.ranks[order] > 0]
+        ]
+
     def figures(self) -> dict[str, float]:
         return {
             'top1': self.top(1),
@@ -50,23 +68,23 @@ class SubsetResult:
 
 
 def score_subset(
-    subset: Subset, logits: Mapping[int, Tensor], rivals: Sequence[int] = ()
+    subset: Subset, logits: RecordedLogits, rivals: Sequence[int] = ()
 ) -> SubsetResult:
     """Classify a subset's videos among its own classes, and the further columns ``rivals``.
 
-    ``logits`` has ``[views, K]`` for each readable video. The softmax comes after the columns are
-    picked, and the mean over the views after that.
+    The softmax comes after the columns are picked, and the mean over the views after that.
     """
     pairs = [pair for pair in zip(subset.videos, subset.labels, strict=True) if pair[0] in logits]
     if not pairs:
         place = ' '.join(filter(None, [subset.benchmark, subset.name])) or 'the test list'
         raise InputError(f'None of the {len(subset.videos)} videos of {place} could be read.')
     columns = torch.tensor([*subset.columns, *rivals])
-    predictions, ranks = [], []
+    predictions, confidences, ranks = [], [], []
     for video, label in pairs:
-        probabilities = logits[video][:, columns].double().softmax(dim=1).mean(dim=0)
+        probabilities = logits.among(video, columns).double().softmax(dim=1).mean(dim=0)
         order = probabilities.argsort(descending=True, stable=True)
         predictions.append(int(order[0]))
+        confidences.append(float(probabilities.max()))
         ranks.append(int((order == label).nonzero()))
-    labels = np.array([label for _, label in pairs])
-    return SubsetResult(subset, labels, np.array(predictions), np.array(ranks))
+    videos, labels = np.array(pairs).T
+    return SubsetResult(subset, videos, labels, *map(np.array, (predictions, confidences, ranks)))

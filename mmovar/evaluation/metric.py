@@ -7,13 +7,16 @@ from typing import Any
 
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
+from torch import Tensor
 
 from mmovar.errors import InputError, WeightsError
 from mmovar.evaluation.accuracy import SubsetResult, score_subset
 from mmovar.evaluation.protocols import summarise
+from mmovar.evaluation.recorded_logits import PREDICTION, RecordedLogits
 from mmovar.registry import METRICS
 
 _UNREADABLE_IN_LOG = 20
+_FOR_EACH_READING = ('top1', 'hm')
 
 
 @METRICS.register_module()
@@ -21,6 +24,7 @@ class OpenVocabMetric(BaseMetric):
     """Report ``benchmark/subset/figure`` and ``benchmark/figure``, in percent.
 
     A data set that is a single list of the user's has neither name, and reports ``top1`` and so on.
+    A head with several readings, as SimVA's, adds ``top1_READING`` and ``hm_READING`` for each.
 
     Attributes:
         subset_results: The last evaluation's details, on the main rank.
@@ -38,26 +42,45 @@ class OpenVocabMetric(BaseMetric):
         if 'subsets' not in (self.dataset_meta or {}):
             raise InputError("With a stock data set, use MMAction2's AccMetric.")
         for sample in data_samples:
-            outcome = sample['error'] if 'error' in sample else sample['view_logits'].float().cpu()
+            outcome = sample['error'] if 'error' in sample else self._logits_of(sample)
             self.results.append((sample['video_index'], outcome))
 
     def compute_metrics(self, results: list[tuple[int, Any]]) -> dict[str, float]:
         assert self.dataset_meta is not None
         videos = self.dataset_meta['videos']
-        logits = {video: found for video, found in results if not isinstance(found, str)}
-        for video, found in logits.items():
-            if not found.isfinite().all():
+        records = {video: found for video, found in results if not isinstance(found, str)}
+        for video, found in records.items():
+            if not found[PREDICTION].isfinite().all():
                 raise WeightsError(f'The scores of {videos[video]} are not finite.')
         self.unreadable = {videos[video]: why for video, why in results if isinstance(why, str)}
         self._log_unreadable()
-        self.subset_results = [score_subset(each, logits) for each in self.dataset_meta['subsets']]
+        self.subset_results, figures = self._score(records, PREDICTION)
+        for reading in next(iter(records.values())):
+            if reading != PREDICTION:
+                figures |= {
+                    f'{name}_{reading}': value
+                    for name, value in self._score(records, reading)[1].items()
+                    if name.rpartition('/')[2] in _FOR_EACH_READING
+                }
+        return figures
+
+    def _logits_of(self, sample: dict[str, Any]) -> dict[str, Tensor]:
+        readings = {PREDICTION: sample['view_logits'], **sample.get('readings', {})}
+        return {name: logits.float().cpu() for name, logits in readings.items()}
+
+    def _score(
+        self, records: dict[int, dict[str, Tensor]], reading: str
+    ) -> tuple[list[SubsetResult], dict[str, float]]:
+        assert self.dataset_meta is not None
+        logits = RecordedLogits(records, reading)
+        results = [score_subset(each, logits) for each in self.dataset_meta['subsets']]
         figures: dict[str, float] = {}
-        for benchmark, group in groupby(self.subset_results, lambda each: each.subset.benchmark):
+        for benchmark, group in groupby(results, lambda each: each.subset.benchmark):
             subsets = list(group)
             for result in subsets:
                 figures |= _named(result.figures(), benchmark, result.subset.name)
             figures |= _named(summarise(subsets, logits), benchmark)
-        return figures
+        return results, figures
 
     def _log_unreadable(self) -> None:
         if self.unreadable:

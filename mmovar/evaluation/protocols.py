@@ -1,14 +1,13 @@
 """Sum up a benchmark's subsets as its protocol does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean, harmonic_mean, pstdev
 
-from torch import Tensor
-
 from mmovar.evaluation.accuracy import SubsetResult, score_subset
+from mmovar.evaluation.recorded_logits import RecordedLogits
 
 
-def summarise(results: Sequence[SubsetResult], logits: Mapping[int, Tensor]) -> dict[str, float]:
+def summarise(results: Sequence[SubsetResult], logits: RecordedLogits) -> dict[str, float]:
     """Return one benchmark's figures, in percent.
 
     Subsets named base and novel give their harmonic mean, and the same again with each video
@@ -27,7 +26,7 @@ def summarise(results: Sequence[SubsetResult], logits: Mapping[int, Tensor]) -> 
 
 
 def _base_to_novel(
-    base: SubsetResult, novel: SubsetResult, logits: Mapping[int, Tensor]
+    base: SubsetResult, novel: SubsetResult, logits: RecordedLogits
 ) -> dict[str, float]:
     joint = [
         score_subset(own, logits, sorted({*other.columns} - {*own.columns})).top(1)

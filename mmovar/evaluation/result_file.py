@@ -5,6 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from mmengine.logging import print_log
+
 from mmovar import __version__
 from mmovar.atomic import replacing
 from mmovar.evaluation.confusion import draw_confusion
@@ -12,13 +14,15 @@ from mmovar.evaluation.metric import OpenVocabMetric
 from mmovar.stored import RESULTS_FILE, RESULTS_FORMAT
 
 _LIBRARIES = ('torch', 'mmengine', 'mmaction2', 'open_clip_torch', 'av')
+_MISTAKES_IN_LOG = 5
 
 
 def write_results(
     folder: Path, figures: dict[str, float], metric: OpenVocabMetric, **provenance: Any
 ) -> None:
     """Write the result file, and a confusion matrix for each subset, into ``folder``."""
-    subsets = []
+    assert metric.dataset_meta is not None
+    subsets: list[dict[str, Any]] = []
     for result in metric.subset_results:
         subset = result.subset
         picture = '_'.join(filter(None, ['confusion', subset.benchmark, subset.name]))
@@ -30,6 +34,7 @@ def write_results(
                 list_sha256=subset.checksum,
                 **result.figures(),
                 per_class=result.per_class(),
+                mistakes=result.mistakes(metric.dataset_meta['videos']),
             )
         )
     content = dict(
@@ -43,3 +48,19 @@ def write_results(
     with replacing(folder / RESULTS_FILE) as partial:
         text = json.dumps(content, indent=2, ensure_ascii=False, default=str)
         partial.write_text(text, encoding='utf-8', errors='backslashreplace')
+    for each in subsets:
+        _log_mistakes(each, folder / RESULTS_FILE)
+
+
+def _log_mistakes(subset: dict[str, Any], path: Path) -> None:
+    if mistakes := subset['mistakes']:
+        videos = ' '.join(filter(None, [subset['benchmark'], subset['name'], 'videos']))
+        lines = [
+            f'{len(mistakes)} of {subset["scored"]} {videos} are wrong, and {path} lists them. '
+            'The most confident:',
+            *(
+                '{video}: {predicted} ({probability:.0%}), not {label}'.format_map(mistake)
+                for mistake in mistakes[:_MISTAKES_IN_LOG]
+            ),
+        ]
+        print_log('\n  '.join(lines), 'current')

@@ -106,3 +106,48 @@ def test_nothing_to_score_and_scores_that_are_not_numbers_are_errors():
         evaluated(subsets, np.zeros((4, 1, 2)), unreadable=range(4))
     with pytest.raises(WeightsError, match='not finite'):
         evaluated(subsets, np.full((4, 1, 2), np.nan))
+
+
+def test_the_wrong_videos_are_listed_the_most_confident_first(tmp_path):
+    random = np.random.default_rng(1)
+    logits, columns = 3 * random.normal(size=(40, 2, 16)), [9, 2, 5]
+    tested = subset('base', range(10, 40), columns, random)
+    metric, figures = evaluated([tested], logits, unreadable={12})
+    write_results(tmp_path, figures, metric)
+    scores = probabilities(logits, tested.videos, columns)
+    expected = [
+        dict(
+            video=f'{video}.mp4',
+            label=tested.classes[label],
+            predicted=tested.classes[row.argmax()],
+            probability=pytest.approx(row.max()),
+        )
+        for video, label, row in sorted(
+            zip(tested.videos, tested.labels, scores, strict=True), key=lambda each: -each[2].max()
+        )
+        if row.argmax() != label and video != 12
+    ]
+    assert expected and read_results(tmp_path)['subsets'][0]['mistakes'] == expected
+
+
+def with_readings(subsets, volume, prior, **options):
+    metric = OpenVocabMetric(**options)
+    metric.dataset_meta = dict(subsets=subsets, videos=[f'{n}.mp4' for n in range(len(volume))])
+    for n, (own, cosine) in enumerate(zip(torch.tensor(volume), torch.tensor(prior), strict=True)):
+        readings = {'volume': own, 'global': cosine, 'sum': own + cosine}
+        metric.process(None, [dict(video_index=n, view_logits=own, readings=readings)])
+    return metric, metric.evaluate(len(volume))
+
+
+def test_each_reading_scores_as_it_would_alone():
+    random = np.random.default_rng(2)
+    volume, prior = random.normal(size=(2, 60, 2, 16))
+    halves = [
+        subset('base', range(30), [0, 2, 4], random),
+        subset('novel', range(30, 60), [1, 3, 5], random),
+    ]
+    _, figures = with_readings(halves, volume, prior)
+    for reading, logits in {'volume': volume, 'global': prior, 'sum': volume + prior}.items():
+        _, alone = evaluated(halves, logits)
+        for name in ('set/base/top1', 'set/novel/top1', 'set/hm'):
+            assert figures[f'{name}_{reading}'] == alone[name]

@@ -29,10 +29,14 @@ class VolumeHead(nn.Module):
 
     def forward(self, video: VideoFeatures, text: TextFeatures, scores: ClassScores) -> Tensor:
         """Return logits ``[B, K]``."""
-        if self.predict_with == 'volume':
-            return scores.logits
+        return self.readings(video, text, scores)[self.predict_with]
+
+    def readings(
+        self, video: VideoFeatures, text: TextFeatures, scores: ClassScores
+    ) -> dict[str, Tensor]:
+        """Return the logits ``[B, K]`` of each way to predict, which a test reports together."""
         cosine = self.cosine(video, text)
-        return cosine if self.predict_with == 'global' else cosine + scores.logits
+        return {'volume': scores.logits, 'global': cosine, 'sum': cosine + scores.logits}
 
     def loss(
         self, video: VideoFeatures, text: TextFeatures, scores: ClassScores, batch: Batch
