@@ -12,7 +12,7 @@ from torch import Tensor
 from mmovar.errors import InputError, WeightsError
 from mmovar.evaluation.accuracy import SubsetResult, score_subset
 from mmovar.evaluation.protocols import summarise
-from mmovar.evaluation.recorded_logits import PREDICTION, RecordedLogits
+from mmovar.evaluation.recorded_logits import PREDICTION, PRIOR, RecordedLogits
 from mmovar.registry import METRICS
 
 _UNREADABLE_IN_LOG = 20
@@ -26,6 +26,11 @@ class OpenVocabMetric(BaseMetric):
     A data set that is a single list of the user's has neither name, and reports ``top1`` and so on.
     A head with several readings, as SimVA's, adds ``top1_READING`` and ``hm_READING`` for each.
 
+    Args:
+        collect_device: As for MMEngine's metrics, and so is ``prefix``.
+        top_classes: SimVA's M at test time. Among each subset's own classes, only the M likeliest
+            by the global cosine compete. By default, all do.
+
     Attributes:
         subset_results: The last evaluation's details, on the main rank.
         unreadable: Its videos that weren't scored, each with the cause.
@@ -33,8 +38,13 @@ class OpenVocabMetric(BaseMetric):
 
     default_prefix = ''
 
-    def __init__(self, collect_device: str = 'cpu', prefix: str | None = None) -> None:
+    def __init__(
+        self, collect_device: str = 'cpu', prefix: str | None = None, top_classes: int | None = None
+    ) -> None:
         super().__init__(collect_device, prefix)
+        if top_classes is not None and not (isinstance(top_classes, int) and top_classes >= 1):
+            raise InputError(f'top_classes is {top_classes!r}. Give an integer from 1 up, or None.')
+        self.top_classes = top_classes
         self.subset_results: list[SubsetResult] = []
         self.unreadable: dict[str, str] = {}
 
@@ -66,13 +76,18 @@ class OpenVocabMetric(BaseMetric):
 
     def _logits_of(self, sample: dict[str, Any]) -> dict[str, Tensor]:
         readings = {PREDICTION: sample['view_logits'], **sample.get('readings', {})}
+        if self.top_classes and PRIOR not in readings:
+            raise InputError(
+                "top_classes chooses by the prior of SimVA's head, and this model has another. "
+                'Set test_evaluator.top_classes=None.'
+            )
         return {name: logits.float().cpu() for name, logits in readings.items()}
 
     def _score(
         self, records: dict[int, dict[str, Tensor]], reading: str
     ) -> tuple[list[SubsetResult], dict[str, float]]:
         assert self.dataset_meta is not None
-        logits = RecordedLogits(records, reading)
+        logits = RecordedLogits(records, reading, self.top_classes)
         results = [score_subset(each, logits) for each in self.dataset_meta['subsets']]
         figures: dict[str, float] = {}
         for benchmark, group in groupby(results, lambda each: each.subset.benchmark):

@@ -151,3 +151,31 @@ def test_each_reading_scores_as_it_would_alone():
         _, alone = evaluated(halves, logits)
         for name in ('set/base/top1', 'set/novel/top1', 'set/hm'):
             assert figures[f'{name}_{reading}'] == alone[name]
+
+
+def test_the_priors_top_classes_are_taken_among_each_splits_own():
+    random = np.random.default_rng(3)
+    volume, prior = random.normal(size=(2, 50, 1, 16))
+    prior *= 50  # Far wider than the margin by which a class is left out.
+    splits = [
+        subset(f'split{n}', range(50), random.permutation(16)[:9].tolist(), random) for n in (1, 2)
+    ]
+    metric, _ = with_readings(splits, volume, prior, top_classes=3)
+    for split, result in zip(splits, metric.subset_results, strict=True):
+        for video, label in zip(split.videos, split.labels, strict=True):
+            own, cosines = volume[video, 0, split.columns], prior[video, 0, split.columns]
+            by_prior = list(np.argsort(-cosines))
+            order = sorted(by_prior[:3], key=lambda each: -own[each]) + by_prior[3:]
+            assert (result.predictions[video], result.ranks[video]) == (
+                order[0],
+                order.index(label),
+            )
+
+
+def test_top_classes_need_a_prior_and_a_count():
+    metric = OpenVocabMetric(top_classes=3)
+    metric.dataset_meta = dict(subsets=[])
+    with pytest.raises(InputError, match='top_classes=None'):
+        metric.process(None, [dict(video_index=0, view_logits=torch.zeros(1, 5))])
+    with pytest.raises(InputError, match='from 1 up'):
+        OpenVocabMetric(top_classes=0)

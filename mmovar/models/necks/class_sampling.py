@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from mmovar.errors import InputError
 from mmovar.registry import MODELS
+
+# A class that was left out gets about e^−20 of the least likely scored one's probability.
+_LEFT_OUT_MARGIN = 20.0
 
 
 @MODELS.register_module()
@@ -58,3 +62,10 @@ class AdaptiveShortlist:
         probabilities, order = prior_logits.softmax(dim=0).sort(descending=True, stable=True)
         needed = int((probabilities.cumsum(dim=0) < self.coverage).sum()) + 1
         return order[: min(max(needed, self.floor), self.cap)]
+
+
+def with_left_out_last(scored: Tensor, classes: Tensor, prior: Tensor) -> Tensor:
+    """Spread the logits ``[..., M]`` of ``classes`` over all ``K``. The rest follow the prior."""
+    below = scored.amin(dim=-1, keepdim=True) - _LEFT_OUT_MARGIN
+    # Cosines stay as they are, and a prior in logits mustn't close the margin.
+    return (below + F.normalize(prior, torch.inf, dim=-1, eps=1.0)).scatter(-1, classes, scored)

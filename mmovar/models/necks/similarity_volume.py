@@ -9,13 +9,12 @@ from torch import Tensor, nn
 
 from mmovar.layers import VolumeAggregator
 from mmovar.models.features import Batch, ClassScores, FeatureRequest, TextFeatures, VideoFeatures
+from mmovar.models.necks.class_sampling import with_left_out_last
 from mmovar.models.parts import build_part
 from mmovar.registry import MODELS
 
 # In testing, no more classes than this have a volume at one time.
 _CLASSES_AT_ONCE = 256
-# A class that the shortlist left out gets about e^−20 of the least likely scored one's probability.
-_LEFT_OUT_MARGIN = 20.0
 
 
 @MODELS.register_module()
@@ -86,4 +85,4 @@ class SimilarityVolumeNeck(nn.Module):
         assert self.shortlist is not None
         classes = self.shortlist(text.logit_scale * prior)
         scored = self._logits_in_blocks(patches[None], text.embeddings[classes])[0]
-        return (scored.min() - _LEFT_OUT_MARGIN + prior).index_copy(0, classes, scored)
+        return with_left_out_last(scored, classes, prior)
