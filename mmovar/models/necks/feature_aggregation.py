@@ -1,6 +1,6 @@
 """Row A of SimVA's Table 5, which aggregates features in place of similarities."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch.nn.functional as F
 from torch import nn
@@ -20,6 +20,7 @@ class FeatureAggregationNeck(nn.Module):
     """
 
     request = FeatureRequest(patches=True)
+    passes_on: ClassVar = FeatureAggregator
 
     def __init__(self, embed_dim: int, **aggregator: Any) -> None:
         super().__init__()

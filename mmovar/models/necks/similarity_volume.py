@@ -1,7 +1,7 @@
 """SimVA's neck."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -30,6 +30,7 @@ class SimilarityVolumeNeck(nn.Module):
     """
 
     request = FeatureRequest(patches=True)
+    passes_on: ClassVar = VolumeAggregator
 
     def __init__(
         self,
@@ -48,16 +49,17 @@ class SimilarityVolumeNeck(nn.Module):
         self, video: VideoFeatures, text: TextFeatures, batch: Batch | None = None
     ) -> ClassScores:
         """Score the classes. A training step passes its ``batch``."""
-        assert video.patches is not None
         if batch is None and self.shortlist is None:
-            return ClassScores(self._logits_in_blocks(video.patches, text.embeddings))
+            return ClassScores(self._logits_in_blocks(video, text.embeddings))
         prior = (video.clip @ text.embeddings.T).detach().float()
         if batch is None:
-            clips = zip(video.patches, prior, strict=True)
-            return ClassScores(torch.stack([self._shortlisted(*clip, text) for clip in clips]))
+            assert video.patches is not None
+            clips = map(VideoFeatures, video.frames.split(1), video.patches.split(1))
+            pairs = zip(clips, prior, strict=True)
+            return ClassScores(torch.stack([self._shortlisted(*pair, text) for pair in pairs]))
         classes = self.sampler(prior, batch.targets, batch.seeds) if self.sampler else None
         embeddings = text.embeddings if classes is None else F.embedding(classes, text.embeddings)
-        return ClassScores(self._logits(video.patches, embeddings), classes)
+        return ClassScores(self._logits(video, embeddings), classes)
 
     @staticmethod
     def similarity(patches: Tensor, embeddings: Tensor) -> Tensor:
@@ -65,24 +67,28 @@ class SimilarityVolumeNeck(nn.Module):
         cosines = embeddings @ F.normalize(patches.float(), dim=-1).flatten(1, 3).transpose(1, 2)
         return cosines.unflatten(2, patches.shape[1:4])
 
-    def _logits(self, patches: Tensor, embeddings: Tensor) -> Tensor:
-        """Return logits ``[B, M]`` (Eq. 7)."""
-        scores = self.aggregator(self.similarity(patches, embeddings), patches)
-        return scores.float().mean(dim=(2, 3, 4))
+    def volume(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
+        """Return each patch's score for each class, ``[B, M, T, H, W]``."""
+        assert video.patches is not None
+        return self.aggregator(self.similarity(video.patches, embeddings), video.patches).float()
 
-    def _logits_in_blocks(self, patches: Tensor, embeddings: Tensor) -> Tensor:
+    def _logits(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
+        """Return logits ``[B, M]`` (Eq. 7)."""
+        return self.volume(video, embeddings).mean(dim=(2, 3, 4))
+
+    def _logits_in_blocks(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
         if torch.compiler.is_exporting():  # An exported loop would fix the number of classes.
-            return self._logits(patches, embeddings)
+            return self._logits(video, embeddings)
         # Small results kept between the volumes would fragment the heap.
-        logits = embeddings.new_empty(len(patches), len(embeddings))
+        logits = embeddings.new_empty(len(video.frames), len(embeddings))
         for start in range(0, len(embeddings), _CLASSES_AT_ONCE):
             block = slice(start, start + _CLASSES_AT_ONCE)
-            logits[:, block] = self._logits(patches, embeddings[block])
+            logits[:, block] = self._logits(video, embeddings[block])
         return logits
 
-    def _shortlisted(self, patches: Tensor, prior: Tensor, text: TextFeatures) -> Tensor:
+    def _shortlisted(self, clip: VideoFeatures, prior: Tensor, text: TextFeatures) -> Tensor:
         """Return one clip's logits ``[K]``. Classes left out rank last, in the prior's order."""
         assert self.shortlist is not None
         classes = self.shortlist(text.logit_scale * prior)
-        scored = self._logits_in_blocks(patches[None], text.embeddings[classes])[0]
+        scored = self._logits_in_blocks(clip, text.embeddings[classes])[0]
         return with_left_out_last(scored, classes, prior)
