@@ -12,7 +12,7 @@ from torch import Tensor
 from mmovar.errors import InputError, WeightsError
 from mmovar.evaluation.accuracy import SubsetResult, score_subset
 from mmovar.evaluation.protocols import summarise
-from mmovar.evaluation.recorded_logits import PREDICTION, PRIOR, RecordedLogits
+from mmovar.evaluation.recorded_logits import PREDICTION, RecordedLogits
 from mmovar.registry import METRICS
 
 _UNREADABLE_IN_LOG = 20
@@ -76,11 +76,6 @@ class OpenVocabMetric(BaseMetric):
 
     def _logits_of(self, sample: dict[str, Any]) -> dict[str, Tensor]:
         readings = {PREDICTION: sample['view_logits'], **sample.get('readings', {})}
-        if self.top_classes and PRIOR not in readings:
-            raise InputError(
-                "top_classes chooses by the prior of SimVA's head, and this model has another. "
-                'Set test_evaluator.top_classes=None.'
-            )
         return {name: logits.float().cpu() for name, logits in readings.items()}
 
     def _score(

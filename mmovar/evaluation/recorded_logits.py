@@ -9,7 +9,6 @@ from torch import Tensor
 from mmovar.models.necks.class_sampling import with_left_out_last
 
 PREDICTION = 'prediction'
-PRIOR = 'global'
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ class RecordedLogits:
         logits = record[self.reading][:, columns]
         if self.top_classes is None or len(columns) <= self.top_classes:
             return logits
-        prior = record[PRIOR][:, columns]
+        # A cosine head has one reading, which is the prior itself.
+        prior = record.get('global', record[PREDICTION])[:, columns]
         likeliest = torch.topk(prior, self.top_classes).indices
         return with_left_out_last(logits.gather(1, likeliest), likeliest, prior)

@@ -172,10 +172,6 @@ def test_the_priors_top_classes_are_taken_among_each_splits_own():
             )
 
 
-def test_top_classes_need_a_prior_and_a_count():
-    metric = OpenVocabMetric(top_classes=3)
-    metric.dataset_meta = dict(subsets=[])
-    with pytest.raises(InputError, match='top_classes=None'):
-        metric.process(None, [dict(video_index=0, view_logits=torch.zeros(1, 5))])
+def test_top_classes_is_a_count():
     with pytest.raises(InputError, match='from 1 up'):
         OpenVocabMetric(top_classes=0)
