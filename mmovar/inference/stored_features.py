@@ -13,6 +13,7 @@ from torch import Tensor
 
 from mmovar.features.identity import pipeline_digest, video_digest, weights_digest
 from mmovar.features.store import Shelf
+from mmovar.inference.frames import encode_videos, sees_frames_alone
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.streams import batched, map_ahead
 from mmovar.models import FeatureRequest, VideoFeatures
@@ -118,10 +119,9 @@ class StoringEncoder:
         self.recognizer = recognizer
         self.request = request or recognizer.request
         self.device: torch.device = recognizer.data_preprocessor.device
-        backbone = recognizer.backbone
-        self._weights = weights_digest(backbone.state_dict().values())
+        self._weights = weights_digest(recognizer.backbone.state_dict().values())
         self._num_frames, height, width = clip_shape[-3:]
-        frames = 1 if getattr(backbone, 'sees_frames_alone', False) else self._num_frames
+        frames = 1 if sees_frames_alone(recognizer) else self._num_frames
         noise = np.random.RandomState(0).randint(256, size=(1, 3, frames, height, width))
         self._probes = self._encode([torch.from_numpy(noise).byte()])
 
@@ -161,8 +161,7 @@ class StoringEncoder:
 
     @torch.no_grad()
     def _encode(self, videos: list[Tensor]) -> dict[str, Tensor]:
-        batch = self.recognizer.data_preprocessor(dict(inputs=videos, data_samples=None))
-        features = self.recognizer.encode(batch['inputs'], self.request)
+        features = encode_videos(self.recognizer, videos, self.request)
         return {name: each.float().cpu() for name, each in named_features(features).items()}
 
 

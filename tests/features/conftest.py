@@ -12,12 +12,13 @@ def store(tmp_path, monkeypatch):
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """The clips that reach the backbone, without the store's probe, which is noise."""
-    clips, extract = [], CLIPBackbone.extract
+    """The frames that reach the backbone, without the store's probe, which is noise."""
+    frames, extract = [], CLIPBackbone.extract
 
     def counting(self, batch, request):
-        clips.extend(clip for clip in batch if clip.diff(dim=-1).abs().mean() < 1)
+        each = batch.transpose(1, 2).flatten(0, 1)
+        frames.extend(frame for frame in each if frame.diff().abs().mean() < 1)
         return extract(self, batch, request)
 
     monkeypatch.setattr(CLIPBackbone, 'extract', counting)
-    return clips
+    return frames
