@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmaction.registry import MODELS
 from torch import Tensor
 
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_safely
-from mmovar.checkpoints.integrity import is_sound_archive
 from mmovar.config.loading import load_config
 from mmovar.errors import WeightsError
 from mmovar.models.state_dicts import IMAGE_TOWER, TEXT_TOWER, TOKEN_TABLE, describe_mismatch
@@ -80,7 +78,8 @@ def convert(path: str | Path, peer: str, options: Mapping[str, Any] | None = Non
 
 
 def _renamed(path: str | Path, peer: str, layout: _Layout) -> dict[str, Tensor]:
-    content = _read_with_stand_ins(path)
+    # Peers pickle their config objects beside the weights.
+    content = read_safely(path, lambda name: OrderedDict if name.endswith('CfgNode') else _Inert)
     if not isinstance(content, dict) or layout.entry not in content:
         raise WeightsError(f"{path} has no {layout.entry!r}, so it isn't a checkpoint of {peer}.")
     state = {}
@@ -92,16 +91,6 @@ def _renamed(path: str | Path, peer: str, layout: _Layout) -> dict[str, Tensor]:
         if (ours := layout.prefixes[theirs]) is not None:
             state[ours + name.removeprefix(theirs)] = weight.float()
     return state
-
-
-def _read_with_stand_ins(path: str | Path) -> Any:
-    """Peers pickle their config objects beside the weights. Read those as inert stand-ins."""
-    names = []
-    if is_sound_archive(path):
-        names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    stand_ins = [(OrderedDict if name.endswith('CfgNode') else _Inert, name) for name in names]
-    with torch.serialization.safe_globals(list(stand_ins)):
-        return read_safely(path)
 
 
 class _Inert:

@@ -17,6 +17,7 @@ from mmovar.models.clip_source import (
     brings_architecture,
     is_a_place,
     is_at_hand,
+    network_of,
     resolve_architecture,
 )
 from mmovar.models.parts import preprocessing_for
@@ -115,7 +116,7 @@ class ModelDescription:
     def check_same_model(self, other: 'ModelDescription') -> None:
         """Refuse another model whose weights could fit this one's but mean something else."""
         ours, theirs = self.encoder, other.encoder
-        if ours and theirs and ours.architecture != theirs.architecture:
+        if ours and theirs and network_of(ours.architecture) != network_of(theirs.architecture):
             raise _another_model(
                 f"its CLIP has another architecture than the config's, and came from "
                 f'{ours.weights!r}. Set model.clip as in training'

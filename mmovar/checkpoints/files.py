@@ -2,13 +2,13 @@
 
 Beside MMEngine's ``state_dict``, ``meta`` and optimizer state, the key ``mmovar`` holds the model's
 description. A slim checkpoint is a safetensors file of the weights alone, with that entry as JSON
-in its metadata, beside a ``checksum``. The first release wrote none.
+in its metadata, beside a ``checksum``.
 """
 
 import io
 import json
 import pickle
-import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,8 @@ from torch import Tensor
 
 from mmovar.atomic import write_whole
 from mmovar.checkpoints.description import FORMAT, ModelDescription
-from mmovar.checkpoints.integrity import checksum, is_sound_archive
 from mmovar.errors import InputError, WeightsError
+from mmovar.integrity import check_intact, checksum, is_safetensors
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def write_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
 
 def read_checkpoint(path: str | Path) -> Checkpoint:
     """Open a checkpoint without executing anything in it, or say what is wrong with it."""
-    content = _read_slim(path) if _is_safetensors(path) else read_safely(path)
+    content = read_safely(path)
     entry = content.get('mmovar') if isinstance(content, dict) else None
     if not isinstance(entry, dict) or 'state_dict' not in content:
         raise WeightsError(
@@ -65,22 +65,31 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
     return Checkpoint(content['state_dict'], description, content.get('meta', {}))
 
 
-def read_safely(path: str | Path) -> Any:
-    """Open any file of PyTorch's with its safe loader, leaving the tensors on disk until used."""
+def read_safely(path: str | Path, stand_in: Callable[[str], Any] | None = None) -> Any:
+    """Open a file with a safe loader, leaving the tensors on disk until used.
+
+    ``stand_in`` gives a harmless class for the name of each one that is pickled in it.
+    """
     if Path(path).is_dir():
         names = ', '.join(sorted(file.name for file in Path(path).glob('[!.]*.pth'))) or 'none'
         raise WeightsError(f'{path} is a folder. Name a checkpoint in it (it has: {names}).')
     if not Path(path).is_file():
         raise WeightsError(f'There is no checkpoint at {path}.')
-    if not zipfile.is_zipfile(path):
-        with Path(path).open('rb') as file:
-            started = b'PK'.startswith(file.read(2))
-        fault = 'is cut off or damaged; copy it again' if started else 'is not a PyTorch checkpoint'
-        raise WeightsError(f'{path} {fault}.')
-    if not is_sound_archive(path):
-        raise _damaged(path)
+    with Path(path).open('rb') as file:
+        if not (b'PK'.startswith(file.read(2)) or is_safetensors(path)):
+            raise WeightsError(f'{path} is not a PyTorch checkpoint.')
+    check_intact(path)
+    if is_safetensors(path):
+        with safetensors.safe_open(path, 'pt') as slim:
+            entry = json.loads((slim.metadata() or {}).get('mmovar', 'null'))
+        return dict(state_dict=safetensors.torch.load_file(path), mmovar=entry)
     try:
-        return torch.load(path, map_location='cpu', weights_only=True, mmap=True)
+        allowed: list[Any] = []
+        if stand_in:
+            names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+            allowed = [(stand_in(name), name) for name in names]
+        with torch.serialization.safe_globals(allowed):
+            return torch.load(path, map_location='cpu', weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
         raise WeightsError(
             f"{path} holds Python objects that could run code, so it wasn't loaded. mmovar's "
@@ -94,37 +103,3 @@ def _as_slim(weights: dict[str, Tensor], entry: str) -> bytes:
     # The format has no strides, and no weights that share memory.
     weights = {name: w.clone(memory_format=torch.contiguous_format) for name, w in weights.items()}
     return safetensors.torch.save(weights, dict(mmovar=entry, checksum=checksum(weights, entry)))
-
-
-def _is_safetensors(path: str | Path) -> bool:
-    """Such a file starts with its header's length in 8 bytes, and then that header's JSON."""
-    if not Path(path).is_file():
-        return False
-    with Path(path).open('rb') as file:
-        start = file.read(9)
-    is_stump = len(start) < 9 and Path(path).suffix.lower() == '.safetensors'
-    return is_stump or start[4:] == b'\0\0\0\0{'
-
-
-def _read_slim(path: str | Path) -> dict[str, Any]:
-    try:
-        with safetensors.safe_open(path, 'pt') as file:
-            metadata = file.metadata() or {}
-        weights, entry = safetensors.torch.load_file(path), metadata.get('mmovar', 'null')
-        content = dict(state_dict=weights, mmovar=json.loads(entry))
-    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
-        raise WeightsError(f'{path} is cut off or damaged; copy it again.') from error
-    if (
-        content['mmovar']
-        and 'checksum' in metadata
-        and metadata['checksum'] != checksum(weights, entry)
-    ):
-        raise _damaged(path)
-    return content
-
-
-def _damaged(path: str | Path) -> WeightsError:
-    return WeightsError(
-        f"{path} is damaged: its content doesn't match its checksum. Copy it again, or use an "
-        'earlier checkpoint.'
-    )

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from mmovar.errors import WeightsError
+from mmovar.integrity import check_intact
 from mmovar.models.encoders.formats.origin import Description, Origin, read_weights
 from mmovar.models.state_dicts import IMAGE_TOWER, TEXT_TOWER, TOKENIZER
 
@@ -41,6 +42,7 @@ class FineTuned(Origin):
         return Description(self._model['clip']['architecture'], pictures)
 
     def weights(self) -> dict[str, Tensor]:
+        check_intact(self._path)
         return {
             ours + name.removeprefix(stored): weight
             for name, weight in read_weights(self._path).items()

@@ -7,9 +7,10 @@ import torch
 
 from mmovar.checkpoints.files import read_checkpoint, write_checkpoint
 from mmovar.errors import WeightsError
+from mmovar.models.clip_source import CLIPSource
 from tests.tiny import small_checkpoint
 
-RELEASED = Path(__file__).parents[1] / 'samples/checkpoint_1.pth.xz'
+RELEASED = Path(__file__).parent / 'samples/checkpoint_1.pth.xz'
 
 
 @pytest.fixture(params=['slim.safetensors', 'full.pth', 'released.pth'])
@@ -27,8 +28,9 @@ def test_zeros_in_a_tensor_are_noticed(file):
     middle = len(content) // 2
     content[middle : middle + 36_000] = bytes(36_000)
     file.write_bytes(content)
-    with pytest.raises(WeightsError, match=f'{file.name} is damaged'):
-        read_checkpoint(file)
+    for read in (read_checkpoint, lambda path: CLIPSource(weights=str(path)).towers):
+        with pytest.raises(WeightsError, match=f'{file.name} is cut off or damaged'):
+            read(file)
 
 
 def test_a_flipped_bit_is_refused_or_changes_nothing(file):
