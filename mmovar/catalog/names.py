@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -24,6 +24,12 @@ def in_words(name: str) -> str:
             for before, letter, after in zip(f' {name}', name, f'{name[1:]} ', strict=False)
         )
     return ' '.join(name.replace('_', ' ').split()) or name
+
+
+def some(names: Sequence[str]) -> str:
+    """Quote the first three names, and count the rest."""
+    more = f' and {len(names) - 3:,} more' if len(names) > 3 else ''
+    return ', '.join(map(repr, names[:3])) + more
 
 
 class NameIndex:

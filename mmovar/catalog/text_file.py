@@ -1,34 +1,29 @@
-"""Users' text files: lines, cells and JSON, with errors that say where."""
+"""Users' text files: lines and JSON, with errors and warnings that say where."""
 
-import csv
 import hashlib
 import json
 import re
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from mmovar.catalog.limits import MAX_LINE_CHARACTERS, MAX_LIST_LINES
-from mmovar.catalog.names import name_key
 from mmovar.errors import InputError
 
 DELIMITERS = '\t,;|'
 PADDING = DELIMITERS + ' \u00a0\u3000'
-_END = ' \n'
-_HEADER_DEPTH = 20
-_EMPTY_OR_COMMENT = re.compile(r'[\s,;|"]*$|\s*#(\s|$)|sep=.$')
+_EMPTY_OR_COMMENT = re.compile(r'("?sep=.)?[\s,;|"]*$|\s*#(\s|$)')
 _WHOLE_NUMBER = re.compile(r'([+-]?\d{1,18})(?:[.,]0{1,2})?')
 _SCIENTIFIC = re.compile(r'\d(\.\d+)?[eE]\+0\d')
+_NOT_UTF8 = 'this is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).'
 
 
 def whole_number(text: str) -> int | None:
     """Read ``3``, ``03``, a spreadsheet's ``3.0`` or NumPy's ``3.0e+00``. Else give None."""
-    match = _WHOLE_NUMBER.fullmatch(text)
-    if match:
+    if match := _WHOLE_NUMBER.fullmatch(text):
         return int(match[1])
     return int(float(text)) if _SCIENTIFIC.fullmatch(text) and float(text).is_integer() else None
 
@@ -36,31 +31,13 @@ def whole_number(text: str) -> int | None:
 def unquote(cell: str) -> str:
     """Return a cell without the blanks and the pair of quotes around it."""
     cell = cell.strip()
-    if len(cell) > 1 and cell[0] + cell[-1] in ('""', "''", '“”', '‘’'):
-        inside, mark = cell[1:-1], cell[0]
-        if mark != '"' or '"' not in inside.replace('""', ''):
-            return inside.replace('""', '"').strip()
-    return cell
+    is_quoted = re.fullmatch(r'"([^"]|"")*"|\'.*\'|“.*”|‘.*’', cell)
+    return cell[1:-1].replace('""', '"').strip() if is_quoted else cell
 
 
-def quote(cell: str) -> str:
-    """Put a cell in quotes if it could be misread without."""
-    if re.search(r'^[\s#,;|\'“‘]|[\s,;|\']$|["\t]', cell):
-        return '"' + cell.replace('"', '""') + '"'
-    return cell
-
-
-@dataclass(frozen=True)
-class Header:
-    """A row of column titles, each reduced by :func:`name_key`."""
-
-    line: int
-    delimiter: str
-    titles: list[str]
-
-    def column(self, titles: tuple[str, ...]) -> int | None:
-        """Return the position of the first of these titles that the header has."""
-        return next((self.titles.index(title) for title in titles if title in self.titles), None)
+def error_at(path: Path, line: int | None, message: str) -> InputError:
+    """Return an error that starts with the place."""
+    return InputError(f'{path}{f", line {line}" if line else ""}: {message}')
 
 
 class TextFile:
@@ -78,91 +55,61 @@ class TextFile:
                 for block in iter(partial(file.read, 2**20), b''):
                     digest.update(block)
                     line_count += max(block.count(b'\n'), block.count(b'\r'))
-                    if line_count > MAX_LIST_LINES:
-                        raise self.error(f'a {kind} may have at most {MAX_LIST_LINES:,} lines.')
         except OSError as error:
             raise self.error(f"it can't be read ({error.strerror}).") from error
+        if line_count > MAX_LIST_LINES:
+            raise self.error(f'a {kind} may have at most {MAX_LIST_LINES:,} lines.')
         self.checksum = digest.hexdigest()
 
     def error(self, message: str, line: int | None = None) -> InputError:
-        """Return an error that starts with the place."""
-        return InputError(f'{self.path}{f", line {line}" if line else ""}: {message}')
+        return error_at(self.path, line, message)
+
+    def warn(self, message: str, line: int | None = None) -> None:
+        warnings.warn(str(self.error(message, line)), stacklevel=1)
+
+    def leave_out(self, titles: list[tuple[int, str]], advice: str) -> None:
+        """Say which lines, if any, were taken for titles."""
+        if titles:
+            texts = ', '.join(repr(line.strip(PADDING)) for _, line in titles)
+            self.warn(f'left out the title {texts}. {advice}', titles[0][0])
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line that is neither empty nor a comment, with its number."""
-        for number, line in enumerate(self._raw_lines(), 1):
-            if not _EMPTY_OR_COMMENT.match(line):
-                yield number, line.rstrip('\n')
-
-    def find_header(self, is_wanted: Callable[[Header], bool]) -> Header | None:
-        """Return the first row near the top that is a wanted header of two or more columns."""
-        for number, line in islice(self.lines(), _HEADER_DEPTH):
-            for delimiter in DELIMITERS:
-                titles = [name_key(cell) for cell in line.split(delimiter)]
-                header = Header(number, delimiter, titles)
-                if sum(map(bool, titles)) > 1 and is_wanted(header):
-                    return header
-        return None
-
-    def rows(self, header: Header) -> Iterator[tuple[int, list[str]]]:
-        """Yield the cells of each row below the header, at least one for each title."""
-        lines = (
-            '\n'
-            if number <= header.line or _EMPTY_OR_COMMENT.match(line)
-            else f'{line.rstrip(_END)}\n'
-            for number, line in enumerate(self._raw_lines(), 1)
-        )
-        reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-        last = 0
-        try:
-            for row in reader:
-                if row and not self._repeats(header, row):
-                    padding = [''] * (len(header.titles) - len(row))
-                    yield last + 1, [cell.strip().replace('\n', ' ') for cell in row] + padding
-                last = reader.line_num
-        except csv.Error as error:
-            raise self.error(f'the quotes are unbalanced ({error}).', last + 1) from error
-
-    def json(self) -> Any:
-        """Return the file's JSON value. A key that is given twice is an error."""
-        try:
-            return json.loads(self.path.read_text('utf-8-sig'), object_pairs_hook=self._object)
-        except UnicodeDecodeError as error:
-            raise self._not_utf8() from error
-        except json.JSONDecodeError as error:
-            raise self.error(f'this is not valid JSON ({error.msg}).', error.lineno) from error
-
-    def _raw_lines(self) -> Iterator[str]:
         try:
             with self.path.open(encoding='utf-8-sig') as file:
-                read_line = partial(file.readline, MAX_LINE_CHARACTERS + 1)
+                read_line = partial(file.readline, MAX_LINE_CHARACTERS + 2)
                 for number, line in enumerate(iter(read_line, ''), 1):
+                    # Files that were joined carry a byte-order mark at each seam.
+                    line = line.removeprefix('\ufeff').removesuffix('\n')
                     if len(line) > MAX_LINE_CHARACTERS:
                         limit = f'a line may have at most {MAX_LINE_CHARACTERS:,} characters.'
                         raise self.error(limit, number)
                     if '\0' in line:
-                        raise self._not_utf8()
-                    # Files that were joined carry a byte-order mark at each seam.
-                    yield line.lstrip('\ufeff')
+                        raise self.error(_NOT_UTF8)
+                    if not _EMPTY_OR_COMMENT.match(line):
+                        yield number, line
         except UnicodeDecodeError as error:
-            raise self._not_utf8() from error
+            raise self.error(_NOT_UTF8) from error
 
-    @staticmethod
-    def _repeats(header: Header, row: list[str]) -> bool:
-        # The cheap test comes first, because this runs for every row.
-        return (
-            '.' not in row[0]
-            and not row[0].isdigit()
-            and name_key(row[0]) == header.titles[0]
-            and [name_key(cell) for cell in row] == header.titles
-        )
+    def json(self) -> Any:
+        """Return the file's JSON value. A key that is given twice is an error."""
+        twice = Counter[str]()
 
-    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        value = dict(pairs)
-        if len(value) < len(pairs):
-            repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise self.error(f'the key {repeated!r} is given twice. Remove one.')
+        def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            if len(value := dict(pairs)) < len(pairs):
+                twice.update(key for key, _ in pairs)
+            return value
+
+        try:
+            value = json.loads(self.path.read_text('utf-8-sig'), object_pairs_hook=as_dict)
+            # An escape can stand for half a character.
+            json.dumps(value, ensure_ascii=False).encode(errors='surrogateescape')
+        except UnicodeError as error:
+            raise self.error(_NOT_UTF8) from error
+        except json.JSONDecodeError as error:
+            raise self.error(f'this is not valid JSON ({error.msg}).', error.lineno) from error
+        except (RecursionError, ValueError) as error:
+            raise self.error('the JSON is nested too deeply, or a number is too long.') from error
+        if twice:
+            raise self.error(f'the key {twice.most_common(1)[0][0]!r} is given twice. Remove one.')
         return value
-
-    def _not_utf8(self) -> InputError:
-        return self.error('this is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).')

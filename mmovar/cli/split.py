@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--val', metavar='SHARE', type=float, default=0.15, help='for validation (default: 0.15)')
     add('--test', metavar='SHARE', type=float, default=0.15, help='for testing (default: 0.15)')
     add('--group', metavar='REGEX', help='keep videos whose paths give the same match on one side')
+    add('--groups', metavar='FILE', help='or take the groups from a table of videos and groups')
     add('--shots', metavar='K', type=int, nargs='+', default=(), help='also write few-shot lists')
     add('--base-to-novel', action='store_true', help='also write base and novel lists')
     add('--seed', metavar='N', type=int, default=0, help='settles every choice (default: 0)')
@@ -33,6 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
         val=arguments.val,
         test=arguments.test,
         group=arguments.group,
+        groups=arguments.groups,
         shots=arguments.shots,
         base_to_novel=arguments.base_to_novel,
         seed=arguments.seed,

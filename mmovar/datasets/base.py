@@ -12,10 +12,13 @@ from mmengine.registry import DefaultScope
 
 from mmovar.errors import InputError, TrainingError
 from mmovar.structures import Draw, Subset, Vocabulary
-from mmovar.video import VideoError
+from mmovar.video import VIDEO_SUFFIXES, VideoError
+from mmovar.video.folders import is_folder
+from mmovar.video.segments import split_segment
 
 Pipeline = Sequence[dict[str, Any] | Callable[..., Any]]
 _MOST_REPLACEMENTS = 50
+_FILE_OPENERS = {'DecordInit', 'OpenCVInit', 'PIMSInit', 'PyAVInit'}
 
 
 class LabelledVideos(BaseDataset):
@@ -25,7 +28,7 @@ class LabelledVideos(BaseDataset):
     take gigabytes for millions of videos.
 
     Attributes:
-        videos: The paths.
+        videos: The paths, each of a file, a folder of frames or a segment.
         labels: For each video, its class in its vocabulary.
     """
 
@@ -42,6 +45,8 @@ class LabelledVideos(BaseDataset):
             super().__init__(
                 pipeline=list(pipeline), test_mode=test_mode, serialize_data=False, lazy_init=True
             )
+        for opener in _FILE_OPENERS & {type(each).__name__ for each in self.pipeline.transforms}:
+            _check_whole_files(videos, opener)
         self.videos = videos
         self.labels = labels
         self._metainfo = dict(subsets=tuple(subsets), videos=videos)
@@ -157,3 +162,14 @@ class SingleList(LabelledVideos):
     def vocabulary_of(self, index: int) -> Vocabulary:
         """Return the one vocabulary."""
         return self.vocabulary
+
+
+def _check_whole_files(videos: Sequence[str], opener: str) -> None:
+    for video in videos:
+        if not video.lower().endswith(VIDEO_SUFFIXES) and (
+            split_segment(video)[1] or is_folder(video)
+        ):
+            raise InputError(
+                f"{video}: MMAction2's {opener} opens only whole files. For segments and folders "
+                'of frames, load clips with mmovar.LoadClip.'
+            )

@@ -10,6 +10,7 @@ from mmengine.runner import Runner
 
 from mmovar.errors import InputError
 from mmovar.registry import HOOKS
+from mmovar.video.segments import split_segment
 
 _WAY_OUT = 'Mend the lists, or if this is meant, set default_hooks.split_check.enabled=False.'
 
@@ -39,12 +40,16 @@ class SplitCheckHook(Hook):
 
 
 def _check_videos(training: Iterable[str], held_out: Iterable[str], side: str) -> None:
-    unseen = set(map(os.path.abspath, held_out))
-    if shared := [video for video in map(os.path.abspath, training) if video in unseen]:
+    unseen = set(map(_source, held_out))
+    if shared := [video for video in dict.fromkeys(map(_source, training)) if video in unseen]:
         raise InputError(
-            f'{len(shared)} videos are in both the training and the {side} data, such as '
-            f'{shared[0]}. {_WAY_OUT}'
+            f'{len(shared)} videos are in both the training and the {side} data, whole or in '
+            f'segments, such as {shared[0]}. {_WAY_OUT}'
         )
+
+
+def _source(video: str) -> str:
+    return os.path.abspath(split_segment(video)[0])  # noqa: PTH100  Videos may link to one file.
 
 
 def _check_classes(training: Any, held_out: Any) -> None:

@@ -14,6 +14,7 @@ from mmovar.errors import InputError
 from mmovar.preparation.checks import Progress, VideoChecker, copy_of
 from mmovar.preparation.download import standard_list_file
 from mmovar.preparation.kinetics import training_list
+from mmovar.video import VIDEO_SUFFIXES
 
 _MISSING = 'the file was not found.'
 _DEFAULT_WORKERS = 16
@@ -71,7 +72,9 @@ def prepare(
     if workers is not None and workers < 1:
         raise InputError(f'workers is {workers}. It must be at least 1.')
     folder = None if lists is None else existing_folder(lists)
-    videos = [video for video in videos_below(root) if not video.startswith(f'{COPIES_FOLDER}/')]
+    # Published figures are on the video files, so frames taken from them don't stand in.
+    files = (video for video in videos_below(root) if video.lower().endswith(VIDEO_SUFFIXES))
+    videos = [video for video in files if not video.startswith(f'{COPIES_FOLDER}/')]
     if not videos:
         raise InputError(f"{root} holds no videos. Unpack {facts.title}'s archives there.")
 

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from mmovar.atomic import write_whole
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.catalog.lists.folders import existing_folder
-from mmovar.catalog.lists.label_file import format_label_file
+from mmovar.catalog.lists.groups import below, video_groups
 from mmovar.catalog.lists.labelled_videos import find_labelled_videos
-from mmovar.catalog.lists.video_list import format_video_list
+from mmovar.catalog.names import some
 from mmovar.errors import InputError
+from mmovar.preparation.list_files import format_label_file, format_video_list
+from mmovar.video.segments import split_segment
 
 _OWN_FILE = re.compile(r'((base|novel)_)?(train(_\d+shot)?|val|test|classes)\.txt')
 
@@ -49,6 +51,7 @@ def split(
     val: float = 0.15,
     test: float = 0.15,
     group: str | None = None,
+    groups: str | Path | None = None,
     shots: Sequence[int] = (),
     base_to_novel: bool = False,
     seed: int = 0,
@@ -65,7 +68,8 @@ def split(
         val: The share of videos for validation.
         test: The share for testing.
         group: A regular expression, searched in each path below the root. Videos with the same
-            match, or the same first captured group, stay on one side.
+            match, or the same first captured group, stay on one side. A video's segments always do.
+        groups: In its place, a table of videos and their groups.
         shots: For each of these numbers, also write that many training videos a class.
         base_to_novel: Also write lists for the more frequent half of the classes, and the rest.
         seed: Settles every choice. The order of the list or the folders plays no part.
@@ -79,26 +83,27 @@ def split(
     found = find_labelled_videos(root, video_list, classes, first_label)
     names, notes = found.classes, list[str]()
     rows = zip(found.files, found.labels, strict=True)
-    videos = _distinct(_Video(_below(root, path), names[label]) for path, label in rows)
+    videos = _distinct(_Video(below(root, path), names[label]) for path, label in rows)
 
+    keys = video_groups([str(root / video.file) for video in videos], root, group, groups)
     shares = {'train': 1 - val - test, 'val': val, 'test': test}
-    sides = _divide(_groups(videos, group, seed), {k: s for k, s in shares.items() if s})
+    sides = _divide(_groups(videos, keys, seed), {k: s for k, s in shares.items() if s})
     for side, members in sides.items():
         if not members:
-            units = 'groups' if group else 'videos in a class'
+            units = 'groups' if group or groups else 'videos in a class'
             raise InputError(
                 f'There are too few {units} to fill {side}.txt. Add some, or set --{side} 0.'
             )
         present = {video.name for video in members}
         if lacking := [name for name in names if name not in present]:
-            notes.append(f'{side}.txt has no video of {_some(lacking)}.')
+            notes.append(f'{side}.txt has no video of {some(lacking)}.')
 
     lists = dict(sides)
     for count in shots:
         few = lists[f'train_{count}shot'] = _few_shot(sides['train'], count, seed)
         sizes = Counter(video.name for video in few)
         if short := [name for name in names if sizes[name] < count]:
-            notes.append(f'train_{count}shot.txt has fewer than {count} videos of {_some(short)}.')
+            notes.append(f'train_{count}shot.txt has fewer than {count} videos of {some(short)}.')
     label_files = {'classes': names}
     if base_to_novel:
         base, novel = _halves(names, videos, seed)
@@ -109,7 +114,9 @@ def split(
         if 'test' in sides:
             lists['novel_test'] = [video for video in sides['test'] if not is_base(video.name)]
 
-    contents = {name: format_video_list(sorted(members)) for name, members in lists.items()}
+    contents = {
+        name: format_video_list(sorted(members, key=_order)) for name, members in lists.items()
+    }
     contents |= {name: format_label_file(members) for name, members in label_files.items()}
     folder = root / 'splits' if out is None else Path(out).expanduser()
     _write(folder, {f'{name}.txt': text for name, text in contents.items()}, overwrite, video_list)
@@ -117,15 +124,9 @@ def split(
     return SplitReport(folder, counts, notes)
 
 
-def _below(root: Path, path: str) -> str:
-    return (
-        Path(path).relative_to(root) if Path(path).is_relative_to(root) else Path(path)
-    ).as_posix()
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f' and {len(names) - 3} more' if len(names) > 3 else ''
-    return ', '.join(map(repr, names[:3])) + more
+def _order(video: _Video) -> tuple[str, tuple[float, ...], str]:
+    path, times = split_segment(video.file)
+    return path, times or (), video.name
 
 
 def _lot(seed: int, *keys: str) -> bytes:
@@ -134,27 +135,18 @@ def _lot(seed: int, *keys: str) -> bytes:
 
 
 def _distinct(videos: Iterable[_Video]) -> list[_Video]:
-    """Keep a repeated video once, since it could otherwise land on two sides."""
-    by_file: dict[str, _Video] = {}
-    for video in videos:
-        if (first := by_file.setdefault(video.file, video)) != video:
-            raise InputError(
-                f'{video.file} is listed as both {first.name!r} and {video.name!r}. Keep one.'
-            )
-    return list(by_file.values())
+    """Keep a repeated row once. A segment may show two actions, but a whole video has one class."""
+    distinct, classes = list(dict.fromkeys(videos)), dict[str, str]()
+    for file, name in distinct:
+        if (other := classes.setdefault(file, name)) != name and not split_segment(file)[1]:
+            raise InputError(f'{file} is listed as both {other!r} and {name!r}. Keep one.')
+    return distinct
 
 
-def _groups(videos: list[_Video], pattern: str | None, seed: int) -> list[list[_Video]]:
+def _groups(videos: list[_Video], keys: list[str], seed: int) -> list[list[_Video]]:
     """Return the groups in a seeded order."""
-    try:
-        expression = re.compile(pattern or '.+')
-    except re.error as error:
-        raise InputError(f'The group {pattern!r} is not a regular expression: {error}.') from error
     groups = defaultdict(list)
-    for video in videos:
-        match = expression.search(video.file)
-        if not (key := match and match[min(1, expression.groups)]):
-            raise InputError(f'The group {pattern!r} is not found in {video.file}. Widen it.')
+    for video, key in zip(videos, keys, strict=True):
         groups[key].append(video)
     return [groups[key] for key in sorted(groups, key=lambda key: _lot(seed, 'side', key))]
 

@@ -1,8 +1,12 @@
+import csv
 from collections import Counter
+from itertools import product
+from pathlib import Path
 
 import pytest
 
 from mmovar.catalog import read_class_names, read_video_list
+from mmovar.catalog.lists.labelled_videos import find_labelled_videos
 from mmovar.cli import main
 from mmovar.errors import InputError
 from mmovar.preparation.split import split
@@ -55,6 +59,55 @@ def test_groups_stay_on_one_side(tmp_path, seed):
     train, test = ({file.split('/')[1] for file in read(root, side)} for side in ('train', 'test'))
     assert (len(train), len(test), train & test) == (6, 3, set())
     assert not (root / 'splits/val.txt').exists()
+
+
+def test_groups_from_a_file(tmp_path):
+    root = lay_out(tmp_path / 'videos', dict(run=9, walk=9))
+    rows = [f'{path.relative_to(tmp_path)},{path.name[:2]}' for path in root.glob('*/*')]
+    (tmp_path / 'groups.csv').write_text('\n'.join(['video,source', *rows]))
+    assert main(['split', str(root), '--groups', str(tmp_path / 'groups.csv')]) == 0
+    split(root, group=r'/(p\d+)', out=root / 'other')
+    assert all(read(root, side) == read(root, side, folder='other') for side in SIDES)
+
+
+@pytest.mark.filterwarnings('ignore:.*a second class')
+def test_segments_are_written_as_columns_and_stay_with_their_video(tmp_path):
+    rows = [(0, 1.5, 'run'), (2, 10, 'sit'), (2, 10, 'read'), (10, 12, 'run'), ('', '', 'run')]
+    text = 'video,start,end,label\n'
+    for number in range(6):
+        (tmp_path / f'{number}.mp4').touch()
+        text += ''.join(f'{number}.mp4,{start},{end},{name}\n' for start, end, name in rows)
+    (tmp_path / 'all.csv').write_text(text)
+    split(tmp_path, video_list=tmp_path / 'all.csv')
+    videos = []
+    for side in SIDES:
+        header, *lines = csv.reader(
+            (tmp_path / f'splits/{side}.txt').read_text().splitlines(), delimiter='\t'
+        )
+        assert header == ['file', 'start', 'end', 'class_name']
+        videos += (own := {line[0] for line in lines})
+        assert sorted(lines) == sorted([file, *map(str, row)] for file in own for row in rows)
+    assert sorted(videos) == [f'{number}.mp4' for number in range(6)]
+
+
+@pytest.mark.parametrize(
+    'name',
+    ['sit\\stand', 'walk;run', '0 1.5 walk', 'action', 'a.mp4 b', '# 1', 'say "hi"', 'sep=,'],
+)
+def test_an_odd_class_folder_comes_back_whole(tmp_path, name):
+    split(lay_out(tmp_path, {name: 3, 'walk': 3}))
+    for side, classes in product(SIDES, (None, tmp_path / 'splits/classes.txt')):
+        found = find_labelled_videos(tmp_path, tmp_path / f'splits/{side}.txt', classes)
+        folders = [Path(file).parent.name for file in found.files if Path(file).is_file()]
+        assert folders == [found.classes[label] for label in found.labels]
+        assert set(folders) == {name, 'walk'}
+
+
+@pytest.mark.parametrize('name', [' sit', 'sit\nstand', 'sit\tstand', 'Walk'])
+def test_a_name_that_no_list_can_carry_is_refused(tmp_path, name):
+    with pytest.raises(InputError, match='Rename'):
+        split(lay_out(tmp_path, {name: 3, 'walk': 3}))
+    assert not (tmp_path / 'splits').exists()
 
 
 def test_few_shot_and_base_to_novel(root, capsys):

@@ -2,13 +2,17 @@
 
 import os
 import unicodedata
+import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mmovar.catalog.lists.paths import PackedPaths
+from mmovar.catalog.names import some
 from mmovar.errors import InputError
 from mmovar.video import VIDEO_SUFFIXES, find_videos
+from mmovar.video.folders import picture_series
+from mmovar.video.segments import split_segment
 
 _SAMPLE_SIZE = 200
 
@@ -31,19 +35,22 @@ def class_folders(root: str | Path) -> dict[str, list[str]]:
     """Map each folder that holds videos, in sorted order, to its videos relative to the root."""
     folders = defaultdict(list)
     for video in videos_below(existing_folder(root)):
-        if '/' in video:
-            folders[video.partition('/')[0]].append(video)
+        folders[video.partition('/')[0] if '/' in video else ''].append(video)
+    loose = folders.pop('', [])
     if not folders:
         raise InputError(
             f'{root} has no class folders with videos. Lay them out as CLASS/VIDEO, or give a list.'
         )
+    if loose:
+        warnings.warn(f'{root}: left out what is in no class folder: {some(loose)}.', stacklevel=1)
     return dict(sorted(folders.items()))
 
 
 def without_suffix(file: str) -> str:
     """Drop video suffixes, of which downloaders can leave two, as in ``a.mp4.webm``."""
-    stem, dot, suffix = file.rpartition('.')
-    return without_suffix(stem) if dot and f'.{suffix.lower()}' in VIDEO_SUFFIXES else file
+    while file.lower().endswith(VIDEO_SUFFIXES):
+        file = file.rpartition('.')[0]
+    return file
 
 
 def clip_names(file: str) -> tuple[str, ...]:
@@ -55,23 +62,33 @@ def clip_names(file: str) -> tuple[str, ...]:
 
 
 def locate(root: Path, files: Sequence[str]) -> PackedPaths:
-    """Return the path of each listed file. One that is nowhere keeps the path that was listed.
+    """Return the path of each listed video or segment. One that is nowhere stays as listed.
 
-    The root is searched only if a sample of the entries isn't all there as listed. An entry then
-    matches in any letter case and with any video suffix, and one with no folder at any depth.
+    The root is searched only if some entry seems not to be there. An entry then matches in any
+    letter case and with any video suffix, and one with no folder at any depth.
     """
     prefix = f'{root}{os.sep}'
 
     def as_listed(file: str) -> str:
         return file if file.startswith('/') else prefix + file.removeprefix('./')
 
-    sample = files[:: max(1, len(files) // _SAMPLE_SIZE)]
-    has_suffixes = all(file.lower().endswith(VIDEO_SUFFIXES) for file in files)
-    if has_suffixes and all(Path(as_listed(file)).is_file() for file in sample):
+    def sources(names: Iterable[str]) -> Iterator[str]:
+        return (split_segment(name)[0] for name in names)
+
+    # Every folder is looked for, since a sample could pass over a whole class.
+    sample = sources(files[:: max(1, len(files) // _SAMPLE_SIZE)])
+    folders = {
+        file.rpartition('/')[0] if file.lower().endswith(VIDEO_SUFFIXES) else file
+        for file in sources(files)
+    }
+    if all(map(os.path.isdir, map(as_listed, folders))) and all(
+        map(_is_there, map(as_listed, sample))
+    ):
         return PackedPaths(map(as_listed, files))
 
     def key(file: str) -> str:
-        return unicodedata.normalize('NFC', without_suffix(file)).casefold()
+        # Lists are read with forward slashes, but a name on disk may hold a backslash.
+        return unicodedata.normalize('NFC', without_suffix(file).replace('\\', '/')).casefold()
 
     videos, index = set(videos_below(root)), defaultdict(list)
     for video in videos:
@@ -79,26 +96,34 @@ def locate(root: Path, files: Sequence[str]) -> PackedPaths:
             index[name].append(video)
 
     def find(file: str) -> str:
-        if file in videos:
-            return prefix + file
+        if file in videos or _is_there(as_listed(file)):
+            return as_listed(file)
         for name in (file.removeprefix('./'),) if '/' in file else clip_names(file):
             matches = index.get(key(name), [])
-            exact = [match for match in matches if match.rpartition('/')[2] == file]
+            exact = [it for it in matches if f'/{it}'.replace('\\', '/').endswith(f'/{file}')]
             exact = exact or [match for match in matches if without_suffix(match).endswith(name)]
-            matches = sorted(exact or matches)
-            if len(matches) > 1 and not Path(as_listed(file)).is_file():
+            if len(matches := sorted(exact or matches)) > 1:
                 raise InputError(
                     f'{root}: the listed {file!r} may be {matches[0]!r} or {matches[1]!r}. '
                     'List it with its folder and suffix.'
                 )
-            if len(matches) == 1 and not Path(as_listed(file)).is_file():
+            if matches:
                 return prefix + matches[0]
         return as_listed(file)
 
-    paths = PackedPaths(map(find, files))
-    if not any(Path(path).is_file() for path in paths):
+    named = zip(files, sources(files), strict=True)
+    paths = PackedPaths(find(source) + name.removeprefix(source) for name, source in named)
+    if not any(map(_is_there, sources(paths))):
         raise InputError(
             f'{root} has none of the {len(paths):,} listed videos, such as {paths[0]}. '
             'Give the folder that the listed paths start from.'
         )
     return paths
+
+
+def _is_there(path: str) -> bool:
+    """Tell whether a path is a file or a folder of frames."""
+    try:
+        return Path(path).is_file() or bool(picture_series(it.name for it in Path(path).iterdir()))
+    except (OSError, ValueError):
+        return False

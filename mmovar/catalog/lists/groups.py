@@ -1,13 +1,20 @@
 """Which videos belong together, and so must stay on one side of a split."""
 
+import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from mmovar.catalog.limits import MAX_LIST_BYTES
+from mmovar.catalog.lists.folders import without_suffix
+from mmovar.catalog.lists.list_formats import read_pairs
+from mmovar.catalog.names import some
 from mmovar.catalog.text_file import TextFile
 from mmovar.errors import InputError
 from mmovar.video.segments import split_segment
+
+_TITLES = ('group(id|name)?', '(source|person|subject|actor|session)(id|name|video)?')
 
 
 def video_groups(
@@ -23,14 +30,15 @@ def video_groups(
         root: The folder of the data.
         group: A regular expression, searched in each path below the root. The match, or its first
             captured group, names the group.
-        groups: A table of videos and their groups, whose paths start from its own folder.
+        groups: A table of videos and their groups, whose paths start from its own folder,
+            or if none of the videos is found so, from the root.
     """
     if group and groups:
         raise InputError('Give --group or --groups, not both.')
-    videos = [split_segment(file)[0] for file in files]
+    root, videos = Path(root).expanduser(), [split_segment(file)[0] for file in files]
     if groups:
-        return _from_table(videos, TextFile(groups, 'file of groups', MAX_LIST_BYTES))
-    paths = [below(Path(root).expanduser(), video) for video in videos]
+        return _from_table(videos, root, TextFile(groups, 'file of groups', MAX_LIST_BYTES))
+    paths = [below(root, video) for video in videos]
     return _from_expression(paths, group) if group else paths
 
 
@@ -43,7 +51,7 @@ def below(root: Path, file: str) -> str:
 def _from_expression(paths: list[str], pattern: str) -> list[str]:
     try:
         expression = re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f'The group {pattern!r} is not a regular expression: {error}.') from error
     keys = []
     for path in paths:
@@ -54,12 +62,28 @@ def _from_expression(paths: list[str], pattern: str) -> list[str]:
     return keys
 
 
-def _from_table(videos: list[str], file: TextFile) -> list[str]:
-    header = file.find_header(lambda header: True)
-    if header is None:
-        raise file.error('it needs a header, such as "video,group".')
-    known = {(file.path.parent / row[0]).resolve(): row[1] for _, row in file.rows(header)}
-    for video in videos:
-        if not known.get(Path(video).resolve()):
-            raise file.error(f"it gives no group for {video}. Paths start from the file's folder.")
-    return [known[Path(video).resolve()] for video in videos]
+def _from_table(videos: list[str], root: Path, file: TextFile) -> list[str]:
+    rows = list(read_pairs(file, 'group', _TITLES, may_guess=True).rows)
+    places = list(map(_place, videos))
+    for folder in (file.path.parent, root):
+        known: dict[str, str] = {}
+        for line, video, group in rows:
+            place = _place(os.path.join(folder, split_segment(video)[0]))  # noqa: PTH118
+            if not group:
+                raise file.error(f'{video!r} has no group. Write a row as "a.mp4,anna".', line)
+            if (other := known.setdefault(place, group)) != group:
+                raise file.error(f'{video!r} is in both {other!r} and {group!r}. Keep one.', line)
+        found = [known.get(place) or known.get(without_suffix(place), '') for place in places]
+        if any(found):
+            break
+    if lacking := [video for video, group in zip(videos, found, strict=True) if not group]:
+        raise file.error(
+            f"it gives no group for {some(lacking)}. Add rows, with paths from the file's folder."
+        )
+    return found
+
+
+def _place(video: str) -> str:
+    """Spell a path in one way. The video itself may be a link, to a file that others share."""
+    folder, name = os.path.split(os.path.normpath(video.replace('\\', '/')))
+    return f'{os.path.realpath(folder)}/{unicodedata.normalize("NFC", name)}'

@@ -1,35 +1,28 @@
 """Label files: one name a line, numbered names, a table with a header, or JSON."""
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from mmovar.catalog.limits import MAX_CLASSES, MAX_LABEL_FILE_BYTES
+from mmovar.catalog.lists.table import HEAD_LINES, Table, find_table
 from mmovar.catalog.names import name_key
-from mmovar.catalog.text_file import PADDING, Header, TextFile, quote, unquote, whole_number
-from mmovar.errors import InputError
+from mmovar.catalog.text_file import DELIMITERS, PADDING, TextFile, unquote, whole_number
 
-_NAME_TITLES = (
-    *('name', 'classname', 'labelname', 'actionname', 'categoryname', 'displayname', 'names'),
-    *('classnames', 'class', 'label', 'action', 'category', 'activity'),
-    *('classes', 'labels', 'actions', 'categories'),
-)
-_ID_TITLES = (
-    *('id', 'classid', 'labelid', 'actionid', 'categoryid', 'index', 'classindex', 'idx'),
-    *('number', 'no', '+', 'label', 'class'),
-)
-_TITLE_WORDS = re.compile(
-    r'\b(class(es)?|labels?|names|list|categories|actions|export(ed)?|report|data ?set)\b', re.I
-)
+_NAMES = '(class|label|action|category|display)?name|(class)?names'
+_HEADERS = f'{_NAMES}|class(es)?|labels?|actions|categories'
+_TITLES = f'{_HEADERS}|action|category|activity'
+_IDS = r'(class|label|action|category)?id|(class)?index|idx|number|no|\+'
+_TITLE_WORDS = r'\b(classes|labels|categories|actions|(class|label) (list|names)|data ?set)\b|^id\b'
 _NUMBER = r'["\']?(?P<id>\d{1,9})(?:\.0+)?["\']?'
-_SEPARATOR = r'(?:\s*(?P<mark>[\t,;|])\s*|\s*:\s+|[.)]?\s+)'
-_NUMBERED_LINES = (
-    re.compile(rf'{_NUMBER}{_SEPARATOR}(?P<name>.+)'),
-    re.compile(rf'(?P<name>.+?){_SEPARATOR}{_NUMBER}'),
-)
-_MAX_TITLE_LINES = 5
+_GAP = r'(?: *(?P<mark>[\t,;|])| *:\s|[.)]?\s)\s*'
+_NUMBERED = (rf'{_NUMBER}{_GAP}(?P<name>\S.*)', rf'(?P<name>.*?\S){_GAP}{_NUMBER}')
+_NUMBER_CELL = r'(^|[\t,;|])[ "]*\d+[ "]*($|[\t,;|])'
+_DOUBT = 'may be a title or a class. Start a title with "# ". For a class, put "name" above it.'
+
+_Entry = tuple[int | None, str, str | None]
+"""A line's number, a name, and the class's number if it has one."""
 
 
 class Classes(NamedTuple):
@@ -39,12 +32,6 @@ class Classes(NamedTuple):
     first_id: int | None = None
 
 
-class _Entry(NamedTuple):
-    line: int | None
-    name: str
-    id: str | None = None
-
-
 def read_class_names(path: str | Path) -> tuple[str, ...]:
     """Return the names of a label file, in the order of their labels."""
     return read_label_file(path).names
@@ -52,145 +39,87 @@ def read_class_names(path: str | Path) -> tuple[str, ...]:
 
 def read_label_file(path: str | Path) -> Classes:
     """Return the names of a label file, and the number that it counts from."""
-    file = TextFile(path, 'label file', MAX_LABEL_FILE_BYTES)
+    file, most = TextFile(path, 'label file', MAX_LABEL_FILE_BYTES), MAX_CLASSES + 2 * HEAD_LINES
     if file.path.suffix.lower() == '.json':
-        return _ordered(file, _json_entries(file))
-    lines = []
-    for number, line in file.lines():
-        lines.append((number, line.strip(PADDING)))
-        if len(lines) > MAX_CLASSES + _MAX_TITLE_LINES:
-            raise file.error(f'a vocabulary may have at most {MAX_CLASSES:,} classes.')
-    header = file.find_header(lambda header: _is_header(header, lines))
-    if header:
-        return _ordered(file, _table_entries(file, header))
-    return _ordered(file, _numbered_entries(file, lines) or _plain_entries(file, lines))
+        return _ordered(file, _from_json(file))
+    if table := find_table(file, _TITLES, _IDS, _NUMBER_CELL, DELIMITERS):
+        return _ordered(file, _from_table(table, most))
+    lines = [(number, line.strip(PADDING)) for number, line in islice(file.lines(), most)]
+    return _ordered(file, (_numbered(file, lines) or _bare(file, lines)) if lines else [])
 
 
-def format_label_file(names: Sequence[str]) -> str:
-    """Return a label file's text: one name a line, or a table if that could be misread."""
-    is_plain = (re.fullmatch(r'[^\W\d]\w*([ -][^\W\d]\w*)*', name) for name in names)
-    has_title = (_is_title(name) or name_key(name) in _NAME_TITLES for name in names[:3])
-    if all(is_plain) and not any(has_title):
-        return ''.join(f'{name}\n' for name in names)
-    return 'id\tname\n' + ''.join(f'{i}\t{quote(name)}\n' for i, name in enumerate(names))
+def is_title(line: str) -> bool:
+    """Tell whether a line speaks of the classes, and so is unlikely to be one."""
+    return bool(re.search(_TITLE_WORDS, line, re.I) or re.fullmatch(_TITLES, name_key(line)))
 
 
-def _is_header(header: Header, lines: list[tuple[int, str]]) -> bool:
-    if header.column(_NAME_TITLES) is None or any(map(str.isdigit, header.titles)):
-        return False
-    # A name with a comma in it, such as "cut, label", has no table below it.
-    below = [line for number, line in lines[:50] if number > header.line]
-    return 2 * sum(header.delimiter in line for line in below) > len(below)
-
-
-def _table_entries(file: TextFile, header: Header) -> list[_Entry]:
-    rows = list(file.rows(header))
+def _from_table(table: Table, most: int) -> list[_Entry]:
+    rows, width = list(islice(table.rows(), most)), len(table.titles)
 
     def is_numeric(column: int) -> bool:
-        return 2 * sum(whole_number(row[column]) is not None for _, row in rows) > len(rows)
+        return 2 * sum(whole_number(cells[column]) is not None for _, cells, _ in rows) > len(rows)
 
-    named = [header.titles.index(title) for title in _NAME_TITLES if title in header.titles]
-    names = next((column for column in named if not is_numeric(column)), named[0])
-    titled = [header.titles.index(title) for title in _ID_TITLES if title in header.titles]
-    ids = next((column for column in titled if column != names and is_numeric(column)), None)
-    others = [column for column, title in enumerate(header.titles) if title and column != names]
-    if ids is None and len(others) == 1 and is_numeric(others[0]):
-        ids = others[0]
-    width = max(names, *others) + 1
-    entries = []
-    for line, row in rows:
-        name = row[names]
-        if any(row[width:]):
-            if (names, width) != (1, 2):
-                raise file.error('there are more cells than titles. Put the name in quotes.', line)
-            name = f'{header.delimiter} '.join(filter(None, row[1:]))
-        entries.append(_Entry(line, name, None if ids is None else row[ids]))
-    return entries
+    names = min(table.columns('name', _NAMES, 'class', 'label', _TITLES), key=is_numeric)
+    others = table.columns('id', _IDS, 'label|class') if width > 2 else range(width)
+    ids = next((column for column in others if column != names and is_numeric(column)), None)
+    table.use(names, ids)
+    for line, cells, text in rows:
+        if len(cells) > width and (names, width) != (1, 2):
+            raise table.file.error('there are more cells than titles. Put names in quotes.', line)
+        if len(cells) > width:
+            cells[names] = text.partition(table.delimiter)[2].strip(PADDING)
+    return [(line, cells[names], None if ids is None else cells[ids]) for line, cells, _ in rows]
 
 
-def _numbered_entries(file: TextFile, lines: list[tuple[int, str]]) -> list[_Entry]:
-    """Return the entries if the lines pair numbers with names, and otherwise none."""
-    for pattern in _NUMBERED_LINES:
-        matches = {n: match for n, line in lines if (match := pattern.fullmatch(line))}
-        # A title may start or end with a year.
-        while matches and int(matches[min(matches)]['id']) > len(lines) + 1000:
-            del matches[min(matches)]
-        if not matches:
-            continue
-        entries = [_Entry(n, unquote(match['name']), match['id']) for n, match in matches.items()]
-        start = min(matches)
-        titles = [line for number, line in lines if number < start]
-        strays = [(n, line) for n, line in lines if n > start and n not in matches]
-        if len(titles) > _MAX_TITLE_LINES or len(strays) >= len(matches):
+def _numbered(file: TextFile, lines: list[tuple[int, str]]) -> list[_Entry]:
+    """Return the entries if most lines below the titles pair a number with a name."""
+    for pattern in map(re.compile, _NUMBERED):
+        found = {n: match for n, line in lines if (match := pattern.fullmatch(line))}
+        # A number far above the count of classes is a year, or part of a name.
+        found = {n: it for n, it in found.items() if it['mark'] or int(it['id']) < len(lines) + 999}
+        titles = [(n, line) for n, line in lines[:6] if n < min(found, default=0)]
+        strays = [(n, line) for n, line in lines[len(titles) :] if n not in found]
+        if len(titles) > 5 or len(strays) >= len(found):
             continue
         # With only a blank between them, a number may be part of the name: "3 point shot".
-        if not all(match['mark'] for match in matches.values()):
-            starts_low = min(int(match['id']) for match in matches.values()) <= 1
-            differ = len({entry.name for entry in entries}) > max(1, len(entries) / 2)
-            if not (starts_low and differ):
+        if not all(it['mark'] for it in found.values()):
+            differ = len({it['name'] for it in found.values()}) > max(1, len(found) / 2)
+            if not differ or min(int(it['id']) for it in found.values()) > 1:
                 continue
-            if len(matches) < 4 and titles and not _is_title(titles[-1]):
-                raise _doubt(file, lines[0])
-        if strays:
-            number, line = strays[0]
+            if len(found) < 4 and titles and not is_title(titles[-1][1]):
+                if lines[0][1] == 'name':
+                    continue
+                raise file.error(f'{lines[0][1]!r} {_DOUBT}', lines[0][0])
+        for number, line in strays:
             raise file.error(f'{line!r} is not a number and a name, as other lines are.', number)
-        return entries
+        file.leave_out(titles, 'If it is a class, give it a number.')
+        return [(number, unquote(it['name']), it['id']) for number, it in found.items()]
     return []
 
 
-def _plain_entries(file: TextFile, lines: list[tuple[int, str]]) -> list[_Entry]:
-    entries = [_Entry(number, unquote(line)) for number, line in lines]
-    for position, entry in enumerate(entries[:3]):
-        if name_key(entry.name) in _NAME_TITLES or entry.name.endswith(':'):
-            apart = position == 0 or lines[position][0] > lines[position - 1][0] + 1
-            if not (apart or _is_title(entries[0].name)):
-                raise _doubt(file, lines[0])
-            return entries[position + 1 :]
-    if entries and (_is_title(entries[0].name) or _stands_apart(lines)):
-        raise _doubt(file, lines[0])
-    if len(lines) == 1 and re.search('[,;]', entries[0].name) and lines[0][1][0] != '"':
-        raise file.error(
-            'all names are on one line. Give each its own, or put a single name in quotes.',
-            lines[0][0],
-        )
-    return entries
+def _bare(file: TextFile, lines: list[tuple[int, str]]) -> list[_Entry]:
+    names, first = [unquote(line) for _, line in lines], lines[0][1]
+    gaps = [below > above + 1 for (above, _), (below, _) in pairwise(lines)]
+    stands_apart = first[0].isupper() and ' ' in first and gaps[:2] == [True, False]
+    has_title = is_title(names[0]) or stands_apart
+    marked = (re.fullmatch(_HEADERS, name_key(name)) or name.endswith(':') for name in names[:3])
+    start = next((position for position, is_marked in enumerate(marked, 1) if is_marked), 0)
+    if (has_title and not start) or (start > 1 and not has_title and not gaps[start - 2]):
+        raise file.error(f'{first!r} {_DOUBT}', lines[0][0])
+    if len(lines) == 1 and re.match('[^"].*[,;]', first):
+        raise file.error('all names are on one line. Give each its own, or put one in quotes.')
+    file.leave_out(lines[:start], 'If it is a class, put "name" above it.')
+    return [(number, name, None) for (number, _), name in zip(lines, names, strict=True)][start:]
 
 
-def _is_title(line: str) -> bool:
-    return bool(_TITLE_WORDS.search(line)) or any(
-        name_key(word) in ('id', 'name') for word in re.split(r'[\s,;]', line)
-    )
-
-
-def _stands_apart(lines: list[tuple[int, str]]) -> bool:
-    """Tell whether the first line is a capitalised phrase above a gap, and no other line is."""
-    apart = [
-        below > number + 1 and line[0].isupper() and ' ' in line
-        for (number, line), (below, _) in pairwise(lines)
-    ]
-    return len(apart) > 1 and apart[0] and not any(apart[1:])
-
-
-def _doubt(file: TextFile, numbered_line: tuple[int, str]) -> InputError:
-    number, line = numbered_line
-    return file.error(
-        f'{line!r} may be a title or a class. Start a title with "# ". '
-        'If it is a class, add a first line that says "name".',
-        number,
-    )
-
-
-def _json_entries(file: TextFile) -> list[_Entry]:
+def _from_json(file: TextFile) -> list[_Entry]:
     value = file.json()
     if isinstance(value, list) and all(isinstance(name, str) for name in value):
-        return [_Entry(None, name.strip()) for name in value]
-    if isinstance(value, dict) and all(
-        isinstance(item, str | int | float) for item in value.values()
-    ):
+        return [(None, name.strip(), None) for name in value]
+    if isinstance(value, dict) and all(isinstance(it, str | int | float) for it in value.values()):
         pairs = [(key.strip(), str(item).strip()) for key, item in value.items()]
-        if all(whole_number(key) is not None for key, _ in pairs):
-            return [_Entry(None, name, number) for number, name in pairs]
-        return [_Entry(None, name, number) for name, number in pairs]
+        by_number = all(whole_number(key) is not None for key, _ in pairs)
+        return [(None, item, key) if by_number else (None, key, item) for key, item in pairs]
     raise file.error('expected a list of names, or an object that pairs names with numbers.')
 
 
@@ -199,30 +128,23 @@ def _ordered(file: TextFile, entries: list[_Entry]) -> Classes:
         raise file.error('it names no class. Write one name a line.')
     if len(entries) > MAX_CLASSES:
         raise file.error(f'a vocabulary may have at most {MAX_CLASSES:,} classes.')
-    seen = set()
-    for line, name, _ in entries:
+    seen, by_id = set(), dict[int, _Entry]()
+    for position, (line, name, text) in enumerate(entries):
         if not name:
             raise file.error('a class has no name.', line)
         if '\t' in name:
             raise file.error(f'{name!r} has several columns. Title them, as in "id,name".', line)
         if name.casefold() in seen:
             raise file.error(f'the class {name!r} is named twice. Names must differ.', line)
+        if (number := position if text is None else whole_number(text)) is None:
+            raise file.error(f'{name!r} has {text!r} in place of a number.', line)
+        if number in by_id:
+            raise file.error(f'two classes have the number {number}.', line)
         seen.add(name.casefold())
-    if entries[0].id is None:
-        return Classes(tuple(entry.name for entry in entries))
-
-    by_id: dict[int, _Entry] = {}
-    for entry in entries:
-        number = whole_number(entry.id or '')
-        if number is None:
-            raise file.error(f'{entry.name!r} has {entry.id!r} in place of a number.', entry.line)
-        if by_id.setdefault(number, entry) is not entry:
-            raise file.error(f'two classes have the number {number}.', entry.line)
-    first = min(by_id)
-    for expected, number in enumerate(sorted(by_id), first):
-        if number != expected:
-            raise file.error(
-                f'class {number} follows class {expected - 1}. Number the classes without gaps.',
-                by_id[number].line,
-            )
-    return Classes(tuple(by_id[number].name for number in sorted(by_id)), first)
+        by_id[number] = line, name, text
+    ids = sorted(by_id)
+    for before, number in pairwise(ids):
+        if number != before + 1:
+            gap = f'class {number} follows class {before}. Number the classes without gaps.'
+            raise file.error(gap, by_id[number][0])
+    return Classes(tuple(by_id[n][1] for n in ids), None if entries[0][2] is None else ids[0])

@@ -1,6 +1,7 @@
 """Lists of videos with their labels."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,11 @@ from pathlib import Path
 from mmovar.catalog.limits import MAX_CLASSES
 from mmovar.catalog.lists.classes import ClassSource, read_classes
 from mmovar.catalog.lists.labels import ListedLabels
-from mmovar.catalog.lists.list_formats import is_plain_pair, read_rows
+from mmovar.catalog.lists.list_formats import read_rows
 from mmovar.catalog.lists.paths import PackedPaths
-from mmovar.catalog.text_file import quote
+from mmovar.catalog.text_file import error_at
 from mmovar.errors import InputError
+from mmovar.video.segments import split_segment
 
 _URL = re.compile(r'[A-Za-z][A-Za-z0-9+.:-]+://')
 
@@ -22,6 +24,7 @@ class VideoList:
 
     Attributes:
         files: As listed, with forward slashes. Kinetics' and SSv2's own lists give no suffix.
+            A segment is ``PATH#t=START,END``, in seconds.
         labels: For each file, its class as a position in ``classes``.
         classes: The class names.
         checksum: SHA-256 of the list file, if the videos came from one.
@@ -53,21 +56,25 @@ def read_video_list(
     if not isinstance(first_label, int | None):
         raise InputError(f'first_label is {first_label!r}. It must be a whole number or None.')
     known = None if classes is None else read_classes(classes)
-    source, listed = read_rows(path, testing), ListedLabels(path)
-    texts: list[str] = []
-    shared: dict[str, str] = {}
+    source = read_rows(path, testing, has_classes=known is not None)
+    listed = ListedLabels(path, source.labels_are_names, source.is_tabbed)
+    texts, shared = list[str](), dict[str, str]()
 
     def files() -> Iterator[str]:
+        by_folder = False
         for line, file, label in source.rows:
-            file = file.replace('\\', '/')
+            file = file.replace('\\', '/').removesuffix('/')
             if '://' in file and _URL.match(file):
-                raise InputError(
-                    f'{path}, line {line}: {file!r} is a URL. Download it, and list the file.'
-                )
+                raise error_at(path, line, f'{file!r} is a URL. Download it, and list the file.')
             folder = file.rpartition('/')[0].rpartition('/')[2]
+            if not texts:
+                by_folder = not label
+                listed.are_names |= by_folder
+            if by_folder and label:
+                raise error_at(path, line, f'{file!r} has a label, but the first has no label.')
+            if not file or not (label := folder if by_folder else label):
+                raise error_at(path, line, f'{file!r} has no label. Write it as "clips/a.mp4 3".')
             if label not in shared:
-                if not label:
-                    raise InputError(f'{path}, line {line}: {file!r} has no label. Add one.')
                 shared[label], listed.lines[label] = label, line
             texts.append(shared[label])
             # With a folder for each video, the pairs would outgrow the list itself.
@@ -78,20 +85,22 @@ def read_video_list(
     packed = PackedPaths(files())
     if not packed:
         raise InputError(f'{path} lists no video. Write a line as "clips/a.mp4 3".')
-    if known is None:
-        names, positions = listed.own_classes(source.labels_are_names)
-    else:
-        names, positions = (
-            known.names,
-            listed.positions(known, first_label, source.labels_are_names),
+    names, positions = listed.settle(known, first_label)
+    found = VideoList(packed, tuple(map(positions.__getitem__, texts)), names, source.checksum)
+    _mention_shared_stretches(path, found)
+    return found
+
+
+def _mention_shared_stretches(path: Path, listed: VideoList) -> None:
+    """Actions overlap, so both rows stay. A model answers with one class, though."""
+    first: dict[str, int] = {}
+    rows = zip(listed.files, listed.labels, strict=True)
+    twice = [(it, n) for it, n in rows if split_segment(it)[1] and first.setdefault(it, n) != n]
+    if twice:
+        file, label = twice[0]
+        warnings.warn(
+            f'{path}: {len(twice):,} row(s) give a segment a second class, such as {file}, which '
+            f'is {listed.classes[first[file]]!r} and {listed.classes[label]!r}. Each row counts '
+            'as a video, and only one of them can be answered rightly. To avoid that, keep one.',
+            stacklevel=1,
         )
-    return VideoList(packed, tuple(map(positions.__getitem__, texts)), names, source.checksum)
-
-
-def format_video_list(rows: Sequence[tuple[str, str]]) -> str:
-    """Return a list's text for pairs of file and class name, with a header only if it needs one.
-
-    Unlike numbers, names keep their meaning when the label file is reordered.
-    """
-    lines = ''.join(f'{quote(file)}\t{quote(name)}\n' for file, name in rows)
-    return lines if all(is_plain_pair(*row) for row in rows) else f'file\tclass_name\n{lines}'

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from mmovar.catalog import read_class_names
 from mmovar.catalog.lists import label_file
-from mmovar.catalog.lists.label_file import format_label_file
 from mmovar.errors import InputError
+from mmovar.preparation.list_files import format_label_file
 
 NAMES = ('brush hair', '跑步', 'Tipping it, so it falls')
 
@@ -34,9 +34,13 @@ def read(folder, text, name='classes.txt'):
         'id,name\n0,"brush\nhair"\n1,跑步\n2,"Tipping it, so it falls"',
         '1. brush hair\n2. 跑步\n3. Tipping it, so it falls',
         'id name\n0: brush hair\n1: 跑步\n2: Tipping it, so it falls',
+        '"sep=,"\nbrush hair\n跑步\nTipping it, so it falls',
+        'sep=;;\nbrush hair;\n跑步;\nTipping it, so it falls;',
+        'My classes 2024\nbrush hair 0\n跑步 1\nTipping it, so it falls 2',
         'brush hair 0\n跑步 1\nTipping it, so it falls 2',
     ],
 )
+@pytest.mark.filterwarnings('ignore:.*left out')
 def test_saved_forms_give_the_same_names(tmp_path, text):
     assert read(tmp_path, text) == NAMES
 
@@ -55,9 +59,14 @@ def test_json(tmp_path, text):
         ('1 arm pushup', '2 arm pushup'),
         ('camera 1', 'camera 2', 'camera 3'),
         ('10', '2', '1'),
+        ('reading a report', 'walk'),
+        ('Making a list', 'Attending class'),
+        ('walk', 'action', 'run'),
+        ('x' * 10_000, 'y' * 10_000),
         ('run', 'walk', '1 arm pushup'),
         ('run', 'walk', 'jump', 'cut, label', 'sit'),
     ],
+    ids=lambda names: names[0][:20],
 )
 def test_names_that_look_like_tables_stay_names(tmp_path, names):
     assert read(tmp_path, '\n'.join(names)) == names
@@ -76,6 +85,7 @@ def test_names_that_look_like_tables_stay_names(tmp_path, names):
         ('List of classes\nrun\nwalk', 'line 1: .* may be a title or a class'),
         ('run\nwalk\nlabel\njump', 'line 1: .* may be a title or a class'),
         ('Gym study\n\nrun\nwalk', 'line 1: .* may be a title or a class'),
+        ('action\nrun\nwalk', "line 1: 'action' may be a title or a class"),
         ('run,walk,jump', 'all names are on one line'),
         ('run\tfast\nwalk\tslow', 'line 1: .* several columns'),
         ('café'.encode('latin-1'), 'not UTF-8'),
@@ -87,6 +97,44 @@ def test_names_that_look_like_tables_stay_names(tmp_path, names):
 def test_doubt_is_an_error(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ('text', 'said'),
+    [
+        ('name\naction\nrun', "line 1: left out the title 'name'"),
+        ('Mine:\naction\nrun', "line 1: left out the title 'Mine:'"),
+        ('Mine\n0,action\n1,run', "line 1: left out the title 'Mine'"),
+        ('id,name,note\n0,action,x\n1,run,y', "line 1: left out the column 'note'"),
+    ],
+)
+def test_what_is_left_out_is_said_once(tmp_path, text, said):
+    with pytest.warns(UserWarning, match=said) as caught:
+        assert read(tmp_path, text) == ('action', 'run')
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('[' * 100_000, 'nested too deeply|not valid JSON'),
+        ('{"a": %s}' % ('1' * 5000), 'number is too long|in place of a number'),
+        ('["\\ud800"]', 'not UTF-8'),
+        ('{"a": 0, "a": 1}', "'a' is given twice"),
+    ],
+    ids=['deep', 'long', 'half', 'twice'],
+)
+def test_odd_json_gets_a_message(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text, 'labels.json')
+
+
+@pytest.mark.filterwarnings('ignore:.*left out')
+@pytest.mark.parametrize('text', ['action\nrun', 'taking classes\nrun', 'run\nwave 1\njump 2'])
+def test_the_advice_settles_a_doubt(tmp_path, text):
+    with pytest.raises(InputError, match='put "name" above it'):
+        read(tmp_path, text)
+    assert read(tmp_path, f'name\n{text}') == tuple(text.split('\n'))
 
 
 def test_limit(tmp_path, monkeypatch):
@@ -109,6 +157,7 @@ def test_what_is_written_is_read_back(tmp_path_factory, names):
 
 
 @given(st.text('01a \t,;"\r\n#.:', max_size=40), st.sampled_from(['', 'id,name\n']))
+@pytest.mark.filterwarnings('ignore')
 def test_any_text_gives_names_or_a_message(tmp_path_factory, text, header):
     try:
         names = read(tmp_path_factory.getbasetemp(), header + text)

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import warnings
 from hashlib import sha256
 
 import pytest
@@ -8,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmovar.catalog import read_video_list, text_file
-from mmovar.catalog.lists.video_list import format_video_list
 from mmovar.errors import InputError
+from mmovar.preparation.list_files import format_video_list
 
 CLASSES = ['brush hair', '跑步', 'walk']
 ROWS = [('a/my clip (1).mp4', 0), ('b/跑;1,2.AVI', 2), ('#3.webm', 1)]
@@ -41,6 +42,7 @@ def rows(listed):
     ],
 )
 @pytest.mark.parametrize('slash', '/\\')
+@pytest.mark.filterwarnings('ignore:.*left out')
 def test_saved_forms_give_the_same_rows(tmp_path, form, slash):
     text = form.format(*(file.replace('/', slash) for file, _ in ROWS))
     listed = read(tmp_path, text)
@@ -61,18 +63,126 @@ def test_saved_forms_give_the_same_rows(tmp_path, form, slash):
         ('a.mp4 0 2', 'line 1: .* more than one label'),
         ('a.mp4,walk,p1', 'line 1: .* more than one label'),
         ('a.mp4 0\nTotal 1', 'line 2: .* names no video'),
-        ('a.mp5 0\nb.mp4 0', 'line 1: .* names no video'),
-        ('a.mp5 walk\nb.mp4 walk', 'line 1: .* names no video'),
+        ('walk/a.mp4\nb.mp4 0', 'line 2: .* the first has no label'),
+        ('a.mp4 0 1 2', 'line 1: .* more than one label.*file,start,end,label'),
+        ('a.mp4 walk 0.0 1.5', 'line 1: .* more than one label'),
+        ('a.mp4,walk,0.0,1.5', 'line 1: .* more than one label'),
+        ('frames/a 5 30 2', 'line 1: .* more than one label'),
+        ('a.mp4 2.5 1.5 walk', 'line 1: the end, 1.5, is not after the start, 2.5'),
+        ('file,start,end,label\na.mp4,1,1,0', 'line 2: .* not after the start'),
+        ('file,start,end,label\na.mp4,-1,1,0', "line 2: '-1' is not a time"),
+        ('file,start,end,label\na.mp4,0,,0', "line 2: '' is not a time"),
+        ('file,start,end,label\na.mp4,0,0:75,0', "line 2: '0:75' is not a time"),
+        ('file,start,end,label\na.mp4,0,"1,500",0', 'line 2: .* may be 1.500 or 1500'),
+        ('file,start,duration,label\na.mp4,0,1,0', 'line 1: segments need'),
+        ('file,start_frame,end_frame,label\na.mp4,0,9,0', "line 1: .* remove 'start_frame'"),
+        ('file,start (ms),end (ms),label\na.mp4,0,900,0', 'line 1: .* in seconds'),
+        ('file,person,day\nwalk/a.mp4,p1,mon', 'line 1: no column is titled as the "label"'),
         ('file,label\n,0', 'line 2: the row names no file'),
-        ('file,label\na.mp4,0,1', 'line 2: there are more cells'),
+        ('file,label\na.mp4,0,1', 'line 2: .* more than one label'),
+        ('file,label,note\na.mp4,0,1,2', 'line 2: there are more cells'),
         ('file,label,note\na.mp4,0,"x\nb.mp4,1,y', 'line 2: the quotes are unbalanced'),
         ('a.mp4 0\nhttps://example.invalid/b.mp4 1', 'line 2: .* is a URL'),
         ('walk/a.mp4 0\nbrush_hair/b.mp4 2', "line 1: .* in the folder 'walk', which is class 2"),
     ],
 )
+@pytest.mark.filterwarnings('ignore:.*left out')
 def test_doubt_is_an_error(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def read_aloud(*arguments, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always')
+        return rows(read(*arguments, **options)), [str(each.message) for each in caught]
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        'video,start,end,label\nlong one.mp4,0.0,1.5,walk\nlong one.mp4,61,3661.25,brush hair',
+        'Label;End (s);Start;File\nwalk;1,500;0;long one.mp4\nbrush hair;3661,25;61;long one.mp4',
+        'path\tstart_time\tend_time\tclass\nlong one.mp4\t0:00\t0:01.5\t2\n'
+        'long one.mp4\t00:01:01\t01:01:01,250\t0',
+        'video start end label\nlong one.mp4 0 1.5 walk\nlong one.mp4 1:01 3661.25 brush hair',
+        'long one.mp4 0.0 1.5 walk\nlong one.mp4  61  3661.25  brush hair',
+        '"long one.mp4","0","1.5","2"\nlong one.mp4, 61, 3661.25, 0',
+        'long one.mp4#t=0,1.5 walk\nlong one.mp4#t=61,3661.25,brush hair',
+    ],
+)
+def test_segments(tmp_path, text):
+    segments = [('long one.mp4#t=0,1.5', 2), ('long one.mp4#t=61,3661.25', 0)]
+    assert read_aloud(tmp_path, text) == (segments, [])
+
+
+def test_a_row_without_times_is_the_whole_video_and_a_folder_can_give_the_class(tmp_path):
+    listed = read(tmp_path, 'video,start,end\nwalk/a.mp4,,\nbrush_hair/b,1,2')
+    assert rows(listed) == [('walk/a.mp4', 2), ('brush_hair/b#t=1,2', 0)]
+
+
+@pytest.mark.parametrize(
+    ('text', 'found', 'said'),
+    [
+        ('My list\nof 2024\na.mp4 0\nMy list', ['a.mp4'], "1: left out the title 'My list', 'of"),
+        ('Mine,,\nfile,label\na.mp4,0', ['a.mp4'], "1: left out the title 'Mine'"),
+        ('file,label,split,by\na.mp4,0,x,y', ['a.mp4'], "1: left out the column 'split', 'by'"),
+        ('file label by\na.mp4 0 x', ['a.mp4'], "1: left out the column 'by'"),
+        ('file,sport\na.mp4,0', ['a.mp4'], "1: read the column 'sport' as the label"),
+        ('clip walk\na.mp4 walk', ['a.mp4'], "1: left out the title 'clip walk'"),
+        ('walk/clip walk\na.mp4 walk', ['walk/clip', 'a.mp4'], "1: read 'walk/clip walk' as a"),
+        ('a.f4v walk\na.mp4 walk', ['a.f4v', 'a.mp4'], 'though it may be a title'),
+        ('a 30 0\nmy b/c/ 41 2', ['a', 'my b/c'], '1: left out the count of frames'),
+        ('a.mp4 walk\nx/b\t30\twalk', ['a.mp4', 'x/b'], '2: left out the count'),
+        ('a.mp4 0 1 walk\na.mp4 0 1.0 跑步', ['a.mp4#t=0,1'] * 2, "is 'walk' and '跑步'"),
+    ],
+)
+def test_what_is_left_out_or_doubtful_is_said_once(tmp_path, text, found, said):
+    listed, [message] = read_aloud(tmp_path, text)
+    assert [file for file, _ in listed] == found
+    assert message.startswith(str(tmp_path / 'list.txt')) and said in message
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        'walk/clip 2\nb_1 0',
+        'walk/clip walk\nb_1 brush hair',
+        'walk\\clip,walk\n"b_1",brush hair',
+        'file label\nwalk/clip 2\nb_1 0',
+        'frame_dir;label\nwalk/clip;2\nb_1;0',
+    ],
+)
+def test_entries_need_no_suffix(tmp_path, text):
+    assert read_aloud(tmp_path, text) == ([('walk/clip', 2), ('b_1', 0)], [])
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('file,labels\na.mp4,walk;run', "line 2: 'walk;run' may be one class or several"),
+        ('file,label\na.mp4,"walk,run"', 'one class or several'),
+        ('file,labels\na.mp4,walk\nb.mp4,run\nc.mp4,"walk, run"', 'line 4: .* or several'),
+        ('file,labels\na.mp4,0 2', 'one class or several'),
+        ('a.mp4 walk|run', 'one class or several'),
+        (
+            'file,person\nwalk/a.mp4,p1',
+            """line 1: no column is titled as the "label". If 'person'""",
+        ),
+    ],
+)
+def test_no_class_is_made_of_what_may_be_something_else(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text, None)
+
+
+def test_odd_names_can_be_had(tmp_path):
+    assert read(tmp_path, 'file,class_name\na.mp4,walk;run', None).classes == ('walk;run',)
+    assert read(tmp_path, 'a.mp4 "0.0 1.5 walk"', None).classes == ('0.0 1.5 walk',)
+    # The first release's `split` wrote these.
+    assert read(tmp_path, 'a.mp4\t0 1.5 walk', None).classes == ('0 1.5 walk',)
+    with pytest.warns(UserWarning, match='read as one'):
+        assert read(tmp_path, 'a.mp4\twalk;run', None).classes == ('walk;run',)
 
 
 def test_what_settles_the_first_label(tmp_path):
@@ -126,9 +236,12 @@ def test_hmdb_lists(tmp_path):
         read_video_list(tmp_path, CLASSES)
 
 
+@pytest.mark.filterwarnings('ignore:.*left out')
 def test_kinetics_csv(tmp_path):
     text = 'label,youtube_id,time_start,time_end,split\n"brush hair",-abcdefghi_,417,427,train\n'
     assert rows(read(tmp_path, text)) == [('-abcdefghi__000417_000427', 0)]
+    text = 'label,youtube_id,time_start,time_end,path\nwalk,abcdefghijk,417,427,cut.mp4\n'
+    assert rows(read(tmp_path, text)) == [('cut.mp4', 2)]
 
 
 def test_ssv2_lists(tmp_path):
@@ -166,17 +279,24 @@ def test_reads_what_csv_writes(tmp_path_factory, pairs, delimiter, ending, heade
     assert rows(read(tmp_path_factory.getbasetemp(), text.getvalue(), first_label=first)) == pairs
 
 
-@given(st.lists(st.tuples(awkward.map('{}.mp4'.format), awkward), min_size=1))
+videos = st.builds(str.__add__, awkward, st.sampled_from(['.mp4', '', '.mp4#t=0.5,12']))
+
+
+@given(st.lists(st.tuples(videos, awkward), min_size=1))
+@pytest.mark.filterwarnings('ignore:.*a second class')
 def test_what_is_written_is_read_back(tmp_path_factory, pairs):
     names = list(dict.fromkeys(name for _, name in pairs))
     listed = read(tmp_path_factory.getbasetemp(), format_video_list(pairs), names)
     assert [(file, names[label]) for file, label in rows(listed)] == pairs
 
 
-pieces = st.sampled_from(['a.mp4', 'file,label', '0', '2', 'walk', *' \t,;"\n/#'])
+pieces = st.sampled_from(
+    ['a.mp4', 'file,label', 'file,start,end,label', '1:05', '0', '2', 'walk', *' \t,;"\n/#']
+)
 
 
 @given(st.lists(pieces, max_size=12).map(''.join))
+@pytest.mark.filterwarnings('ignore')
 def test_any_text_gives_rows_or_a_message(tmp_path_factory, text):
     try:
         listed = read(tmp_path_factory.getbasetemp(), text)
