@@ -32,7 +32,8 @@ def find_videos(folder: StrPath) -> list[Path]:
     Links are followed, since data sets are often assembled from them.
     """
     files, folders = _find_under(Path(folder), frozenset())
-    stems, videos, doubtful = {file.stem for file in files}, list(files), []
+    stems, videos = {file.stem for file in files}, list(files)
+    doubtful: list[Path] = []
     for path, length, first in folders:
         is_derived = not stems.isdisjoint((path.name, path.stem, Path(first).stem))
         is_short = files and length < _FEWEST_FRAMES_AMONG_FILES

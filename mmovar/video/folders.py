@@ -90,6 +90,8 @@ def read_picture(name: StrPath, file: str) -> np.ndarray:
             # A palette's transparency can only be dropped by way of RGBA.
             plain = picture.convert('RGBA') if picture.mode == 'P' else picture
             return np.asarray(plain if plain.mode == 'RGB' else plain.convert('RGB'))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except VideoError:
+        raise
+    except Exception as error:  # Each of Pillow's readers raises its own kinds.
         cause = f"its frame {file} can't be read ({error}). Replace or delete that picture."
         raise VideoError(name, cause) from error

@@ -118,8 +118,9 @@ def build_index(source: Source) -> PacketIndex | None:
     try:
         packets = source.packets()
         if bounds:
-            if (origin := next(source.uncut_frames())[1].pts) is None:
+            if (first_stamp := next(source.uncut_frames())[1].pts) is None:
                 return None
+            origin: int = first_stamp
             start, end = (origin + max(math.floor(time / tick), 0) for time in bounds)
             packets = _packets_around(source, classify, origin, start, end)
         for packet in packets:

@@ -63,7 +63,8 @@ def keep_segment(
         yield from timed
         return
     start, end = bounds
-    origin, shown = None, []
+    origin = None
+    shown: list[_Item] = []
     for time, frame in timed:
         if time >= end and shown:
             break

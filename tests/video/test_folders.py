@@ -115,6 +115,14 @@ def test_a_bad_picture_is_named(tmp_path, fault):
     assert caught.value.path == str(tmp_path)
 
 
+def test_a_picture_with_a_senseless_header_is_named(tmp_path):
+    path = save(tmp_path, '{}.tif', 1) / '0.tif'
+    # The type of the pixels' offset turns from an integer to a float.
+    path.write_bytes(path.read_bytes().replace(b'\x11\x01\x04\x00', b'\x11\x01\x0b\x00'))
+    with pytest.raises(VideoError, match=r'its frame 0\.tif'):
+        probe(tmp_path)
+
+
 def test_pictures_past_the_limit(tmp_path):
     (tmp_path / '1.pgm').write_bytes(b'P5 9000 9000 255 ')
     with pytest.raises(VideoError, match='9000×9000 are past the limit'):
