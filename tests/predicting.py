@@ -21,6 +21,14 @@ def scorer_of(checkpoint):
     return Scorer(load_model(checkpoint), 'cpu')
 
 
+def frames_encoded(scorer):
+    counts = []
+    scorer.recognizer.backbone.tower.conv1.register_forward_hook(
+        lambda module, inputs, output: counts.append(len(output))
+    )
+    return counts
+
+
 def rewritten(checkpoint, path, change):
     """Copy a checkpoint, letting ``change`` edit its description."""
     content = torch.load(checkpoint, weights_only=True)

@@ -10,13 +10,16 @@ from torch import Tensor
 
 from mmovar.checkpoints.vetting import STOCK_DECODERS, STOCK_OPENERS, STOCK_SAMPLERS
 from mmovar.datasets.transforms import LoadClip
-from mmovar.errors import InputError, WeightsError
+from mmovar.errors import WeightsError
 from mmovar.video import VideoError, probe
 from mmovar.video.files import StrPath
+from mmovar.video.folders import is_folder
 from mmovar.video.sampling import STRIDE_FPS
+from mmovar.video.segments import split_segment
+from mmovar.video.stills import frame_array
 
 Video = StrPath | np.ndarray | Sequence[np.ndarray]
-"""A file, or its frames as uint8 RGB ``[N, H, W, 3]``."""
+"""A file, a folder of frames or a segment, or else frames as uint8 RGB ``[N, H, W, 3]``."""
 
 _LOADING = ('mmovar.LoadClip', *STOCK_OPENERS, *STOCK_SAMPLERS, *STOCK_DECODERS)
 
@@ -54,11 +57,11 @@ class ClipReader:
 
     def read(self, video: Video, fps: float | None = None) -> Tensor:
         """Return a video's views, as uint8 ``[views, 3, T, height, width]``."""
-        start: dict[str, Any] = dict(start_index=0, modality='RGB')
+        start: dict[str, Any] = dict(start_index=0, modality='RGB', fps=fps)
         if isinstance(video, str | os.PathLike):
             loaded = self._load_file(start | dict(filename=os.fspath(video)))
         else:
-            loaded = self._load_frames(start | dict(frames=_stacked(video), fps=fps))
+            loaded = self._load_frames(start | dict(frames=frame_array(video)))
         return self._finish(loaded)['inputs']
 
     def finish(self, picture: np.ndarray) -> Tensor:
@@ -69,13 +72,19 @@ class ClipReader:
     def _load_file(self, sample: dict[str, Any]) -> dict[str, Any]:
         if self._stock_sampler is None:
             return self._load(sample)
+        name = sample['filename']
+        if is_folder(name) or split_segment(name)[1]:
+            cause = (
+                "the checkpoint's decoder is MMAction2's, which can't read a folder or a segment."
+            )
+            raise VideoError(name, f'{cause} Give a whole video file.')
         # MMAction2's decoders follow playlists, and don't say what is wrong with a file.
-        probe(sample['filename'])
+        probe(name)
         try:
             return self._load(sample)
         except Exception as error:  # Each decoder raises its own kinds.
             cause = f"the checkpoint's decoder failed on it ({type(error).__name__})."
-            raise VideoError(sample['filename'], f'{cause} Convert it to H.264.') from error
+            raise VideoError(name, f'{cause} Convert it to H.264.') from error
 
     def _load_frames(self, sample: dict[str, Any]) -> dict[str, Any]:
         if self._stock_sampler is None:
@@ -100,14 +109,3 @@ def with_frames(pipeline: Sequence[dict[str, Any]], frames: int) -> list[dict[st
         return step | dict(clip_len=frames) if is_sampler else step
 
     return [resampled(step) for step in pipeline]
-
-
-def _stacked(video: Any) -> np.ndarray:
-    wanted = 'Give a path, or at least one frame as uint8 RGB [N, H, W, 3].'
-    try:
-        frames = np.asarray(video)
-    except ValueError as error:
-        raise InputError(f'The frames differ in size. {wanted}') from error
-    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
-        raise InputError(f'The video is {frames.dtype} {list(frames.shape)}. {wanted}')
-    return frames

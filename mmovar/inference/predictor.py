@@ -103,7 +103,8 @@ class Predictor:
             labels: What it may show.
             descriptions: A dict from each label to a sentence or several, or its JSON file.
             top_k: Keep only this many labels.
-            fps: The rate of the frames, if not 30. It matters to models that sample at a stride.
+            fps: The rate of frames or of a folder of them, if not 30. It matters to models that
+                sample at a stride.
         """
         (result,) = self.predict_many(
             [video], labels, descriptions=descriptions, top_k=top_k, fps=fps

@@ -4,13 +4,13 @@ Time is cut into moments, T to a window. Each moment is seen through the frame a
 windows start on moments, so that overlapping windows share their frames.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from operator import itemgetter
 from typing import NamedTuple
 
-import av
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,11 +20,10 @@ from mmovar.inference.frames import combine, sees_frames_alone
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.streams import batched
 from mmovar.models import TextFeatures, VideoFeatures
-from mmovar.video import VideoError
+from mmovar.video import VideoError, probe
 from mmovar.video.files import StrPath
-from mmovar.video.picture import Display
+from mmovar.video.reading import timed_frames
 from mmovar.video.sampling import sample_indices
-from mmovar.video.source import DEFAULT_RATE, Source, open_source
 
 MAX_HOURS = 24
 _USUAL_WINDOW = 2.0
@@ -34,7 +33,7 @@ _WINDOWS_AT_ONCE = 4
 
 
 class Moments:
-    """The pictures at the middles of a video's moments.
+    """The pictures at the middles of a video's moments, each with how many moments show it.
 
     Attributes:
         duration: The seconds decoded so far.
@@ -44,18 +43,18 @@ class Moments:
         self._path, self._period, self._short_side = path, period, short_side
         self.duration = 0.0
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        with open_source(self._path) as source:
-            self._check_length((source.container.duration or 0) / av.time_base)
-            display, middle = None, self._period / 2
-            for frame, end, is_last in _with_ends(source):
-                self._check_length(end)
-                self.duration = float(end)
-                display = display or Display(source, frame)
-                # Even the shortest video has one moment.
-                while middle < end or (is_last and middle < self._period):
-                    yield display.show(frame, display.shape_at(self._short_side)).copy()
-                    middle += self._period
+    def __iter__(self) -> Iterator[tuple[np.ndarray, int]]:
+        self._check_length(probe(self._path).duration or 0)
+        seen = 0
+        for frame in timed_frames(self._path):
+            self._check_length(frame.end)
+            self.duration = float(frame.end)
+            begun = math.ceil(frame.end / self._period - Fraction(1, 2))
+            if begun > seen:
+                yield frame.picture(self._short_side), begun - seen
+                seen = begun
+        if not seen:  # Even the shortest video has one moment.
+            yield frame.picture(self._short_side), 1
 
     def _check_length(self, seconds: float | Fraction) -> None:
         if seconds > 3600 * MAX_HOURS:
@@ -120,9 +119,10 @@ class SlidingWindows:
         self, moments: Moments, text: TextFeatures
     ) -> Iterator[tuple[range, Tensor]]:
         scorer = self.scorer
-        pixels = map(scorer.clips.finish, moments)
+        pixels = ((scorer.clips.finish(picture), times) for picture, times in moments)
         shared = sees_frames_alone(scorer.recognizer)
-        items: Iterable = self._encode_each(pixels) if shared else pixels
+        shown: Iterable = self._encode_each(pixels) if shared else pixels
+        items = (item for item, times in shown for _ in range(times))
         for batch in batched(_slide(items, scorer.clips.num_frames, self.hop), _WINDOWS_AT_ONCE):
             if shared:
                 features = _join([window.items for window in batch])
@@ -131,21 +131,13 @@ class SlidingWindows:
             scores = scorer.probabilities(features, text, len(batch))
             yield from zip((window.moments for window in batch), scores, strict=True)
 
-    def _encode_each(self, pixels: Iterable[Tensor]) -> Iterator[VideoFeatures]:
+    def _encode_each(
+        self, pixels: Iterable[tuple[Tensor, int]]
+    ) -> Iterator[tuple[VideoFeatures, int]]:
         for batch in batched(pixels, _FRAMES_AT_ONCE):
-            features = self.scorer.encode([torch.cat(batch, dim=2)])
-            for position in range(len(batch)):
-                yield combine([features], itemgetter(np.s_[:, position, None]))
-
-
-def _with_ends(source: Source) -> Iterator[tuple[av.VideoFrame, Fraction, bool]]:
-    """Yield each frame, the time at which it leaves the screen, and whether it is the last."""
-    frames = source.frames()
-    start, shown = next(frames)
-    for start, frame in frames:
-        yield shown, start, False
-        shown = frame
-    yield shown, start + 1 / (source.stated_rate or DEFAULT_RATE), True
+            features = self.scorer.encode([torch.cat([crops for crops, _ in batch], dim=2)])
+            for position, (_, times) in enumerate(batch):
+                yield combine([features], itemgetter(np.s_[:, position, None])), times
 
 
 def _slide(items: Iterable[object], length: int, hop: int) -> Iterator[Window]:

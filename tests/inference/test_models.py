@@ -14,7 +14,7 @@ import mmovar
 from mmovar.errors import InputError, WeightsError
 from mmovar.inference.loading import load_model
 from mmovar.inference.scorer import NEUTRAL_LABELS, Scorer
-from tests.predicting import LABELS, blotches, command, predicted, scorer_of
+from tests.predicting import LABELS, blotches, command, frames_encoded, predicted, scorer_of
 from tests.tiny import ARCHITECTURE, FRAMES, SIZE, small_checkpoint
 
 
@@ -25,14 +25,6 @@ def model_folder(path, preprocessing=None, **settings):
     config = dict(model_cfg=ARCHITECTURE | settings, preprocess_cfg=preprocessing or {})
     (path / 'open_clip_config.json').write_text(json.dumps(config))
     return model
-
-
-def frames_encoded(scorer):
-    counts = []
-    scorer.recognizer.backbone.tower.conv1.register_forward_hook(
-        lambda module, inputs, output: counts.append(len(output))
-    )
-    return counts
 
 
 def test_every_way_to_name_a_model_gives_the_same(simva, clip, tmp_path, capsys):

@@ -11,6 +11,7 @@ import numpy as np
 import open_clip
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 
 import mmovar
@@ -265,3 +266,17 @@ def test_help_imports_no_torch():
     )
     out = subprocess.run([sys.executable, '-c', script], capture_output=True, check=True).stdout
     assert out.count(b'usage: mmovar') == 4
+
+
+def test_folders_of_frames_and_segments_are_videos(simva, tmp_path, capsys):
+    path, folder = tmp_path / 'whole.mp4', tmp_path / 'found' / 'frames'
+    write_video(path, blotches(12), 10)
+    folder.mkdir(parents=True)
+    for number, picture in enumerate(read_frames(path, range(4, 12)), start=4):
+        Image.fromarray(picture).save(folder / f'{number}.png')
+    videos = [folder.parent, folder, f'{path}#t=0.4,1.2', f'{folder}#t=0,0.1']
+    lines = predicted(capsys, *videos, '--model', simva, '--labels', *LABELS)
+    found, named, segment, _ = lines
+    assert [line['video'] for line in lines] == list(map(str, [folder, *videos[1:]]))
+    assert found == named
+    assert segment['independent'] == pytest.approx(named['independent'], abs=0.02)

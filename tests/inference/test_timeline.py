@@ -12,7 +12,7 @@ from mmovar.inference.timeline_files import as_webvtt, plot
 from mmovar.inference.windows import SlidingWindows
 from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.video import VideoError, iter_frames, write_video
-from tests.predicting import LABELS, blotches, command, rewritten, scorer_of
+from tests.predicting import LABELS, blotches, command, frames_encoded, rewritten, scorer_of
 
 
 def one_clip_of_three_crops(description):
@@ -35,10 +35,7 @@ def test_a_moment_has_the_mean_of_its_windows(model, encoded, request, tmp_path)
     alone = scorer.probabilities(scorer.encode(clips), text, len(clips))
     expected = [alone[[s <= moment < s + 4 for s in starts]].mean(0) for moment in range(11)]
 
-    seen = []
-    scorer.recognizer.backbone.tower.conv1.register_forward_hook(
-        lambda module, inputs, output: seen.append(len(output))
-    )
+    seen = frames_encoded(scorer)
     sliding = SlidingWindows(scorer, window=1, step=0.75)
     scores = list(sliding.probabilities(sliding.moments(path), text))
     torch.testing.assert_close(torch.stack(scores), torch.stack(expected), atol=1e-6, rtol=0)
@@ -166,3 +163,12 @@ def test_a_mistake_gives_one_line(arguments, message, simva, clip, capsys):
     status, out, err = command(capsys, 'timeline', clip, *flags)
     assert (status, out, err.count('\n')) == (1, '', 1)
     assert message in err
+
+
+def test_a_frame_that_outlasts_many_moments_is_encoded_once(simva, tmp_path, monkeypatch):
+    monkeypatch.setattr(windows, '_FRAMES_AT_ONCE', 2)
+    scorer = scorer_of(simva)
+    counts = frames_encoded(scorer)
+    write_video(tmp_path / 'slow.mp4', blotches(8), 2)
+    timeline = TimelineFinder(scorer, LABELS, window=0.4).find(f'{tmp_path}/slow.mp4#t=1,3.5')
+    assert (timeline.duration, len(timeline.best_scores), sum(counts)) == (2.5, 25, 5)
