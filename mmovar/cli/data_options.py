@@ -37,8 +37,13 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     grouping.add_argument('--groups', type=Path, metavar='FILE', help="a table of videos' groups")
 
 
-def data_of(arguments: argparse.Namespace) -> tuple['VideoList', list[str]]:
-    """Return the videos of :func:`add_data`, and the group of each."""
+def data_of(
+    arguments: argparse.Namespace, empty_classes: bool = False
+) -> tuple['VideoList', list[str]]:
+    """Return the videos of :func:`add_data`, and the group of each.
+
+    With ``empty_classes``, ``--classes`` may name classes that have no folder.
+    """
     from mmovar.catalog.lists.groups import video_groups
     from mmovar.catalog.lists.labelled_videos import find_labelled_videos
 
@@ -49,7 +54,9 @@ def data_of(arguments: argparse.Namespace) -> tuple['VideoList', list[str]]:
         root, listed = data, None
     else:
         raise InputError(f'--root and --first-label are for a list, and {data} is a folder.')
-    videos = find_labelled_videos(root, listed, arguments.classes, arguments.first_label)
+    videos = find_labelled_videos(
+        root, listed, arguments.classes, arguments.first_label, empty_classes=empty_classes
+    )
     return videos, video_groups(videos.files, root, arguments.group, arguments.groups)
 
 
