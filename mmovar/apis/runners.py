@@ -13,6 +13,7 @@ from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.run_folder import Start
 from mmovar.engine import CheckpointHook
 from mmovar.engine.data_parallel import join_cpu_ranks
+from mmovar.engine.zero_shot_check import ZeroShotCheckHook
 from mmovar.layers.base_aggregator import BaseAggregator
 from mmovar.ops import pick_backend
 
@@ -48,6 +49,7 @@ def build_runner(
         if isinstance(hook, CheckpointHook):
             hook.description = description
     use_stored_features(runner)
+    runner.register_hook(ZeroShotCheckHook())
     if runner.rank == 0:
         config.dump(Path(runner.work_dir, f'{Path(config.filename or "config").stem}{suffix}.py'))
     if any(isinstance(module, BaseAggregator) for module in runner.model.modules()):
