@@ -25,6 +25,7 @@ from mmovar.models.encoders.formats.open_clip_files import (
     OpenClipFolder,
     OpenClipTag,
     pictures_of,
+    tag_record,
 )
 from mmovar.models.encoders.formats.origin import Description, Origin
 from mmovar.models.encoders.formats.transformers_files import TransformersFolder
@@ -129,22 +130,15 @@ class CLIPSource:
         return fresh
 
     def _describe(self) -> Description:
-        if self.weights == RANDOM and not self.deferred:
-            settings = resolve_architecture(self._given)
-            settings.get(INPUTS, {}).pop('tokenizer', None)  # Random weights have learnt none.
-            return Description(settings, settings.get(INPUTS, {}))
-        if self._name and not self._is_a_path_or_repository():
-            tag = OpenClipTag(self.weights, self._name, resolve_architecture(self._name))
-            tag.check_activation()
-            if is_classic(resolve_architecture(self._name)):
-                return tag.describe()
-        if self.deferred:
-            settings = resolve_architecture(self._given)
-            return Description(settings, settings.get(INPUTS, {}))
-        return self._origin.describe()
-
-    def _is_a_path_or_repository(self) -> bool:
-        return _place_of(self.weights) is not None or Path(self.weights).is_file()
+        if self.weights != RANDOM and not self.deferred:
+            return self._origin.describe()
+        settings = resolve_architecture(self._given)
+        inputs = settings.get(INPUTS, {})
+        if not self.deferred:
+            inputs.pop('tokenizer', None)  # Random weights have learnt none.
+        elif self._name:
+            return Description(settings, tag_record(self._name, self.weights, settings))
+        return Description(settings, inputs)
 
     @cached_property
     def _origin(self) -> Origin:
@@ -191,15 +185,16 @@ def is_a_place(weights: str) -> bool:
 
 def is_at_hand(weights: str) -> bool:
     """Whether these weights are a short name, a repository, or a file or folder that is there."""
-    return Path(weights).is_file() or brings_architecture(weights)
+    return Path(names.full_name(weights)).is_file() or brings_architecture(weights)
 
 
 def _place_of(weights: str) -> Place | None:
     if weights.startswith(names.HUB):
         return Repository(weights.removeprefix(names.HUB))
-    if weights == names.XCLIP_TOWERS and names.is_short_name(weights):
+    if weights == names.XCLIP_TOWERS:
         return Repository(names.XCLIP)
-    return Folder(Path(weights)) if weights and Path(weights).is_dir() else None
+    is_folder = weights not in ('', RANDOM) and Path(weights).is_dir()
+    return Folder(Path(weights)) if is_folder else None
 
 
 __all__ = [

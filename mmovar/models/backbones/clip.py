@@ -42,9 +42,9 @@ class CLIPBackbone(nn.Module):
         family = self.family
         if self.works_inside_blocks and not family.opens_blocks:
             raise InputError(
-                f"{type(self).__name__} works inside the blocks, and can't in PE-Core's or EVA's "
-                'tower, whose attention is tied to the places in one frame. Use a method with '
-                'mmovar.CLIPBackbone, such as SimVA or ViFi-CLIP, or a model such as siglip.'
+                f'{type(self).__name__} works inside the blocks, and needs plain attention there. '
+                "This model's isn't plain: PE-Core's and EVA's have rotary positions. Use a method "
+                'with mmovar.CLIPBackbone, such as SimVA or ViFi-CLIP, or a model such as siglip.'
             )
         if grid is not None and grid not in range(1, min(family.grid_size) + 1):
             raise InputError(

@@ -6,6 +6,7 @@ Any model but a classic CLIP in open_clip's format has one more entry, ``inputs`
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any
 
@@ -83,12 +84,17 @@ def build_model(architecture: Mapping[str, Any], initialise: bool) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
         # A fixed seed makes 'random' one set of weights, which a teacher can rebuild.
         torch.default_generator.manual_seed(0)
-        if initialise:
-            return open_clip.CLIP(**settings)
-        with _WithoutInitialisation():
-            model = open_clip.CLIP(**settings)
-    for weight in model.parameters():
-        nn.init.zeros_(weight)
+        with nullcontext() if initialise else _WithoutInitialisation():
+            try:
+                model = open_clip.CLIP(**settings)
+            except TypeError as error:
+                raise InputError(
+                    f"open_clip {open_clip.__version__} can't build this architecture ({error}). "
+                    'Mend its settings, or upgrade open_clip_torch.'
+                ) from error
+    if not initialise:
+        for weight in model.parameters():
+            nn.init.zeros_(weight)
     return model
 
 

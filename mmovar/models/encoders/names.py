@@ -1,5 +1,6 @@
 """The names by which a model's weights can be asked for."""
 
+import os
 import re
 from pathlib import Path
 
@@ -23,6 +24,7 @@ WAY_OUT = (
     "name such as google/siglip-base-patch16-224, to a model's folder or file, to an open_clip "
     "tag, or to 'random' for an untrained model."
 )
+_HUB_ADDRESS = 'https://huggingface.co/'
 _HUB_NAME = re.compile(r'\w[\w.-]*/\w[\w.-]*', re.ASCII)
 _FILE_SUFFIXES = ('.bin', '.ckpt', '.npz', '.pt', '.pth', '.safetensors')
 
@@ -37,10 +39,12 @@ def full_name(weights: str) -> str:
     """Return the one spelling of a name, in which a repository starts with ``hf-hub:``."""
     if is_short_name(weights):
         return SHORT_NAMES[weights.lower()]
-    path = Path(weights)
-    is_hub_name = (
-        _HUB_NAME.fullmatch(weights)
-        and path.suffix.lower() not in _FILE_SUFFIXES
-        and not path.parent.is_dir()
-    )
-    return HUB + weights if is_hub_name else weights.removeprefix('local-dir:')
+    name = os.path.expanduser(weights.removeprefix('local-dir:'))  # noqa: PTH111
+    if name.startswith(_HUB_ADDRESS):
+        return HUB + name.removeprefix(_HUB_ADDRESS).rstrip('/')
+    path = Path(name)
+    looks_like_hub_name = _HUB_NAME.fullmatch(name) and path.suffix.lower() not in _FILE_SUFFIXES
+    if looks_like_hub_name and not path.parent.is_dir():
+        return HUB + name
+    # From another working directory, this path must not be taken for a published model.
+    return f'./{name}' if looks_like_hub_name or name.lower() in SHORT_NAMES else name

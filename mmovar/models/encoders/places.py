@@ -11,6 +11,7 @@ from huggingface_hub import errors as hub_errors
 
 from mmovar.errors import WeightsError
 from mmovar.models.encoders.names import WAY_OUT
+from mmovar.models.encoders.progress import Progress
 
 
 class DownloadError(WeightsError):
@@ -68,7 +69,7 @@ class Repository(Place):
             if cached := huggingface_hub.try_to_load_from_cache(self.name, filename):
                 # The cache also remembers which files a repository lacks.
                 return Path(cached) if isinstance(cached, str) else None
-            return Path(huggingface_hub.hf_hub_download(self.name, filename))
+            return Path(huggingface_hub.hf_hub_download(self.name, filename, tqdm_class=Progress))
         except Exception as error:  # The hub's HTTP library, which varies, raises its own kinds.
             if _is_absent(error):
                 return None

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from open_clip.transformer import ResidualAttentionBlock
 from torch import Tensor
 
 from mmovar.models.encoders.families.image_tower import BlockParts, ImageTower
@@ -21,6 +22,7 @@ class ClipViT(ImageTower):
         self.depth = len(self._blocks)
         self.heads = self._blocks[0].attn.num_heads
         self.grid_size = tower.grid_size
+        self.opens_blocks = isinstance(self._blocks[0], ResidualAttentionBlock)
 
     def embed(self, frames: Tensor) -> Tensor:
         patches = self.tower.conv1(frames).flatten(2).transpose(1, 2)

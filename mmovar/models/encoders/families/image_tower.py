@@ -40,7 +40,7 @@ class ImageTower(ABC):
         prefix_tokens: How many tokens, such as a class token, come before the patches.
         grid_size: The rows and columns of patches.
         reads_patches: Whether a frame's embedding is pooled from the last block's patches.
-        opens_blocks: Whether it has :meth:`parts`.
+        opens_blocks: Whether its attention is the plain kind that :meth:`parts` describes.
     """
 
     width: int
@@ -49,7 +49,7 @@ class ImageTower(ABC):
     prefix_tokens: int
     grid_size: tuple[int, int]
     reads_patches: bool
-    opens_blocks = True
+    opens_blocks: bool
 
     def __init__(self, tower: Any) -> None:
         self.tower = tower

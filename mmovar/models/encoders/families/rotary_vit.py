@@ -3,15 +3,11 @@
 import torch
 from torch import Tensor
 
-from mmovar.errors import InputError
-from mmovar.models.encoders.families.image_tower import BlockParts
 from mmovar.models.encoders.families.timm_vit import TimmViT
 
 
 class RotaryViT(TimmViT):
     """Attention turns queries and keys by their place in one frame, so blocks stay closed."""
-
-    opens_blocks = False
 
     def embed(self, frames: Tensor) -> Tensor:
         return super().embed(frames)[0]  # The rotations come second.
@@ -19,9 +15,6 @@ class RotaryViT(TimmViT):
     def block(self, tokens: Tensor, index: int) -> Tensor:
         rope = self._trunk.rope
         return self._trunk.blocks[index](tokens, rope=None if rope is None else rope.get_embed())
-
-    def parts(self, index: int) -> BlockParts:
-        raise InputError("The blocks of PE-Core's and EVA's towers can't be opened.")
 
     def unmixed(self, tokens: Tensor) -> Tensor:
         itself = torch.eye(tokens.shape[1], dtype=torch.bool, device=tokens.device)

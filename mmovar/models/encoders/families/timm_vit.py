@@ -3,7 +3,8 @@
 from typing import Any
 
 import torch.nn.functional as F
-from torch import Tensor
+from timm.models.vision_transformer import Attention
+from torch import Tensor, nn
 
 from mmovar.models.encoders.families.image_tower import BlockParts, ImageTower
 
@@ -20,6 +21,8 @@ class TimmViT(ImageTower):
         self.prefix_tokens = trunk.num_prefix_tokens
         self.grid_size = trunk.patch_embed.grid_size
         self.reads_patches = trunk.global_pool != 'token'
+        attention = trunk.blocks[0].attn
+        self.opens_blocks = type(attention) is Attention and type(attention.q_norm) is nn.Identity
 
     def embed(self, frames: Tensor) -> Tensor:
         return self._trunk._pos_embed(self._trunk.patch_embed(frames))

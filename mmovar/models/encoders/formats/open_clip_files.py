@@ -89,18 +89,8 @@ class OpenClipTag(_OpenClipOrigin):
     def __init__(self, tag: str, name: str | None, settings: Mapping[str, Any]) -> None:
         # Tags belong to names, and a checkpoint stores only the settings.
         self._tag, self._name = tag, name or name_of(settings)
-        self._record = open_clip.get_pretrained_cfg(self._name, tag)
+        self._record = tag_record(self._name, tag, settings)
         super().__init__(settings, self._record, None)
-
-    def check_activation(self) -> None:
-        """Refuse weights that fit the architecture, but were trained with another GELU."""
-        needs_quick = self._record.get('quick_gelu', False)
-        if self._record and needs_quick != self._settings.get('quick_gelu', False):
-            right = self._name.removesuffix('-quickgelu') + '-quickgelu' * needs_quick
-            raise WeightsError(
-                f'The weights {self._tag!r} were trained with another activation than {self._name} '
-                f"has. Set --clip-architecture or model.clip.architecture to '{right}'."
-            )
 
     def weights(self) -> dict[str, Tensor]:
         if not self._record:
@@ -109,7 +99,6 @@ class OpenClipTag(_OpenClipOrigin):
                 f'The weights {self._tag!r} are neither a file nor a tag of this architecture '
                 f'(its tags: {tags}). {WAY_OUT}'
             )
-        self.check_activation()
         return _read(self._download())
 
     def _download(self) -> Path:
@@ -120,6 +109,19 @@ class OpenClipTag(_OpenClipOrigin):
             return Path(open_clip.download_pretrained(self._record))
         except OSError as error:
             raise download_error(self._record['url'], error) from error
+
+
+def tag_record(name: str, tag: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what open_clip knows of a tag, unless its weights fit but need another GELU."""
+    record = open_clip.get_pretrained_cfg(name, tag)
+    needs_quick = record.get('quick_gelu', False)
+    if record and needs_quick != settings.get('quick_gelu', False):
+        right = name.removesuffix('-quickgelu') + '-quickgelu' * needs_quick
+        raise WeightsError(
+            f'The weights {tag!r} were trained with another activation than {name} has. '
+            f"Set --clip-architecture or model.clip.architecture to '{right}'."
+        )
+    return record
 
 
 def pictures_of(preprocessing: Mapping[str, Any]) -> dict[str, Any]:
