@@ -12,5 +12,5 @@ setup(
         ),
     ],
     package_dir={'mmovar': 'mmovar', 'mmovar.configs': 'configs'},
-    package_data={'': ['*.c', '*.h', '*.csv', '*.json', 'py.typed']},
+    package_data={'': ['*.c', '*.h', '*.csv', '*.html', '*.json', 'py.typed']},
 )

@@ -36,7 +36,28 @@ class _WrappingFinder(MetaPathFinder):
         return spec
 
 
+class _AdvisingFinder(MetaPathFinder):
+    """The last finder to be asked, which therefore sees only what is missing."""
+
+    def __init__(self) -> None:
+        self.advice: dict[str, str] = {}
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> None:
+        if name in self.advice:
+            raise ModuleNotFoundError(self.advice[name], name=name)
+
+
 _FINDER = _WrappingFinder()
+_ADVISER = _AdvisingFinder()
+
+
+def if_missing(name: str, advice: str) -> None:
+    """Have the import of ``name`` fail with ``advice``, should it not be installed."""
+    if _ADVISER not in sys.meta_path:
+        sys.meta_path.append(_ADVISER)
+    _ADVISER.advice[name] = advice
 
 
 def around_import(name: str, wrapper: Wrapper) -> None:

@@ -8,11 +8,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mmovar.compat.import_hooks import after_import, around_import
+from mmovar.compat.import_hooks import after_import, around_import, if_missing
 from mmovar.compat.record import record
 
 
 def install() -> None:
+    if_missing(
+        'mmaction',
+        'MMAction2 is not installed. pip leaves it out on ARM, where its requirement decord '
+        "doesn't exist. Run:\n    pip install --no-deps mmaction2==1.2.0",
+    )
     around_import('mmaction.models.localizers', _stand_in_for_drn)
     after_import('mmaction.utils.dependency', _switch_off_multimodal)
     after_import('mmaction.datasets.transforms.processing', _shift_hue_without_overflow)

@@ -1,11 +1,16 @@
+import re
 import subprocess
 import sys
+from importlib.metadata import requires
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
 from mmaction.datasets.transforms import ColorJitter
 from mmaction.registry import MODELS
 from mmengine.config import Config
+from packaging.requirements import Requirement
 from torchvision.transforms.functional import adjust_hue, to_pil_image
 
 
@@ -60,3 +65,35 @@ def test_desktop_opencv_on_a_server_names_the_way_out(tmp_path):
     )
     result = python('import mmovar, cv2', cwd=tmp_path)
     assert '--no-deps opencv-python-headless' in result.stderr
+
+
+def test_mmcvs_operators_are_looked_for_without_the_function_that_python_3_14_dropped():
+    result = python(
+        'import pkgutil; vars(pkgutil).pop("find_loader", None)\n'
+        'import mmengine.utils.dl_utils as early, mmovar, mmcv.utils.ext_loader as late\n'
+        'print(early.mmcv_full_available(), late.check_ops_exist(), "find_loader" in dir(pkgutil))'
+    )
+    compiled = find_spec('mmcv._ext') is not None
+    assert result.stdout == f'{compiled} {compiled} False\n', result.stderr
+
+
+def test_a_missing_mmaction_names_the_way_out():
+    result = python('import sys, mmovar; sys.path.clear(); import mmaction')
+    assert 'pip install --no-deps mmaction2==1.2.0' in result.stderr
+
+
+@pytest.mark.parametrize('machine', ['aarch64', 'arm64'])
+def test_on_arm_pip_is_asked_for_what_mmaction_needs_but_not_for_decord(machine):
+    project = (Path(__file__).parents[2] / 'pyproject.toml').read_text()
+    listed = project.partition('\ndependencies = [')[2].partition('\n]')[0]
+
+    def names(requirements, machine):
+        parsed = map(Requirement, requirements)
+        facts = dict(platform_machine=machine, extra='')
+        return {r.name.lower() for r in parsed if not r.marker or r.marker.evaluate(facts)}
+
+    ours = re.findall(r'^ +"(.+)",', listed, re.MULTILINE)
+    assert names(ours, 'x86_64') - names(ours, machine) == {'mmaction2'}
+    # MMEngine brings OpenCV.
+    lacking = names(requires('mmaction2'), machine) - names(ours, machine)
+    assert lacking == {'decord', 'opencv-contrib-python'}
