@@ -12,7 +12,8 @@ from mmovar.apis.stored_features import use_stored_features
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.run_folder import Start
 from mmovar.engine import CheckpointHook
-from mmovar.engine.data_parallel import join_cpu_ranks
+from mmovar.engine.cpu_warning import CpuWarningHook
+from mmovar.engine.devices import prepare_devices
 from mmovar.engine.zero_shot_check import ZeroShotCheckHook
 from mmovar.layers.base_aggregator import BaseAggregator
 from mmovar.ops import pick_backend
@@ -32,8 +33,8 @@ def build_runner(
 
     With ``deferred``, a checkpoint will bring the encoder's weights.
     """
-    join_cpu_ranks(config.get('launcher', 'none'))
     settings = deepcopy(config)
+    prepare_devices(settings)
     settings.load_from, settings.resume = start
     if deferred and description.encoder:
         clip = dict(asdict(description.encoder), deferred=True)
@@ -48,6 +49,7 @@ def build_runner(
     for hook in runner.hooks:
         if isinstance(hook, CheckpointHook):
             hook.description = description
+    runner.register_hook(CpuWarningHook())
     use_stored_features(runner)
     runner.register_hook(ZeroShotCheckHook())
     if runner.rank == 0:

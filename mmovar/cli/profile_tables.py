@@ -7,6 +7,7 @@ from rich import box
 from rich.table import Column, Table
 
 from mmovar.cli.terminal import plain_console, printable
+from mmovar.durations import spell_duration
 from mmovar.profiling.estimates import USABLE_SHARE
 from mmovar.profiling.parts import SLOTS
 
@@ -77,7 +78,7 @@ def _parts_table(result: dict[str, Any]) -> Table:
 
 def _estimates(result: dict[str, Any]) -> str:
     estimates = result['estimates']
-    claims = [f'1,000 videos take {_duration(estimates["seconds_per_1000_videos"])}']
+    claims = [f'1,000 videos take {spell_duration(estimates["seconds_per_1000_videos"])}']
     if estimates['clips_that_fit'] is not None:
         claims.insert(
             0, f'{estimates["clips_that_fit"]:,} clips fit in {USABLE_SHARE:.0%} of memory'
@@ -85,7 +86,7 @@ def _estimates(result: dict[str, Any]) -> str:
     if estimates['training_seconds']:
         claims.append(
             f'the whole run, on {estimates["training_videos"]:,} videos, takes '
-            f'{_duration(estimates["training_seconds"])}'
+            f'{spell_duration(estimates["training_seconds"])}'
         )
     return f'Estimates for this device: {"; ".join(claims)}.'
 
@@ -130,10 +131,3 @@ def _table(first: str, figures: Sequence[str]) -> Table:
         pad_edge=False,
         collapse_padding=True,
     )
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (('days', 86_400), ('hours', 3_600), ('minutes', 60)):
-        if seconds >= 2 * length:
-            return f'{seconds / length:,.1f} {unit}'
-    return f'{seconds:.1f} seconds'

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from mmengine.dist import is_distributed
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 
 from mmovar.registry import MODEL_WRAPPERS
@@ -28,9 +27,3 @@ class DataParallel(MMDistributedDataParallel):
 def unwrapped(model: Any) -> Any:
     """Return the recognizer, also from within a DDP wrapper."""
     return model.module if is_model_wrapper(model) else model
-
-
-def join_cpu_ranks(launcher: str) -> None:
-    """Without a GPU, start the gloo group, which the runner then finds and keeps."""
-    if launcher == 'pytorch' and not (torch.cuda.is_available() or is_distributed()):
-        torch.distributed.init_process_group('gloo')
