@@ -16,11 +16,13 @@ launch_locally() {
 
 # launch_with_slurm PARTITION JOB_NAME TOOL [ARGUMENTS]
 launch_with_slurm() {
-    local gpus=${GPUS:-4} extra
+    local gpus=${GPUS:-4} extra warning=()
     local per_node=${GPUS_PER_NODE:-$((gpus < 8 ? gpus : 8))}
     read -ra extra <<<"${SRUN_ARGS:-}"
+    # At its time limit srun kills its tasks outright, so training asks to be warned, and saves.
+    if [ "$3" = train.py ]; then warning=(--signal=TERM@120); fi
     export MASTER_PORT=${PORT:-${MASTER_PORT:-29500}}
     exec srun --partition="$1" --job-name="$2" --gres=gpu:"$per_node" --ntasks="$gpus" \
         --ntasks-per-node="$per_node" --cpus-per-task="${CPUS_PER_TASK:-5}" --kill-on-bad-exit=1 \
-        "${extra[@]}" "$PYTHON" -u "$TOOLS/$3" "${@:4}" --launcher slurm
+        "${warning[@]}" "${extra[@]}" "$PYTHON" -u "$TOOLS/$3" "${@:4}" --launcher slurm
 }

@@ -32,6 +32,7 @@ def test_arguments_reach_the_tool_unchanged(launch, tool):
         '29500',
         *('--partition=gpu', '--job-name=my job', '--gres=gpu:4', '--ntasks=4'),
         *('--ntasks-per-node=4', '--cpus-per-task=5', '--kill-on-bad-exit=1'),
+        *(['--signal=TERM@120'] if tool == 'train' else []),
         *('my python', '-u', f'{TOOLS}/{tool}.py', *arguments, '--launcher', 'slurm'),
     ]
 
