@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from mmovar.catalog.lists.label_file import is_title
+from mmovar.catalog.lists.labels import name_with_numbers, several_classes
 from mmovar.catalog.lists.list_lines import with_suffix
 from mmovar.catalog.text_file import whole_number
 from mmovar.errors import InputError
@@ -36,15 +37,17 @@ def format_video_list(rows: Sequence[tuple[str, str]]) -> str:
         path, times = split_segment(video)
         span = video.rpartition('#t=')[2].split(',') if times else ['', '']
         lines.append([_cell(path, _UNWRITABLE_FILE), *span * has_segments, _cell(name)])
-    if has_segments or not all(_is_plain(*row) for row in rows):
+    names = list({name for _, name in rows})
+    is_doubtful = several_classes(names) or name_with_numbers(names)
+    if has_segments or is_doubtful or not all(_is_plain(*row) for row in rows):
         lines.insert(0, ['file', *['start', 'end'] * has_segments, 'class_name'])
     return ''.join('\t'.join(cells) + '\n' for cells in lines)
 
 
 def _is_plain(video: str, name: str) -> bool:
     match = with_suffix(f'{video}\t{name}')
-    is_doubtful = whole_number(name) is not None or re.search(r'[;|]|,\S|^\d+(,?\s+\d+)+$', name)
-    return bool(match and (match['file'], match['rest']) == (video, name) and not is_doubtful)
+    is_whole = match is not None and (match['file'], match['rest']) == (video, name)
+    return is_whole and whole_number(name) is None
 
 
 def _cell(text: str, unwritable: re.Pattern[str] = _UNWRITABLE_NAME) -> str:

@@ -16,6 +16,22 @@ _FOR_NAMES = 'For names, add the header "file,class_name".'
 _Settled = tuple[tuple[str, ...], dict[str, int]]
 
 
+def several_classes(names: list[str]) -> str | None:
+    """Return the first name that may be a list of classes."""
+    known = set(names)
+    for name in names:
+        parts = re.split(r', | ?[/+&] ?', name)
+        if _SEVERAL.search(name) or (parts[1:] and known.issuperset(parts)):
+            return name
+    return None
+
+
+def name_with_numbers(names: list[str]) -> str | None:
+    """Return the first name that has a number beside its words, if most do."""
+    found = [name for name in names if re.search(r'^\d\S*\s|\s\d', name)]
+    return found[0] if 2 * len(found) > len(names) else None
+
+
 class ListedLabels:
     """A list's distinct labels: each one's first line, and its videos' count in each folder."""
 
@@ -54,16 +70,16 @@ class ListedLabels:
             raise self._error(
                 f'{words[0]!r} is not a number, as others are. {_FOR_NAMES}', words[0]
             )
-        for label in [] if self.are_names else words:
-            if _SEVERAL.search(label) or (
-                ', ' in label and self.lines.keys() >= {*label.split(', ')}
-            ):
-                doubt = self._error(f'{label!r} may be one class or several. {_FOR_NAMES}', label)
-                # This is how `split` has written such a name.
-                if not self.is_tabbed:
-                    raise doubt
-                warnings.warn(f'{doubt} It is read as one.', stacklevel=1)
-                break
+        if not self.are_names and (label := several_classes(words)):
+            doubt = self._error(f'{label!r} may be one class or several. {_FOR_NAMES}', label)
+            # This is how `split` has written such a name.
+            if not self.is_tabbed:
+                raise doubt
+            warnings.warn(f'{doubt} It is read as one.', stacklevel=1)
+        elif not self.are_names and (label := name_with_numbers(words)):
+            reading = f'read {label!r} as a name, though its numbers may be times or columns.'
+            advice = f'Title any columns, as in "file,start,end,label". {_FOR_NAMES}'
+            warnings.warn(str(self._error(f'{reading} {advice}', label)), stacklevel=1)
         spellings = {name_key(label) or label: label for label in reversed(self.lines)}
         if len(spellings) > MAX_CLASSES:
             raise self._error(f'a vocabulary may have at most {MAX_CLASSES:,} classes.')

@@ -56,7 +56,7 @@ def read_pairs(file: TextFile, title: str, titles: Sequence[str], may_guess: boo
         advice = f'To use whole videos, remove {table.titles[odd[0]]!r}.'
         raise file.error(f'segments need a "start" and an "end", in seconds. {advice}', table.line)
     # Kinetics' clips are already cut, and its times are at most a part of their names.
-    if len(times) < 2 or table.columns('youtubeid') not in ([], [video]):
+    if len(times) < 2 or (_is_kinetics(table) and table.columns('youtubeid') != [video]):
         times = []
     if not values:
         values = [at for at, text in enumerate(table.titles) if text and at not in (video, *times)]
@@ -71,14 +71,18 @@ def read_pairs(file: TextFile, title: str, titles: Sequence[str], may_guess: boo
     return Rows(_rows(table, video, times, values), file.checksum, bool(table.columns(_NAMES)))
 
 
+def _is_kinetics(table: Table) -> bool:
+    return len(table.columns('youtubeid', 'timestart', 'timeend')) == 3
+
+
 def _rows(table: Table, files: int, times: list[int], values: list[int]) -> Iterator[Row]:
-    file, width, is_kinetics = table.file, len(table.titles), table.columns('youtubeid') == [files]
+    file, width, is_kinetics = table.file, len(table.titles), _is_kinetics(table)
     has_line_form = width == 1 + len(times + values) and times in ([], [1, 2])
     for number, cells, text in table.rows():
         video, span = cells[files], [cells[column] for column in times]
         value = cells[values[0]] if values else ''
         fits = len(cells) == width
-        is_odd = has_line_form and not (fits and video and (value or not values))
+        is_odd = has_line_form and not (fits and video and (value or any(span) or not values))
         # A name may hold the separator without quotes, as where there is no header.
         if is_odd and (match := with_suffix(text.strip(PADDING))):
             video, value, _ = parts(file, number, match)
@@ -92,6 +96,8 @@ def _rows(table: Table, files: int, times: list[int], values: list[int]) -> Iter
             video += ''.join(f'_{second:06}' for second in seconds)
         elif any(span):
             video = segment(file, number, video, span, table.delimiter)
+        if values and not value:
+            raise file.error(f'{video!r} has no {table.titles[values[0]]}. Add one.', number)
         yield number, video, value
 
 

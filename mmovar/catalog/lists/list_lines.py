@@ -21,22 +21,25 @@ _LABEL = r'(?P<rest>"[^"]+" *|[^/\\\t,;|]+)(?P<gap>[\t,;|])'
 _FORMS = [_VIDEO + _REST, _LABEL + _VIDEO, f'{_VIDEO}(?:{_REST})?', f'{_NO_SUFFIX}(?:{_REST})?']
 *_WITH_SUFFIX, _WITHOUT_SUFFIX = map(re.compile, _FORMS)
 # What tells an entry with no suffix from a title: among videos, and in a list that has none.
-_PATH = re.compile(r'[^\s,;|]*([^\W\d][/\\]|[/\\.][^\W\d]).*[\s,;|]|\S+\s+\d+\s+\d+$')
-_MORE_THAN_WORDS = re.compile(r'[^\s,;|]*[\d_.]|[^\t,;|]*[/\\]|[^\s,;|]+[\s,;|"]+\d')
+_PATH = r'[^\s,;|]*([^\W\d][/\\]|[/\\.][^\W\d]).*[\s,;|]|\S+\s+\d+\s+\d+$'
+_MORE_THAN_WORDS = r'[^\s,;|]*[\d_.]|[^\t,;|]*[/\\]|[^\s,;|]+[\s,;|"]+\d'
 _TIME = re.compile(r'\d{1,9}(:[0-5]?\d){0,2}([.,]\d*)?|\.\d+|\d(\.\d+)?[eE][+-]0\d')
 _TWO_NUMBERS = re.compile(rf'(?<!\S)({_TIME.pattern})\s+({_TIME.pattern})(?!\S)')
 
 
 def read_lines(file: TextFile) -> Iterator[Row]:
     """Yield the entries. Lines above the first are titles, which may come again further down."""
-    has_suffixes = any(re.search(SUFFIX, line) for _, line in islice(file.lines(), HEAD_LINES))
-    is_entry = (_PATH if has_suffixes else _MORE_THAN_WORDS).match
+    head = (line.strip(PADDING) for _, line in islice(file.lines(), HEAD_LINES))
+    sure = next(filter(None, map(with_suffix, head)), None)
+    # Where a video's label is a number, a line that ends in words is no entry.
+    ending = r'(?=.*\d\W*$)' if sure and (sure['rest'] or '').isdigit() else ''
+    is_entry = re.compile(f'{ending}({_PATH if sure else _MORE_THAN_WORDS})').match
     titles, counted = dict[str, int](), 0
     advice = 'Start a title with "# ". For a video with no suffix, add the header "file,label".'
     for position, (number, line) in enumerate(file.lines()):
         line, is_first = line.strip(PADDING), position == len(titles)
         if match := with_suffix(line) or (is_entry(line) and _WITHOUT_SUFFIX.fullmatch(line)):
-            if is_first and has_suffixes and match.re is _WITHOUT_SUFFIX:
+            if is_first and sure and match.re is _WITHOUT_SUFFIX:
                 file.warn(f'read {line!r} as a video, though it may be a title. {advice}', number)
             video, label, has_count = parts(file, number, match)
             counted = counted or number * has_count

@@ -33,12 +33,15 @@ class Table(NamedTuple):
     def rows(self) -> Iterator[tuple[int, list[str], str]]:
         """Yield each row's line number, cells and text. Only a filled cell can lack a title."""
         above, spanned, width = [], list[tuple[int, str]](), len(self.titles)
+        # Files that were joined have a header at each seam.
+        header = r'[\W_]*'.join(['', *re.findall(r'[^\W_]', ''.join(self.titles)), ''])
+        is_header = re.compile(header, re.I).fullmatch
 
         def lines() -> Iterator[str]:
             for number, line in self.file.lines():
                 if number < self.line:
                     above.append((number, line))
-                elif _cells(line, self.delimiter) != self.titles:
+                elif number > self.line and (spanned or not is_header(line)):
                     spanned.append((number, line))
                     yield f'{line.strip(" ")}\n'
 

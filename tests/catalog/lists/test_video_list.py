@@ -79,6 +79,8 @@ def test_saved_forms_give_the_same_rows(tmp_path, form, slash):
         ('file,start (ms),end (ms),label\na.mp4,0,900,0', 'line 1: .* in seconds'),
         ('file,person,day\nwalk/a.mp4,p1,mon', 'line 1: no column is titled as the "label"'),
         ('file,label\n,0', 'line 2: the row names no file'),
+        ('file,label\nwalk/a.mp4,', 'line 2: .* has no label'),
+        ('file,start,end,label\nwalk/a.mp4,1,2,', 'line 2: .* has no label'),
         ('file,label\na.mp4,0,1', 'line 2: .* more than one label'),
         ('file,label,note\na.mp4,0,1,2', 'line 2: there are more cells'),
         ('file,label,note\na.mp4,0,"x\nb.mp4,1,y', 'line 2: the quotes are unbalanced'),
@@ -129,6 +131,7 @@ def test_a_row_without_times_is_the_whole_video_and_a_folder_can_give_the_class(
         ('file,label,split,by\na.mp4,0,x,y', ['a.mp4'], "1: left out the column 'split', 'by'"),
         ('file label by\na.mp4 0 x', ['a.mp4'], "1: left out the column 'by'"),
         ('file,sport\na.mp4,0', ['a.mp4'], "1: read the column 'sport' as the label"),
+        ('train/test list\na.mp4 0', ['a.mp4'], "1: left out the title 'train/test list'"),
         ('clip walk\na.mp4 walk', ['a.mp4'], "1: left out the title 'clip walk'"),
         ('walk/clip walk\na.mp4 walk', ['walk/clip', 'a.mp4'], "1: read 'walk/clip walk' as a"),
         ('a.f4v walk\na.mp4 walk', ['a.f4v', 'a.mp4'], 'though it may be a title'),
@@ -165,6 +168,7 @@ def test_entries_need_no_suffix(tmp_path, text):
         ('file,labels\na.mp4,walk\nb.mp4,run\nc.mp4,"walk, run"', 'line 4: .* or several'),
         ('file,labels\na.mp4,0 2', 'one class or several'),
         ('a.mp4 walk|run', 'one class or several'),
+        ('a.mp4 walk\nb.mp4 run\nc.mp4 walk+run', 'line 3: .* or several'),
         (
             'file,person\nwalk/a.mp4,p1',
             """line 1: no column is titled as the "label". If 'person'""",
@@ -176,6 +180,20 @@ def test_no_class_is_made_of_what_may_be_something_else(tmp_path, text, message)
         read(tmp_path, text, None)
 
 
+@pytest.mark.parametrize('label', ['0:01-0:05 walk', '1.5s 3s walk', '30 walk', 'walk 0-5'])
+def test_numbers_that_become_part_of_a_name_are_mentioned(tmp_path, label):
+    with pytest.warns(UserWarning, match='line 1: .* may be times or columns'):
+        assert read(tmp_path, f'a.mp4 {label}', None).classes == (label,)
+    assert read_aloud(tmp_path, f'file,class_name\na.mp4,{label}', None)[1] == []
+    assert read_aloud(tmp_path, f'a.mp4 {label}\nb.mp4 run', None)[1] == []
+
+
+def test_joined_tables_lose_their_second_header_in_any_spelling(tmp_path):
+    text = 'File name,Label\na.mp4,walk\n"file_name","label",\nb.mp4,run'
+    assert read_aloud(tmp_path, text, None) == ([('a.mp4', 1), ('b.mp4', 0)], [])
+
+
+@pytest.mark.filterwarnings('ignore:.*may be times')
 def test_odd_names_can_be_had(tmp_path):
     assert read(tmp_path, 'file,class_name\na.mp4,walk;run', None).classes == ('walk;run',)
     assert read(tmp_path, 'a.mp4 "0.0 1.5 walk"', None).classes == ('0.0 1.5 walk',)
@@ -242,6 +260,8 @@ def test_kinetics_csv(tmp_path):
     assert rows(read(tmp_path, text)) == [('-abcdefghi__000417_000427', 0)]
     text = 'label,youtube_id,time_start,time_end,path\nwalk,abcdefghijk,417,427,cut.mp4\n'
     assert rows(read(tmp_path, text)) == [('cut.mp4', 2)]
+    text = 'youtube_id,start,end,label\nabcdefghijk,417,427,walk\n'
+    assert rows(read(tmp_path, text)) == [('abcdefghijk#t=417,427', 2)]
 
 
 def test_ssv2_lists(tmp_path):
