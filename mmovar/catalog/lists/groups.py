@@ -3,14 +3,15 @@
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 from mmovar.catalog.limits import MAX_LIST_BYTES
 from mmovar.catalog.lists.folders import without_suffix
 from mmovar.catalog.lists.list_formats import read_pairs
 from mmovar.catalog.names import some
-from mmovar.catalog.text_file import TextFile
+from mmovar.catalog.text_file import TextFile, whole_number
 from mmovar.errors import InputError
 from mmovar.video.segments import split_segment
 
@@ -64,13 +65,16 @@ def _from_expression(paths: list[str], pattern: str) -> list[str]:
 
 def _from_table(videos: list[str], root: Path, file: TextFile) -> list[str]:
     rows = list(read_pairs(file, 'group', _TITLES, may_guess=True).rows)
-    places = list(map(_place, videos))
+    real = cache(os.path.realpath)
+    places, spellings = [_place(video, real) for video in videos], dict[int | str, str]()
     for folder in (file.path.parent, root):
         known: dict[str, str] = {}
         for line, video, group in rows:
-            place = _place(os.path.join(folder, split_segment(video)[0]))  # noqa: PTH118
+            place = _place(os.path.join(folder, split_segment(video)[0]), real)  # noqa: PTH118
             if not group:
                 raise file.error(f'{video!r} has no group. Write a row as "a.mp4,anna".', line)
+            # Two spellings of one person would put that person on both sides.
+            group = spellings.setdefault(_key(group), group)
             if (other := known.setdefault(place, group)) != group:
                 raise file.error(f'{video!r} is in both {other!r} and {group!r}. Keep one.', line)
         found = [known.get(place) or known.get(without_suffix(place), '') for place in places]
@@ -83,7 +87,13 @@ def _from_table(videos: list[str], root: Path, file: TextFile) -> list[str]:
     return found
 
 
-def _place(video: str) -> str:
+def _key(group: str) -> int | str:
+    """Punctuation counts, unlike in a class's name: it may be all that tells two titles apart."""
+    text = ' '.join(unicodedata.normalize('NFKC', group).casefold().split()).rstrip('.')
+    return text if (number := whole_number(text)) is None else number
+
+
+def _place(video: str, real: Callable[[str], str]) -> str:
     """Spell a path in one way. The video itself may be a link, to a file that others share."""
     folder, name = os.path.split(os.path.normpath(video.replace('\\', '/')))
-    return f'{os.path.realpath(folder)}/{unicodedata.normalize("NFC", name)}'
+    return f'{real(folder)}/{unicodedata.normalize("NFC", name)}'

@@ -52,6 +52,20 @@ def test_doubt_is_an_error(tmp_path, text, message):
         groups(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ('one', 'same', 'other'),
+    [
+        ('Zoë K', 'zoe\u0308  k.', 'Zoe K'),
+        ('7', '07.0', '70'),
+        ('0', '０', '-1'),
+        ('a-b', 'A-B', 'a_b'),
+    ],
+)
+def test_spellings_of_a_group_are_one_group(tmp_path, one, same, other):
+    text = f'file,group\nrun/p1 a.mp4,{one}\nrun/p2_b.mp4,{other}\nsit/p1_c,{same}'
+    assert groups(tmp_path, text) == [one, one, other, one]
+
+
 def test_only_one_source_of_groups(tmp_path):
     with pytest.raises(InputError, match='not both'):
         groups(tmp_path, 'a.mp4 A', 'p')
