@@ -67,7 +67,7 @@ def _from_table(table: Table, most: int) -> list[_Entry]:
         if len(cells) > width and (names, width) != (1, 2):
             raise table.file.error('there are more cells than titles. Put names in quotes.', line)
         if len(cells) > width:
-            cells[names] = text.partition(table.delimiter)[2].strip(PADDING)
+            cells[names] = text.partition(table.delimiter)[2].strip(PADDING).strip()
     return [(line, cells[names], None if ids is None else cells[ids]) for line, cells, _ in rows]
 
 

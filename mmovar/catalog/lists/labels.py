@@ -71,18 +71,22 @@ class ListedLabels:
                 f'{words[0]!r} is not a number, as others are. {_FOR_NAMES}', words[0]
             )
         if not self.are_names and (label := several_classes(words)):
-            doubt = self._error(f'{label!r} may be one class or several. {_FOR_NAMES}', label)
+            doubt = f'{label!r} may be one class or several. {_FOR_NAMES}'
             # This is how `split` has written such a name.
             if not self.is_tabbed:
-                raise doubt
-            warnings.warn(f'{doubt} It is read as one.', stacklevel=1)
+                raise self._error(doubt, label)
+            self._warn(f'{doubt} It is read as one.', label)
         elif not self.are_names and (label := name_with_numbers(words)):
             reading = f'read {label!r} as a name, though its numbers may be times or columns.'
             advice = f'Title any columns, as in "file,start,end,label". {_FOR_NAMES}'
-            warnings.warn(str(self._error(f'{reading} {advice}', label)), stacklevel=1)
+            self._warn(f'{reading} {advice}', label)
         spellings = {name_key(label) or label: label for label in reversed(self.lines)}
         if len(spellings) > MAX_CLASSES:
             raise self._error(f'a vocabulary may have at most {MAX_CLASSES:,} classes.')
+        for label in self.lines:
+            if (name := spellings[name_key(label) or label]) != label:
+                self._warn(f'read {label!r} as {name!r}. If they differ, give the classes.', label)
+                break
         return tuple(sorted(spellings.values()))
 
     def _by_name(self, names: tuple[str, ...]) -> dict[str, int]:
@@ -125,6 +129,9 @@ class ListedLabels:
             advice = 'Set first_label=0 or first_label=1.'
             raise self._error(doubt + advice, min(numbers, key=numbers.__getitem__))
         return classes.first_id or 0
+
+    def _warn(self, message: str, label: str) -> None:
+        warnings.warn(str(self._error(message, label)), stacklevel=1)
 
     def _error(self, message: str, label: str = '') -> InputError:
         return error_at(self.path, self.lines.get(label), message)

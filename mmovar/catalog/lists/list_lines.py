@@ -18,8 +18,10 @@ _VIDEO = rf'(?P<file>.*{SUFFIX}(?:#t=[\d.]+,[\d.]+)?["\'”’]?)'
 _NO_SUFFIX = r'(?P<file>"[^"]+"|[^\t,;|]+(?=[\t;|]|,\S)|(?:[^\t,;|]*[/\\])?[^\s,;|]+)'
 _REST = r'(?P<gap>[\s,;|]+)(?P<rest>[^\s,;|].*)'
 _LABEL = r'(?P<rest>"[^"]+" *|[^/\\\t,;|]+)(?P<gap>[\t,;|])'
-_FORMS = [_VIDEO + _REST, _LABEL + _VIDEO, f'{_VIDEO}(?:{_REST})?', f'{_NO_SUFFIX}(?:{_REST})?']
-*_WITH_SUFFIX, _WITHOUT_SUFFIX = map(re.compile, _FORMS)
+_FILE_FIRST = re.compile(_VIDEO + _REST).fullmatch
+_LABEL_FIRST = re.compile(_LABEL + _VIDEO).fullmatch
+_FILE_ALONE = re.compile(f'{_VIDEO}(?:{_REST})?').fullmatch
+_WITHOUT_SUFFIX = re.compile(f'{_NO_SUFFIX}(?:{_REST})?')
 # What tells an entry with no suffix from a title: among videos, and in a list that has none.
 _PATH = r'[^\s,;|]*([^\W\d][/\\]|[/\\.][^\W\d]).*[\s,;|]|\S+\s+\d+\s+\d+$'
 _MORE_THAN_WORDS = r'[^\s,;|]*[\d_.]|[^\t,;|]*[/\\]|[^\s,;|]+[\s,;|"]+\d'
@@ -56,7 +58,7 @@ def read_lines(file: TextFile) -> Iterator[Row]:
 
 def with_suffix(line: str) -> re.Match[str] | None:
     """Cut a line at its video's suffix."""
-    return next(filter(None, (form.fullmatch(line) for form in _WITH_SUFFIX)), None)
+    return _FILE_FIRST(line) or _LABEL_FIRST(line) or _FILE_ALONE(line)
 
 
 def parts(file: TextFile, number: int, match: re.Match[str]) -> tuple[str, str, bool]:

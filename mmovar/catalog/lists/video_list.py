@@ -59,14 +59,16 @@ def read_video_list(
     source = read_rows(path, testing, has_classes=known is not None)
     listed = ListedLabels(path, source.labels_are_names, source.is_tabbed)
     texts, shared = list[str](), dict[str, str]()
+    has_segments = False
 
     def files() -> Iterator[str]:
+        nonlocal has_segments
         by_folder = False
         for line, file, label in source.rows:
-            file = file.replace('\\', '/').removesuffix('/')
+            file = file.replace('\\', '/').rstrip('/')
             if '://' in file and _URL.match(file):
                 raise error_at(path, line, f'{file!r} is a URL. Download it, and list the file.')
-            folder = file.rpartition('/')[0].rpartition('/')[2]
+            folder = file.rpartition('/')[0].rpartition('/')[2].strip()
             if not texts:
                 by_folder = not label
                 listed.are_names |= by_folder
@@ -80,6 +82,7 @@ def read_video_list(
             # With a folder for each video, the pairs would outgrow the list itself.
             if len(listed.folders) < 2 * MAX_CLASSES:
                 listed.folders[label, folder] += 1
+            has_segments |= '#t=' in file
             yield file
 
     packed = PackedPaths(files())
@@ -87,7 +90,8 @@ def read_video_list(
         raise InputError(f'{path} lists no video. Write a line as "clips/a.mp4 3".')
     names, positions = listed.settle(known, first_label)
     found = VideoList(packed, tuple(map(positions.__getitem__, texts)), names, source.checksum)
-    _mention_shared_stretches(path, found)
+    if has_segments:
+        _mention_shared_stretches(path, found)
     return found
 
 

@@ -32,6 +32,7 @@ def read(folder, text, name='classes.txt'):
         'class_id\tlabel\n2\t跑步\n1\tbrush hair\n3\tTipping it, so it falls',
         '1 brush hair\r\n2 跑步\r\n3 Tipping it, so it falls\r\n',
         'id,name\n0,"brush\nhair"\n1,跑步\n2,"Tipping it, so it falls"',
+        'id,name\n0,brush hair\n1,跑步\n2,\u2003Tipping it, so it falls',
         '1. brush hair\n2. 跑步\n3. Tipping it, so it falls',
         'id name\n0: brush hair\n1: 跑步\n2: Tipping it, so it falls',
         '"sep=,"\nbrush hair\n跑步\nTipping it, so it falls',

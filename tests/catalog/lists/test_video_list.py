@@ -229,10 +229,13 @@ def test_other_names_do_not_pass_as_spellings(tmp_path, label, classes):
 
 
 def test_a_list_can_name_its_own_classes(tmp_path):
-    listed = read(tmp_path, 'a.mp4 walk\nb.mp4 run\nc.mp4 Walk', None)
+    with pytest.warns(UserWarning, match="line 3: read 'Walk' as 'walk'"):
+        listed = read(tmp_path, 'a.mp4 walk\nb.mp4 run\nc.mp4 Walk', None)
     assert (listed.classes, listed.labels) == (('run', 'walk'), (1, 0, 1))
     listed = read(tmp_path, 'run/a.mp4 2\nwalk/b.mp4 1', None)
     assert (listed.classes, listed.labels) == (('walk', 'run'), (1, 0))
+    listed = read(tmp_path, 'x/ run /a//\nwalk/b', None)
+    assert (listed.classes, listed.files[0]) == (('run', 'walk'), 'x/ run /a')
     with pytest.raises(InputError, match="line 2: 'n/a' is not a number"):
         read(tmp_path, 'a.mp4 0\nb.mp4 n/a\nc.mp4 1', None)
     with pytest.raises(InputError, match='nothing names them'):
