@@ -56,19 +56,26 @@ def write_prompts(
         numbered: The classes that the indices of descriptions refer to, if not ``names``.
     """
     bare = Vocabulary(tuple(names))
-    settings = {'split_names': True, 'alternatives': (), **(defaults or {}), **_resolve(prompts)}
+    given = _settings(prompts)
+    settings = {'split_names': True, 'alternatives': (), **(defaults or {}), **given}
+    settings.update(spell_out(given))
     templates, alternatives = _checked(settings['templates']), _checked(settings['alternatives'])
     if not templates:
         raise InputError("The prompts have no template. Give one, such as '{name}'.")
 
     descriptions: list[tuple[str, ...]] = [('',)] * len(bare)
-    if any('{description}' in template for template in templates + alternatives):
+    if _is_described(settings):
         if 'descriptions' not in settings:
             raise InputError(
                 'The prompts use {description}, and only the benchmarks come with descriptions. '
                 "Set prompts=dict(descriptions='FILE.json'), or prompts='photo' to do without."
             )
         descriptions = read_descriptions(settings['descriptions'], names, numbered or names)
+    elif 'descriptions' in given:
+        raise InputError(
+            'The prompts are given descriptions, but no template has {description}. '
+            "Add it to one, or use the preset 'described'."
+        )
 
     # A step draws one alternative by position, so every class needs equally many.
     count = max(len(alternatives), *map(len, descriptions)) if alternatives else 0
@@ -86,27 +93,65 @@ def write_prompts(
     return Vocabulary(bare.names, tuple(fixed), tuple(drawn) if count else ())
 
 
-def _resolve(prompts: PromptSettings) -> dict[str, Any]:
+def spell_out(prompts: PromptSettings) -> dict[str, Any]:
+    """Return settings with templates in place of a preset, and without their descriptions."""
+    settings = _settings(prompts)
+    described = settings.pop('descriptions', None) is not None
+    preset = settings.pop('preset', 'described' if described else 'name')
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise InputError(
+            f'There is no prompt preset {preset!r}. Use one of {", ".join(PRESETS)}, '
+            'or dict(templates=[...]).'
+        )
+    return {**PRESETS[preset], **settings}
+
+
+def has_wording(prompts: PromptSettings) -> bool:
+    """Whether prompts choose their templates, or leave that to a default."""
+    if isinstance(prompts, Mapping):
+        return any(prompts.get(key) for key in ('preset', 'templates', 'descriptions'))
+    return prompts is not None
+
+
+def updated_prompts(own: PromptSettings, given: Any) -> Any:
+    """Return ``given``, with what it leaves standing of ``own``."""
+    kept, new = _settings(own), _settings(given)
+    if new.keys() & {'preset', 'templates'}:
+        stays = ['split_names', *['descriptions'] * _is_described(spell_out(given))]
+        kept = {key: kept[key] for key in stays if key in kept}
+    elif 'descriptions' in new and 'templates' not in kept and not _is_described(spell_out(own)):
+        kept.pop('preset', None)  # It has no place for them, and gives way to 'described'.
+    elif own == 'name':
+        kept = {}
+    return {**kept, **(given if isinstance(given, Mapping) else new)} if kept else given
+
+
+def prompts_for_labels(
+    prompts: PromptSettings, descriptions: Any, come_described: bool
+) -> dict[str, Any]:
+    """Fit a model's prompts to labels that have these descriptions, their own, or none.
+
+    Labels that lack the descriptions that the prompts need stand for themselves. Descriptions that
+    the prompts have no place for follow the name.
+    """
+    settings, is_given = spell_out(prompts), descriptions is not None
+    if _is_described(settings) != is_given and (is_given or not come_described):
+        settings.update(PRESETS['described' if is_given else 'name'], alternatives=())
+    return {**settings, 'descriptions': descriptions}
+
+
+def _settings(prompts: PromptSettings) -> dict[str, Any]:
     if not isinstance(prompts, str | Mapping | None):
         raise InputError(f'The prompts are {prompts!r}. Give a preset, or dict(templates=[...]).')
     given = dict(preset=prompts) if isinstance(prompts, str) else prompts or {}
     if unknown := [key for key in given if key not in _KEYS]:
         raise InputError(f'The prompts have no setting {unknown[0]!r}. Use {", ".join(_KEYS)}.')
-    settings = {key: value for key, value in given.items() if value is not None}
-    preset = settings.pop('preset', 'described' if 'descriptions' in settings else 'name')
-    if preset not in PRESETS:
-        raise InputError(
-            f'There is no prompt preset {preset!r}. Use one of {", ".join(PRESETS)}, '
-            'or dict(templates=[...]).'
-        )
-    settings = {**PRESETS[preset], **settings}
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _is_described(settings: Mapping[str, Any]) -> bool:
     used = _checked(settings['templates']) + _checked(settings.get('alternatives', ()))
-    if 'descriptions' in settings and not any('{description}' in template for template in used):
-        raise InputError(
-            'The prompts are given descriptions, but no template has {description}. '
-            "Add it to one, or use the preset 'described'."
-        )
-    return settings
+    return any('{description}' in template for template in used)
 
 
 def _checked(templates: str | Sequence[str]) -> list[str]:
