@@ -29,8 +29,6 @@ def evaluate(
     if dump and not dump.endswith(('.pkl', '.pickle')):
         raise InputError(f'--dump writes a pickle, so {dump} must end in .pkl.')
     recipe = config.get('test_weights', {})
-    if unknown := recipe.keys() - {'average_from', 'beta'}:
-        raise InputError(f'test_weights takes average_from and beta, not {", ".join(unknown)}.')
     named = map(Path, checkpoints or filter(None, [config.get('load_from')]))
     paths = [
         path for each in named for path in tested_checkpoints(each, recipe.get('average_from'))

@@ -3,8 +3,7 @@
 import argparse
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,15 +28,23 @@ def add_cfg_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('config', help="a config's path, or a packaged one's name: simva/custom")
+    parser.add_argument(
+        '--model', metavar='NAME', help='the image-text model to build on: model.clip.weights'
+    )
+    parser.add_argument('--frames', metavar='N', type=int, help='frames in a clip: num_frames')
+    add_cfg_options(parser)
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     """Add what training and testing both take, as MMAction2's tools name it."""
-    parser.add_argument('config', help="a config's path, or a packaged one's name: simva/custom")
+    add_config_arguments(parser)
     parser.add_argument('--work-dir', help='the folder for logs, checkpoints and results')
     parser.add_argument('--amp', action='store_true', help='use mixed precision, on a CPU too')
     parser.add_argument('--seed', type=int, help='the random seed')
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument('--local-rank', '--local_rank', type=int, help=argparse.SUPPRESS)
-    add_cfg_options(parser)
 
 
 def cfg_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -64,30 +71,20 @@ def _with_blanks(value: Any) -> Any:
     return value.replace('\0', ' ') if isinstance(value, str) else value
 
 
+def config_options(arguments: argparse.Namespace, **more: Any) -> dict[str, Any]:
+    """Return the options that the arguments of :func:`add_config_arguments` stand for."""
+    flags = {'model.clip.weights': arguments.model, 'num_frames': arguments.frames, **more}
+    given = {key: value for key, value in flags.items() if value is not None}
+    return given | cfg_options(arguments)
+
+
 def run_config(arguments: argparse.Namespace) -> 'Config':
     """Return the config that the arguments of :func:`add_run_arguments` describe."""
     from mmovar.config.loading import load_config
 
-    flags = {
-        'launcher': arguments.launcher,
-        'work_dir': arguments.work_dir,
-        'randomness.seed': arguments.seed,
-    }
-    given = {key: value for key, value in flags.items() if value is not None}
-    return load_config(arguments.config, given | cfg_options(arguments))
-
-
-@contextmanager
-def naming_unknown_settings() -> Iterator[None]:
-    """A misspelt key in a config reaches a constructor as an argument that it doesn't take."""
-    try:
-        yield
-    except TypeError as error:
-        if found := re.match(r"(\w+)\.__init__.* unexpected keyword argument ('\w+')", str(error)):
-            raise InputError(
-                f'{found[1]} has no setting {found[2]}. Check its spelling.'
-            ) from error
-        raise
+    flags = dict(launcher=arguments.launcher, work_dir=arguments.work_dir)
+    options = config_options(arguments, **flags, **{'randomness.seed': arguments.seed})
+    return load_config(arguments.config, options)
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:

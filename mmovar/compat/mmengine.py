@@ -1,5 +1,6 @@
 """MMEngine finds the configs of ``_base_ = ['mmaction::…']`` with the late ``pkg_resources``."""
 
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -9,7 +10,12 @@ from mmovar.compat.record import record
 
 
 def install() -> None:
-    after_import('mmengine.config.config', _find_packages_with_importlib)
+    after_import('mmengine.config.config', _repair_configs)
+
+
+def _repair_configs(module: ModuleType) -> None:
+    _find_packages_with_importlib(module)
+    import_module('mmovar.config.stock_tools').install(module.Config)
 
 
 def _find_packages_with_importlib(module: ModuleType) -> None:

@@ -1,26 +1,111 @@
 """Top-level keys that change a config everywhere that they matter.
 
 A variable in an MMEngine config is copied where it is used, so overriding it does nothing. These
-keys are applied after the config is loaded.
+keys are applied after the config is read, to the arguments that parts name in a class attribute:
+``follows = dict(ARGUMENT='SHORTCUT')``. The key ``applied_shortcuts`` records their values, so
+that a resolved config means the same when it is read again.
 """
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
+from inspect import Parameter
 from typing import Any
 
 from mmengine.config import Config
 
-from mmovar.errors import InputError
+from mmovar.catalog.benchmarks.facts import LINEAGES
+from mmovar.catalog.prompts.templates import has_wording, updated_prompts
+from mmovar.config.entries import arguments_of, entries, is_subset, part_of
+from mmovar.errors import InputError, MmovarError
 
+APPLIED = 'applied_shortcuts'
+_COUNT = (lambda value: type(value) is int and value > 0, 'a whole number of at least 1')
+# In the order of their application, each with the test of its value.
+SHORTCUTS = {
+    'as_published': (LINEAGES.__contains__, ' or '.join(map(repr, LINEAGES))),
+    'num_frames': _COUNT,
+    'image_size': _COUNT,
+    'flip': ((True, False).__contains__, 'True or False'),
+    'prompts': (lambda value: isinstance(value, str | dict), "a preset's name, or settings"),
+    'shots': _COUNT,
+    'draw': _COUNT,
+}
+_STOCK_FOLLOWS = {name: dict(crop_size='image_size') for name in ('CenterCrop', 'ThreeCrop')}
+_SUBSETS = dict(shots='few_shot', draw='base_train')
 _IMAGENET_NORMALISATION = dict(mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375])
-_BENCHMARK_DATASETS = ('mmovar.BenchmarkDataset', 'mmovar.EvaluationSuite')
-_VOCABULARY_OWNERS = (*_BENCHMARK_DATASETS, 'mmovar.OpenVocabDataset', 'mmovar.AttachVocabulary')
+# What the packaged configs are written for. Knowing it saves importing PyTorch to ask.
+_DEFAULT_MODEL = dict(architecture='ViT-B-16-quickgelu', weights='openai')
+_DEFAULT_SIZE, _DEFAULT_PROMPTS = 224, 'name'
+
+
+def apply_shortcuts(config: Config, pinned: Container[str] = (), skip: Container[str] = ()) -> None:
+    """Apply the shortcuts that are set, except to the ``pinned`` dotted keys.
+
+    One that was applied before only reaches the parts that have been added since.
+    """
+    for key, (is_valid, expected) in SHORTCUTS.items():
+        if key in skip or (value := config.get(key)) is None:
+            continue
+        applied = config.get(APPLIED, {})
+        is_new = key in pinned or applied.get(key) != value
+        if is_valid(value) and _spread(config, key, value, pinned, is_new):
+            if is_new and key == 'as_published':
+                _restore_lineage(config, pinned)
+            config[APPLIED] = {**applied, key: value}
+        # Some of MMAction2's own configs have a plain variable named num_frames.
+        elif is_new and _is_ours(config):
+            if not is_valid(value):
+                raise InputError(f'{key} is {value!r}; use {expected}.')
+            raise InputError(f'{key}={value!r} has nothing to change in this config.')
+
+
+def follow_model(config: Config, pinned: Container[str] = ()) -> None:
+    """Take the image-text model's own size and prompts, where the config sets none."""
+    applied, found = dict(config.get(APPLIED, {})), list(entries(config._cfg_dict))
+    model = config.get('model') or {}
+    taken = None if has_wording(config.get('prompts')) else applied.get('model_prompts')
+    unworded = [
+        entry
+        for place, entry in found
+        if {'type', 'prompts'} <= entry.keys() and f'{place}.prompts' not in pinned
+        if not (is_subset(place) or place.startswith('model'))
+        if entry['prompts'] == taken or not has_wording(entry['prompts'])
+    ]
+    crop = _crop_size(config)
+    is_unsized = (
+        config.get('image_size') is None
+        and crop == applied.get('model_size', _DEFAULT_SIZE)
+        and any(entry.get('type') == 'mmovar.LoadClip' for _, entry in found)
+        and (model.get('backbone') or {}).get('type') != 'mmovar.ForeignBackbone'
+    )
+    size, prompts = _DEFAULT_SIZE, _DEFAULT_PROMPTS
+    if (unworded or is_unsized) and model.get('clip') != _DEFAULT_MODEL:
+        if not _is_ours(config):
+            return
+        from mmovar.models.clip_source import CLIPSource
+
+        # A checkpoint may stand in for a model that can't be had. If none does, the build fails.
+        with suppress(MmovarError):
+            source = CLIPSource(**model['clip'])
+            size, prompts = source.image_size, source.prompts
+    if is_unsized and size != crop:
+        _spread(config, 'image_size', size, pinned)
+        config[APPLIED] = applied = {**applied, 'model_size': size}
+    for entry in unworded:
+        own = None if entry['prompts'] == taken else entry['prompts']
+        if own is None or prompts != _DEFAULT_PROMPTS:
+            entry['prompts'] = updated_prompts(own, prompts)
+        config[APPLIED] = {**applied, 'model_prompts': prompts}
 
 
 def check_roots(config: Config) -> None:
     """Refuse a root that was set in a file of the user's, where it moves no inherited path."""
-    nested = [value for entry in _entries(list(config.values())) for value in entry.values()]
+    applied = config.get(APPLIED, {})
+    nested = [v for place, entry in entries(config._cfg_dict) if place for v in entry.values()]
     for key, root in config.items():
-        if key.endswith('_root') and not any(_is_below(value, str(root)) for value in nested):
+        if not key.endswith('_root') or applied.get(key) == root:
+            continue
+        if not any(_is_below(value, str(root)) for value in nested) and _is_ours(config):
             raise InputError(
                 f"No path in the config is below its {key}, since inherited paths don't follow a "
                 f'variable. Remove it from the file, and pass --cfg-options {key}={root}.'
@@ -29,122 +114,102 @@ def check_roots(config: Config) -> None:
 
 def move_roots(config: Config, options: Mapping[str, Any]) -> None:
     """Where an option changes a key such as ``data_root``, move every path below it along."""
-    moves = {
-        config[key]: str(value).rstrip('/')
-        for key, value in options.items()
-        if key.endswith('_root') and isinstance(config.get(key), str)
-    }
-    for entry in _entries(config._cfg_dict):
-        for key, value in entry.items():
-            if roots := [old for old in moves if _is_below(value, old)]:
-                nearest = max(roots, key=len)
-                entry[key] = moves[nearest] + value.removeprefix(nearest)
+    roots = {k: v for k, v in config.items() if k.endswith('_root') and isinstance(v, str)}
+    moves = {old: str(options[key]).rstrip('/') for key, old in roots.items() if key in options}
+    moved = [
+        (entry, key, moves[nearest] + value.removeprefix(nearest))
+        for _, entry in entries(config._cfg_dict)
+        for key, value in entry.items()
+        if (nearest := max((old for old in moves if _is_below(value, old)), key=len, default=None))
+    ]
+    for entry, key, value in moved:
+        entry[key] = value
+    if roots:
+        now = {key: options.get(key, config[key]) for key in roots}
+        config[APPLIED] = {**config.get(APPLIED, {}), **now}
 
 
-def apply_shortcuts(config: Config, keys: Container[str]) -> None:
-    # Some of MMAction2's own configs have a plain variable named num_frames.
-    is_ours = 'clip' in config.get('model', {})
-    for key, apply in SHORTCUTS.items():
-        is_set = key in keys and config.get(key) is not None
-        if is_set and not apply(config, config[key]) and is_ours:
-            raise InputError(f'{key}={config[key]!r} has nothing to change in this config.')
+def _spread(
+    config: Config, shortcut: str, value: Any, pinned: Container[str], is_new: bool = True
+) -> bool:
+    """Give the arguments that follow a shortcut their values. Say if there are any."""
+    followers = list(_followers(config, shortcut, value, pinned))
+    before = _crop_size(config) or _DEFAULT_SIZE
+    changes = []
+    for place, entry, argument, default in followers:
+        current = entry.get(argument, default)
+        if f'{place}.{argument}' in pinned or (argument in entry and not is_new):
+            continue
+        if is_subset(place) and entry.get(argument) is None:
+            continue
+        new = value
+        if shortcut == 'prompts':
+            new = updated_prompts(current, value)
+        elif (shortcut, argument) == ('flip', 'probability'):
+            new = 0.5 if value else 0.0
+        elif (shortcut, argument) == ('image_size', 'short_side'):
+            new = current and _scaled(current, before, value)
+        changes.append((entry, argument, new))
+    # Two places may hold one dict, which must not be scaled twice.
+    for entry, argument, new in changes:
+        entry[argument] = new
+    return bool(followers)
+
+
+def _followers(
+    config: Config, shortcut: str, value: Any, pinned: Container[str]
+) -> Iterator[tuple[str, dict[str, Any], str, Any]]:
+    """Yield each argument that follows a shortcut, after its entry's key and before its default."""
+    earlier = config.get(APPLIED, {}).get(shortcut, value)
+    for place, entry in entries(config._cfg_dict):
+        if (part := part_of(place, entry)) is None:
+            continue
+        listed = entry.get('subset') or entry.get('protocol')
+        if listed and listed != _SUBSETS.get(shortcut, listed):
+            continue
+        arguments, _ = arguments_of(part)
+        follows = getattr(part, 'follows', _STOCK_FOLLOWS.get(part.__name__))
+        if follows is None and shortcut in arguments and _is_ours(config):
+            follows, stated = {shortcut: shortcut}, entry.get(shortcut, value)
+            if stated not in (value, earlier) and f'{place}.{shortcut}' not in pinned:
+                raise InputError(
+                    f'{shortcut} is {value!r}, but {place}.{shortcut} is {stated!r}. Remove the '
+                    f'latter, or give {part.__name__} the attribute '
+                    f"follows = dict({shortcut}='{shortcut}'), or follows = {{}} to keep its own."
+                )
+        for argument, followed in (follows or {}).items():
+            if followed == shortcut:
+                default = getattr(arguments.get(argument), 'default', None)
+                yield place, entry, argument, None if default is Parameter.empty else default
+
+
+def _restore_lineage(config: Config, pinned: Container[str]) -> None:
+    """Restore a lineage's normalisation or flipping. The data sets restore its class names."""
+    if config.as_published == 'froster':
+        _spread(config, 'flip', True, pinned)
+        return
+    own = config.model.get('data_preprocessor') or {}
+    kept = {key: own[key] for key in own if f'model.data_preprocessor.{key}' in pinned}
+    config.model.data_preprocessor = {**own, **_IMAGENET_NORMALISATION, **kept}
+
+
+def _scaled(side: Any, before: int, size: int) -> Any:
+    """Scale frames, or a range of their sizes, in proportion to their crop."""
+    if isinstance(side, list | tuple):
+        return tuple(_scaled(each, before, size) for each in side)
+    return max(round(side * size / before), size)
+
+
+def _crop_size(config: Config) -> Any:
+    found = entries(config.get('test_dataloader') or config._cfg_dict)
+    return next((entry['crop_size'] for _, entry in found if 'crop_size' in entry), None)
 
 
 def _is_below(value: Any, root: str) -> bool:
     return isinstance(value, str) and f'{value}/'.startswith(f'{root.rstrip("/")}/')
 
 
-def _entries(value: Any) -> Iterator[dict[str, Any]]:
-    """Yield every dict in a config."""
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _entries(item)
+def _is_ours(config: Config) -> bool:
+    from mmovar.config.recognizers import is_open_vocabulary  # It brings PyTorch.
 
-
-def _set(config: Config, where: Mapping[str, tuple[str, ...]], **settings: Any) -> bool:
-    """Update the dicts that have one of the given values at each key. Say if there were any."""
-    found = [
-        entry
-        for entry in _entries(config._cfg_dict)
-        if all(entry.get(key) in values for key, values in where.items())
-    ]
-    for entry in found:
-        entry.update(settings)
-    return bool(found)
-
-
-def _num_frames(config: Config, count: int) -> bool:
-    return _set(config, dict(type=('mmovar.LoadClip', 'mmovar.AIMBackbone')), num_frames=count)
-
-
-def _image_size(config: Config, size: int) -> bool:
-    """Crop to ``size``, and scale the frames before the crop in proportion."""
-    if type(size) is not int or size < 1:
-        raise InputError(f'image_size is {size!r}; use a whole number of pixels, such as 224.')
-    entries = list(_entries(config._cfg_dict))
-    before = next((entry['crop_size'] for entry in entries if 'crop_size' in entry), None)
-    if before is None:
-        return False
-    for entry in entries:
-        if entry.get('type') == 'mmovar.LoadClip' and (side := entry.get('short_side', 256)):
-            sides = [max(round(each * size / before), size) for each in _as_tuple(side)]
-            entry['short_side'] = sides[0] if isinstance(side, int) else tuple(sides)
-    _set(config, dict(type=('mmovar.MultiScaleCrop', 'mmovar.RandomCrop')), size=size)
-    return _set(config, dict(type=('CenterCrop', 'ThreeCrop')), crop_size=size)
-
-
-def _as_tuple(sides: Any) -> tuple[int, ...]:
-    return (sides,) if isinstance(sides, int) else tuple(sides)
-
-
-def _flip(config: Config, flip: bool) -> bool:
-    if flip not in (True, False):
-        raise InputError(f'flip is {flip!r}; use True or False.')
-    return _set(config, dict(type=('mmovar.Flip',)), probability=0.5 if flip else 0.0)
-
-
-def _prompts(config: Config, prompts: Any) -> bool:
-    owners = [each for each in _entries(config._cfg_dict) if each.get('type') in _VOCABULARY_OWNERS]
-    for owner in owners:
-        is_partial = isinstance(prompts, dict) and 'templates' not in prompts
-        owner['prompts'] = {**preset_of(owner.get('prompts')), **prompts} if is_partial else prompts
-    return bool(owners)
-
-
-def preset_of(prompts: Any) -> dict[str, Any]:
-    """Return the settings that a preset's name stands for, so that others can be added."""
-    return dict(preset=prompts) if isinstance(prompts, str) and prompts != 'name' else {}
-
-
-def _shots(config: Config, shots: int) -> bool:
-    return _set(config, dict(subset=('few_shot',)), shots=shots)
-
-
-def _draw(config: Config, draw: int) -> bool:
-    return _set(config, dict(subset=('base_train',)), draw=draw)
-
-
-def _as_published(config: Config, lineage: str) -> bool:
-    """Restore a lineage's class names, normalisation and flipping."""
-    if lineage == 'vifi_clip':
-        normalisation = dict(data_preprocessor=_IMAGENET_NORMALISATION)
-        config.merge_from_dict(dict(model=normalisation))
-    elif lineage == 'froster':
-        _flip(config, True)
-    else:
-        raise InputError(f"as_published is {lineage!r}; use 'vifi_clip' or 'froster'.")
-    return _set(config, dict(type=_BENCHMARK_DATASETS), as_published=lineage)
-
-
-SHORTCUTS: dict[str, Callable[[Config, Any], bool]] = {
-    'as_published': _as_published,
-    'num_frames': _num_frames,
-    'image_size': _image_size,
-    'flip': _flip,
-    'prompts': _prompts,
-    'shots': _shots,
-    'draw': _draw,
-}
+    return is_open_vocabulary(config.get('model'))

@@ -3,6 +3,7 @@
 import logging
 import os
 from pathlib import Path
+from typing import ClassVar
 
 from mmengine.logging import print_log
 
@@ -36,6 +37,10 @@ class BenchmarkDataset(SingleList):
         pipeline: Transforms, of which ``PackActionInputs`` is the last.
         test_mode: Give a record of the error for an unreadable video, in place of raising it.
     """
+
+    follows: ClassVar = dict(
+        shots='shots', draw='draw', prompts='prompts', as_published='as_published'
+    )
 
     def __init__(
         self,

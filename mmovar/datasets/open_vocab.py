@@ -1,6 +1,7 @@
 """A user's own videos."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from mmovar.catalog import build_vocabulary
 from mmovar.catalog.lists.classes import ClassSource, is_benchmark
@@ -24,6 +25,8 @@ class OpenVocabDataset(SingleList):
         first_label: The number that the list's labels count from, where that is ambiguous.
         test_mode: Give a record of the error for an unreadable video, in place of raising it.
     """
+
+    follows: ClassVar = dict(prompts='prompts')
 
     def __init__(
         self,

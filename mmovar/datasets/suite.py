@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from mmovar.catalog import get_benchmark
 from mmovar.catalog.lists.paths import PackedPaths
@@ -29,6 +29,8 @@ class EvaluationSuite(LabelledVideos):
         prompts: The default for all subsets.
         as_published: The default for all subsets of standard benchmarks.
     """
+
+    follows: ClassVar = dict(prompts='prompts', as_published='as_published')
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from mmovar.catalog import get_benchmark
 from mmovar.catalog.benchmarks.facts import DRAWS
-from mmovar.config.loading import load_config
+from mmovar.config.loading import load_config, read_config
 from mmovar.errors import InputError
 from mmovar.reproduction.jobs import Data, Job, settings_of
 from mmovar.reproduction.tables import ALL, Row, Table
@@ -104,6 +104,9 @@ def _tests(
 
     if not recipe.get('train_dataloader'):
         shared = [option for option in shared if not option.key.startswith(_TRAINING_KEYS)]
+    if request.options:
+        load_config(name, {option.key: option.value for option in shared})  # This checks them.
+    if not recipe.get('train_dataloader'):
         yield _job('test', name, root / name / test_name, [*shared, *alone], request.gpus)
         return
     for draw, seed in product(draws, request.seeds):
@@ -141,7 +144,7 @@ def _job(
 def _job_with(
     options: Sequence[Option], tool: str, name: str, folder: Path, gpus: int, training: Job | None
 ) -> Job:
-    config = load_config(name, {option.key: option.value for option in options})
+    config = read_config(name, {option.key: option.value for option in options}, check=False)
     command = ['-m', 'mmovar', tool, name, *([str(training.folder)] if training else [])]
     command += ['--work-dir', str(folder)]
     if gpus > 1:

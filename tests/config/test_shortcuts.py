@@ -1,4 +1,5 @@
 import json
+from typing import ClassVar
 
 import pytest
 from mmaction.registry import DATASETS
@@ -7,8 +8,10 @@ from mmovar import config_path
 from mmovar.apis.testing import evaluate
 from mmovar.config.loading import load_config
 from mmovar.errors import InputError
+from mmovar.models.clip_source import CLIPSource
+from mmovar.registry import MODELS
 from tests.stand_ins import stand_in_benchmark
-from tests.tiny import small_config, small_model
+from tests.tiny import ARCHITECTURE, small_config, small_model
 
 
 @pytest.fixture(scope='module')
@@ -173,3 +176,110 @@ def test_a_users_file_finds_a_packaged_config_wherever_it_is_installed(tmp_path)
     file.write_text("import mmovar\n_base_ = mmovar.config_path('simva/custom.py')")
     with pytest.raises(InputError, match='starts without imports'):
         load_config(file)
+
+
+def inheriting(folder, name, text):
+    (folder / 'mine.py').write_text(f'_base_ = {config_path(f"{name}.py")!r}\n{text}\n')
+    return folder / 'mine.py'
+
+
+def test_a_users_file_may_patch_by_position(tmp_path):
+    patches = """
+_base_.test_pipeline[-1].classes = 'ucf101'
+_base_.train_dataloader.dataset.pipeline[2].probability = 0.5
+_base_.test_dataloader.dataset.pipeline[0].num_frames = 4
+_base_.test_dataloader.dataset.prompts = 'name'
+"""
+    config = load_config(inheriting(tmp_path, 'vifi_clip/ssv2_b2n', patches))
+    assert (config.test_pipeline[-1].classes, flipping(config)) == ('ucf101', 0.5)
+    assert [pipeline[0].num_frames for pipeline in pipelines(config)] == [32, 4, 32]
+    assert [dataset.prompts for dataset in datasets(config)] == ['photo', 'name']
+
+
+class Undeclared:
+    def __init__(self, num_frames=16, length=16):
+        pass
+
+
+class Declared(Undeclared):
+    follows: ClassVar = dict(length='num_frames')
+
+
+@pytest.fixture
+def outside_heads(monkeypatch):
+    for head in (Undeclared, Declared):
+        monkeypatch.setitem(MODELS.module_dict, head.__name__, head)
+
+
+@pytest.mark.parametrize(
+    ('head', 'argument'), [('Declared', 'length'), ('Undeclared', 'num_frames')]
+)
+def test_an_outside_part_follows(outside_heads, tmp_path, head, argument):
+    expected, option = (
+        {'type': f'mmovar.{head}', argument: 8},
+        {'model.head.type': f'mmovar.{head}'},
+    )
+    assert load_config('simva/demo', option | dict(num_frames=8)).model.head == expected
+    file = inheriting(tmp_path, 'simva/demo', 'num_frames = 8')
+    assert load_config(file, option).model.head == expected
+
+
+def test_an_undeclared_part_that_states_another_value_is_refused(outside_heads, tmp_path):
+    head = "model = dict(head=dict(type='mmovar.Undeclared', num_frames=16))"
+    with pytest.raises(InputError, match=r"num_frames is 16.*follows = dict\(num_frames='num_f"):
+        load_config(inheriting(tmp_path, 'simva/demo', head), dict(num_frames=8))
+
+
+def test_an_option_for_one_place_wins_over_a_shortcut():
+    options = {'test_dataloader.dataset.pipeline.0.num_frames': 2, 'num_frames': 8}
+    config = load_config('simva/hmdb51_fs', options)
+    assert [pipeline[0].num_frames for pipeline in pipelines(config)] == [8, 2, 2]
+
+
+OWN = dict(templates=['{name}, that is {description}'])
+
+
+@pytest.mark.parametrize(
+    ('own', 'option', 'expected'),
+    [
+        (OWN, dict(descriptions='d.json'), dict(OWN, descriptions='d.json')),
+        (dict(descriptions='d.json'), OWN, dict(OWN, descriptions='d.json')),
+        (dict(OWN, descriptions='d.json'), dict(preset='photo'), dict(preset='photo')),
+        ('froster', dict(descriptions='d.json'), dict(preset='froster', descriptions='d.json')),
+        ('open_vclip', dict(descriptions='d.json'), dict(descriptions='d.json')),
+        (None, dict(descriptions='d.json'), dict(descriptions='d.json')),
+    ],
+)
+def test_a_setting_of_the_prompts_keeps_a_data_sets_others(tmp_path, own, option, expected):
+    file = inheriting(
+        tmp_path, 'simva/custom', f'_base_.train_dataloader.dataset.prompts = {own!r}'
+    )
+    config = load_config(file, {f'prompts.{key}': value for key, value in option.items()})
+    assert config.train_dataloader.dataset.prompts == expected
+
+
+def test_descriptions_reach_a_suites_subsets_with_its_templates(demo_data, tmp_path):
+    file = inheriting(tmp_path, 'clip/demo', f'_base_.test_dataloader.dataset.prompts = {OWN!r}')
+    descriptions = {name: f'{name}ing' for name in ('jump', 'run', 'sit', 'dive', 'wave')}
+    config = load_config(file, {'data_root': str(demo_data), 'prompts.descriptions': descriptions})
+    suite = DATASETS.build(config.test_dataloader.dataset)
+    assert suite.vocabulary_of(0).prompts[0] == ('jump, that is jumping',)
+
+
+@pytest.mark.parametrize(
+    ('name', 'options', 'size', 'prompts'),
+    [
+        ('clip/zs', {}, 16, 'photo'),
+        ('simva/custom', {}, 16, 'photo'),
+        ('simva/custom', dict(image_size=224, prompts='name'), 224, 'name'),
+        ('clip/zs', {'test_pipeline.1.crop_size': 32, 'prompts.descriptions': 'd'}, 32, ...),
+        ('simva/hmdb51_fs', {}, 16, 'described'),
+    ],
+)
+def test_size_and_prompts_come_with_the_model(monkeypatch, name, options, size, prompts):
+    monkeypatch.setattr(CLIPSource, 'prompts', 'photo')
+    monkeypatch.delattr(CLIPSource, 'towers')
+    clip = {'model.clip.architecture': ARCHITECTURE, 'model.clip.weights': 'random'}
+    tested = load_config(name, clip | options).test_dataloader.dataset
+    assert tested.pipeline[1].crop_size == size
+    assert tested.prompts == (dict(descriptions='d') if prompts is ... else prompts)

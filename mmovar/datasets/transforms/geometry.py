@@ -1,6 +1,7 @@
 """Random crops and flips."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ class MultiScaleCrop(ClipTransform):
 
     The crop's width and height are the short side times two equal or neighbouring ``scales``.
     """
+
+    follows: ClassVar = dict(size='image_size')
 
     def __init__(self, size: int = 224, scales: Sequence[float] = (1, 0.875, 0.75, 0.66)) -> None:
         if not isinstance(scales, Sequence) or not scales or not all(0 < s <= 1 for s in scales):
@@ -44,6 +47,8 @@ class MultiScaleCrop(ClipTransform):
 class RandomCrop(ClipTransform):
     """Crop ``size`` × ``size`` pixels at a random place."""
 
+    follows: ClassVar = dict(size='image_size')
+
     def __init__(self, size: int = 224) -> None:
         self.size = self._count('size', size)
 
@@ -63,6 +68,8 @@ class RandomCrop(ClipTransform):
 @TRANSFORMS.register_module()
 class Flip(ClipTransform):
     """Swap left and right with this ``probability``."""
+
+    follows: ClassVar = dict(probability='flip')
 
     def __init__(self, probability: float = 0.5) -> None:
         self.probability = self._share('probability', probability)

@@ -1,7 +1,7 @@
 """A vocabulary for samples that come without one."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from mmcv.transforms import BaseTransform
 
@@ -20,6 +20,8 @@ class AttachVocabulary(BaseTransform):
     It goes after ``PackActionInputs``. The arguments are those of
     :func:`mmovar.catalog.build_vocabulary`.
     """
+
+    follows: ClassVar = dict(prompts='prompts')
 
     def __init__(self, classes: ClassSource, prompts: PromptSettings = None) -> None:
         self.classes = classes

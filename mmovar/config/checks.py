@@ -1,0 +1,215 @@
+"""Refuse the settings that nothing would read, and the values that nothing could use."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from numbers import Real
+from os import PathLike
+from pkgutil import resolve_name
+from types import NoneType, UnionType
+from typing import Any, NoReturn, Union, get_args, get_origin
+
+from mmengine.config import Config
+
+from mmovar.config.entries import arguments_of, entries, part_of, registry_of
+from mmovar.config.shortcuts import SHORTCUTS
+from mmovar.errors import InputError
+from mmovar.stored import leaves
+
+# What reads the entries that have no type.
+_READERS = {
+    '': 'mmengine.runner:Runner',
+    r'\w+_dataloader': 'torch.utils.data:DataLoader',
+    r'custom_imports': 'mmengine.utils:import_modules_from_strings',
+    r'env_cfg\.dist_cfg': 'torch.distributed:init_process_group',
+    r'env_cfg\.mp_cfg': 'mmengine.utils.dl_utils:set_multi_processing',
+    r'log_processor': 'mmengine.runner:LogProcessor',
+    r'model\.clip': 'mmovar.models.clip_source:CLIPSource',
+    r'model\.data_preprocessor': 'mmaction.models:ActionDataPreprocessor',
+    r'optim_wrapper\.clip_grad': 'torch.nn.utils:clip_grad_norm_',
+    r'randomness': 'mmengine.runner:Runner.set_randomness',
+}
+_COMMANDS_KEYS = ('start_from', 'test_weights', 'stored_features', 'custom_imports', *SHORTCUTS)
+_RUNNERS_KEYS = (
+    'model_wrapper_cfg', 'find_unused_parameters', 'sync_bn', 'compile', 'activation_checkpointing'
+)  # fmt: skip
+BUILT_IN_HOOKS = (
+    'runtime_info',
+    'timer',
+    'sampler_seed',
+    'logger',
+    'param_scheduler',
+    'checkpoint',
+)
+# The settings that no signature shows, since the runner or a command takes them itself.
+_MORE: dict[str, dict[str, Any]] = {
+    '': dict.fromkeys([*_COMMANDS_KEYS, *_RUNNERS_KEYS], Any),
+    r'\w+_dataloader': dict(
+        batch_size=int, num_workers=int, num_batch_per_epoch=int, disable_subprocess_warning=bool
+    ),
+    r'.*\.benchmarks\.[^.]+': dict(protocol=str),
+    r'(default|custom)_hooks\.\w+': dict(priority=str),
+    r'auto_scale_lr': dict(enable=bool, base_batch_size=int),
+    r'env_cfg': dict(cudnn_benchmark=bool, mp_cfg=dict, dist_cfg=dict, resource_limit=int),
+    r'env_cfg\.dist_cfg': dict(port=int, timeout=int, init_backend=str),
+    r'optim_wrapper': dict(constructor=str | None, paramwise_cfg=dict | None),
+    r'optim_wrapper\.clip_grad': dict(clip_value=float),
+    r'optim_wrapper\.paramwise_cfg': dict(new_lr=float),
+    r'param_scheduler(\.\d+)?': dict(convert_to_iter_based=bool),
+    r'test_weights': dict(average_from=int | None, beta=float | None),
+}
+_READ_BY_KEY = ('auto_scale_lr', 'env_cfg', 'test_weights')
+# These can't be built without their type, or a loader without its data set.
+_SLOTS = re.compile(
+    r'\w+_(dataloader|evaluator)|(default|custom)_hooks\.\w+'
+    r'|model\b.*\.(neck|distiller|sampler|shortlist|(teacher_)?fusion|blending)'
+)
+_LEAST = dict.fromkeys(['batch_size', 'max_epochs', 'val_interval', 'window_size'], 1)
+_LEAST |= dict.fromkeys(['num_workers', 'lr', 'new_lr', 'weight_decay', 'warmup_epochs', 'seed'], 0)
+_WORDS = {bool: 'True or False', int: 'a whole number', float: 'a number', str: 'a text'}
+
+
+def check_options(config: Config, options: Mapping[str, Any]) -> None:
+    """Refuse options that MMEngine would merge in, for nothing to read them."""
+    read, found = _settings_of('', {})[0], _read_entries(config)
+    settings = {f'{place}.{key}': entry[key] for place, entry in found.items() for key in entry}
+    known = [key.lstrip('.') for key in settings] + [*read]
+    for option, value in options.items():
+        top, (place, _, key) = option.partition('.')[0], option.rpartition('.')
+        if top not in read and top not in config:
+            _refuse(f'The config has no setting {top}.', option, [*known, *config])
+        if top not in read and not top.endswith('_root') and _is_copied(top, config[top], settings):
+            cause = f'{option} would change nothing: {top} is a variable, which was copied.'
+            _refuse(cause, option, known)
+        is_a_list_of_parts = re.search(r'(^default_hooks|\.benchmarks(\.[^.]+)?)$', place)
+        if value is None and is_a_list_of_parts and option not in settings:
+            names = [*found.get(place, ()), *(BUILT_IN_HOOKS if top == place else ())]
+            if key not in names:
+                _refuse(f'{place} has no {key}.', option, [f'{place}.{name}' for name in names])
+
+
+def check_settings(config: Config, options: Mapping[str, Any]) -> None:
+    """Hold every entry's keys to what reads it, and the options' values to its annotations."""
+    keys = [key.split('.') for key in (*options, *dict(leaves(dict(options))))]
+    given = {'.'.join(key[: end + 1]) for key in keys for end in range(len(key))}
+    found = _read_entries(config)
+    for place, entry in found.items():
+        if place in given and _SLOTS.fullmatch(place) and not {'type', 'dataset'} & entry.keys():
+            parts = [other for other, each in found.items() if 'type' in each]
+            way_out = f'To add one, give its {"dataset" if "loader" in place else "type"} too.'
+            _refuse(f'The config has no {place}.', place, parts, way_out)
+        if f'{place}.type' in given:
+            _check_type(place, entry)
+        kinds, is_complete = _settings_of(place, entry)
+        for key, value in entry.items():
+            setting = f'{place}.{key}'.lstrip('.')
+            # MMEngine ignores other keys there, so a file that has one runs.
+            is_strict = setting in given or place not in ('env_cfg', 'auto_scale_lr')
+            if key in kinds and setting in given:
+                if (checked := _checked(setting, value, kinds[key])) is not value:
+                    entry[key] = checked
+            elif key not in (*kinds, 'type', '_scope_', '_delete_') and is_complete and is_strict:
+                owner = f'{place} ({entry["type"]})' if 'type' in entry else place
+                names = [f'{place}.{name}' for name in kinds]
+                way_out = f'It takes {", ".join(kinds) or "none"}.'
+                _refuse(f'{owner} has no setting {key}.', setting, names, way_out)
+
+
+def _read_entries(config: Config) -> dict[str, dict[str, Any]]:
+    """Return the entries by dotted key, without the config's variables."""
+    read = _settings_of('', {})[0]
+    return dict(entries({key: value for key, value in config.items() if key in read}))
+
+
+def _settings_of(place: str, entry: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
+    """Return the type of each setting that an entry takes, and whether those are all."""
+    reader = part_of(place, entry)
+    if 'type' not in entry or place == 'optim_wrapper.clip_grad':
+        names = [name for pattern, name in _READERS.items() if re.fullmatch(pattern, place)]
+        reader = resolve_name(names[0]) if names else reader
+    arguments, is_complete = arguments_of(reader) if reader else ({}, place in _READ_BY_KEY)
+    kinds = {}
+    for name, argument in arguments.items():
+        kind, default = argument.annotation, argument.default
+        if kind is argument.empty or isinstance(kind, str):
+            kind = {bool: bool, int: float, float: float}.get(type(default), Any)
+        elif kind is int and place.startswith('param_scheduler'):
+            kind = float  # These count epochs, which may be converted to steps.
+        kinds[name] = Union[kind, None] if default is None and kind is not Any else kind  # noqa: UP007
+    for pattern, more in _MORE.items():
+        kinds |= more if re.fullmatch(pattern, place) else {}
+    return kinds, is_complete
+
+
+def _check_type(place: str, entry: Mapping[str, Any]) -> None:
+    scope, _, name = str(entry['type']).rpartition('.')
+    registry = registry_of(place)
+    if scope in ('', 'mmovar') and registry is not None and part_of(place, entry) is None:
+        names = [*registry.module_dict, *registry.root.module_dict]
+        if ours := registry.children.get('mmovar'):
+            ours.import_from_location()
+            names = [f'mmovar.{each}' for each in ours.module_dict] + names
+        cause = f'{place}.type is {entry["type"]!r}, which is not registered.'
+        _refuse(cause, name, names, 'Is its module in custom_imports?')
+
+
+def _checked(setting: str, value: Any, kind: Any) -> Any:
+    kinds = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    if isinstance(value, float) and value.is_integer() and int in kinds and float not in kinds:
+        value = int(value)
+    least = _LEAST.get(setting.rpartition('.')[2])
+    is_too_small = least is not None and isinstance(value, Real) and not float(value) >= least
+    if is_too_small or not _fits(value, kind):
+        words = [_WORDS[each] for each in kinds if each in _WORDS]
+        is_a_list = any(_is_a_list(get_origin(each) or each) for each in kinds)
+        expected = ' or '.join(words + ['a list'] * is_a_list) or 'its settings, key by key'
+        bound = '' if least is None else f' of at least {least}'
+        raise InputError(f'{setting} is {value!r}; use {expected}{bound}.')
+    return value
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    kind, members = get_origin(annotation) or annotation, get_args(annotation)
+    if kind in (Union, UnionType):
+        return any(_fits(value, member) for member in members)
+    if kind is Any or not isinstance(kind, type):
+        return True
+    if kind in (bool, NoneType):
+        return value in (True, False) if kind is bool else value is None
+    if kind in (int, float):
+        return isinstance(value, int | kind) and not isinstance(value, bool)
+    if kind is str:
+        return isinstance(value, str | PathLike | Real)
+    if _is_a_list(kind):
+        items = Union[tuple(each for each in members if each is not ...) or Any]  # type: ignore[valid-type]  # noqa: UP007
+        return isinstance(value, list | tuple) and all(_fits(item, items) for item in value)
+    # Any object may be given as its config.
+    return isinstance(value, Mapping) or kind in type(value).__mro__ or callable(value)
+
+
+def _is_a_list(kind: Any) -> bool:
+    return kind in (list, tuple, Sequence, Iterable)
+
+
+def _is_copied(name: str, value: Any, settings: Mapping[str, Any]) -> bool:
+    """Whether a top-level key is a variable. Others may be read by a hook of the user's."""
+    if isinstance(value, dict):
+        wholes = (each for each in settings.values() if isinstance(each, dict))
+        return 'type' in value or any(value.items() <= each.items() for each in wholes)
+    if isinstance(value, str):
+        return value in settings.values()
+    return name.endswith('_pipeline') or any(
+        key.endswith(f'.{name}') and each == value for key, each in settings.items()
+    )
+
+
+def _refuse(
+    cause: str, key: str, known: Sequence[str], way_out: str = 'Give its whole dotted path.'
+) -> NoReturn:
+    """Offer the known key that ends like this one, or else the one that is spelt most alike."""
+    name = key.rpartition('.')[2]
+    endings = {each.rpartition('.')[2] for each in known}
+    near = [name] if name in endings else get_close_matches(name, endings, n=1)
+    candidates = [each for each in known if each.rpartition('.')[2] in near]
+    guesses = get_close_matches(key, candidates, n=1, cutoff=0)
+    raise InputError(f'{cause} {f"Did you mean {guesses[0]}?" if guesses else way_out}')
