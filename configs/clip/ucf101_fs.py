@@ -6,5 +6,6 @@ _base_ = [
     '../_base_/datasets/ucf101_fs.py',
     '../_base_/runtime.py',
 ]
-test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
-_base_.test_pipeline[-1].classes = 'ucf101'
+from mmovar.config.composing import use_data
+
+use_data(_base_)

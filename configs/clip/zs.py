@@ -6,4 +6,6 @@ _base_ = [
     '../_base_/datasets/k400_zs.py',
     '../_base_/runtime.py',
 ]
-test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
+from mmovar.config.composing import use_data
+
+use_data(_base_)

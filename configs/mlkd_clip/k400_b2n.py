@@ -6,7 +6,8 @@ _base_ = [
     '../_base_/datasets/k400_b2n.py',
     '../_base_/schedules/froster_b2n.py',
 ]
-train_dataloader = dict(dataset=_base_.train_data)
-test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
+from mmovar.config.composing import use_data
+
+use_data(_base_)
 # Eight times HMDB-51's steps would give the teacher's fusion time to collapse.
 model = dict(distiller=dict(teacher_fusion=dict(type='mmovar.LayerSum')))

@@ -6,6 +6,7 @@ _base_ = [
     '../_base_/datasets/k400_zs.py',
     '../_base_/schedules/froster_zs.py',
 ]
-train_dataloader = dict(dataset=_base_.train_data)
-test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
+from mmovar.config.composing import use_data
+
+use_data(_base_)
 test_weights = dict(beta=0.5)

@@ -10,6 +10,8 @@ _base_ = [
     '../_base_/inputs/simva.py',
     '../_base_/schedules/adamw.py',
 ]
+from mmovar.config.composing import restate
+
 data_root = 'data/custom'
 list_root = f'{data_root}/splits'
 # Any checkpoint of ours, such as a zero-shot run's. By default, training starts from CLIP.
@@ -19,7 +21,7 @@ videos = dict(
     type='mmovar.OpenVocabDataset',
     data_root=data_root,
     classes=f'{list_root}/classes.txt',
-    prompts='name',
+    prompts=None,  # The model's own
 )
 train_dataloader = dict(
     sampler=dict(balanced=True), dataset=dict(videos, ann_file=f'{list_root}/train.txt')
@@ -29,7 +31,7 @@ val_dataloader = dict(
     _base_.test_dataloader, dataset=dict(held_out, ann_file=f'{list_root}/val.txt')
 )
 test_dataloader = dict(dataset=dict(held_out, ann_file=f'{list_root}/test.txt'))
-_base_.test_pipeline[-1].update(classes=videos['classes'], prompts=videos['prompts'])
+restate(_base_, classes=videos['classes'], prompts=videos['prompts'])
 del videos, held_out
 
 model = dict(neck=dict(sampler=dict(type='mmovar.TopClassSampler', budget=100)))

@@ -6,6 +6,8 @@ _base_ = [
     '../_base_/datasets/k400_zs.py',
     '../_base_/schedules/simva_zs.py',
 ]
-train_dataloader = dict(dataset=_base_.train_data)
-test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
+from mmovar.config.composing import use_data
+
+use_data(_base_)
 model = dict(neck=dict(sampler=dict(type='mmovar.TopClassSampler', budget=100)))
+test_evaluator = dict(top_classes=100)

@@ -6,6 +6,6 @@ _base_ = [
     '../_base_/datasets/hmdb51_b2n.py',
     '../_base_/schedules/adapter_b2n.py',
 ]
-train_dataloader = dict(dataset=_base_.train_data)
-test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
-_base_.test_pipeline[-1].classes = 'hmdb51'
+from mmovar.config.composing import use_data
+
+use_data(_base_)

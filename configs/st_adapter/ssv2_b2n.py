@@ -6,8 +6,7 @@ _base_ = [
     '../_base_/datasets/ssv2_b2n.py',
     '../_base_/schedules/adapter_b2n.py',
 ]
-train_dataloader = dict(dataset=_base_.train_data)
-test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
-_base_.test_pipeline[-1].classes = 'ssv2'
-_base_.train_dataloader.dataset.pipeline[2].probability = 0  # A flip would swap left and right.
+from mmovar.config.composing import use_data
+
+use_data(_base_)
 test_weights = dict(average_from=None)

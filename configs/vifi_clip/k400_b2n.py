@@ -6,5 +6,6 @@ _base_ = [
     '../_base_/datasets/k400_b2n.py',
     '../_base_/schedules/vifi_clip_b2n.py',
 ]
-train_dataloader = dict(dataset=_base_.train_data)
-test_dataloader = dict(dataset=dict(benchmarks=_base_.benchmarks))
+from mmovar.config.composing import use_data
+
+use_data(_base_)

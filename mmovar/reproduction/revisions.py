@@ -14,6 +14,7 @@ class Revision(NamedTuple):
 
 
 _TOKENS = 'model.text_encoder.train_tokens'
+_TOP = 'test_evaluator.top_classes'
 REVISIONS = (
     Revision('its token table is frozen', _TOKENS, False, True, _TOKENS),
     Revision(
@@ -22,5 +23,9 @@ REVISIONS = (
         'name',
         'open_vclip',
         'prompts',
+    ),
+    *(
+        Revision(f'all classes compete, not the top {m}', _TOP, None, m, _TOP)
+        for m in (50, 100, 200)
     ),
 )

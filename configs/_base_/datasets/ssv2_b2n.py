@@ -7,3 +7,4 @@ train_data = dict(
     draw=1,
 )
 benchmarks = dict(ssv2=dict(protocol='base_to_novel', data_root='data/ssv2'))
+tells_left_from_right = True  # So no clip is flipped.

@@ -7,3 +7,4 @@ train_data = dict(
     shots=16,
 )
 benchmarks = dict(ssv2=dict(protocol='few_shot', data_root='data/ssv2'))
+tells_left_from_right = True  # So no clip is flipped.

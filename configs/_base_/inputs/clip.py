@@ -1,6 +1,7 @@
-"""ViFi-CLIP's test pipeline with bare names for prompts."""
+"""ViFi-CLIP's test pipeline with the model's own prompts, which for CLIP are bare names."""
 
 _base_ = './vifi_clip.py'
-_base_.test_dataloader.dataset.prompts = 'name'
-_base_.test_pipeline[-1].prompts = 'name'
+from mmovar.config.composing import restate
+
+restate(_base_, prompts=None)
 train_dataloader = None

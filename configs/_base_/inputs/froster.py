@@ -1,15 +1,16 @@
 """Eight frames at a stride of 16, three clips in testing, and FROSTER's prompts."""
 
 _base_ = './loaders.py'
+from mmovar.config.composing import use_inputs
 
-train_pipeline = [
+training = [
     dict(type='mmovar.LoadClip', num_frames=8, stride=16, short_side=(224, 256)),
     dict(type='mmovar.RandomCrop', size=224),
     dict(type='mmovar.Flip', probability=0.5),
     dict(type='FormatShape', input_format='NCTHW'),
     dict(type='PackActionInputs'),
 ]
-test_pipeline = [
+testing = [
     dict(
         type='mmovar.LoadClip', num_frames=8, stride=16, num_clips=3, short_side=224, test_mode=True
     ),
@@ -17,10 +18,5 @@ test_pipeline = [
     dict(type='FormatShape', input_format='NCTHW'),
     dict(type='PackActionInputs'),
 ]
-train_dataloader = dict(dataset=dict(pipeline=train_pipeline, prompts='froster'))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline, prompts='froster'))
-# MMAction2's inference_recognizer runs this on a lone video, with no data set to name the classes.
-test_pipeline = [
-    *test_pipeline,
-    dict(type='mmovar.AttachVocabulary', classes='k400', prompts='froster'),
-]
+use_inputs(_base_, training, testing, prompts='froster')
+del training, testing

@@ -2,3 +2,4 @@
 
 _base_ = '../k400_zs.py'
 model = dict(neck=dict(_delete_=True, type='mmovar.FeatureAggregationNeck', channels=64))
+test_evaluator = dict(top_classes=None)  # This neck samples no classes.

@@ -1,0 +1,37 @@
+"""For config files, which call these on their ``_base_`` to state each thing once.
+
+They act at once, unlike a shortcut, so a config that inherits the result may change any part of it.
+"""
+
+from typing import Any
+
+from mmovar.config.entries import entries
+
+
+def restate(base: Any, **settings: Any) -> None:
+    """Give these settings new values, in each part that states them."""
+    for _, entry in entries(base):
+        if 'type' in entry or 'pipeline' in entry:
+            entry.update({key: settings[key] for key in settings if key in entry})
+
+
+def use_inputs(base: Any, train_pipeline: list, test_pipeline: list, prompts: Any) -> None:
+    """Give the loaders their pipelines and prompts."""
+    base.train_pipeline = train_pipeline
+    base.train_dataloader.dataset = dict(pipeline=train_pipeline, prompts=prompts)
+    base.test_dataloader.dataset.update(pipeline=test_pipeline, prompts=prompts)
+    # MMAction2's inference_recognizer runs this on a lone video, with no data set to name classes.
+    vocabulary = dict(type='mmovar.AttachVocabulary', classes='k400', prompts=prompts)
+    base.test_pipeline = [*test_pipeline, vocabulary]
+
+
+def use_data(base: Any) -> None:
+    """Point the loaders at the ``train_data`` and ``benchmarks`` of a file in _base_/datasets."""
+    if base.train_dataloader:
+        base.train_dataloader.dataset.update(base.train_data)
+    base.test_dataloader.dataset.benchmarks = base.benchmarks
+    restate(base, classes=base.train_data.benchmark)
+    if base.pop('tells_left_from_right', False):
+        for _, step in entries(base):
+            if step.get('type') == 'mmovar.Flip':
+                step['probability'] = 0
