@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from mmovar.atomic import replacing
 from mmovar.errors import InputError
 from mmovar.reproduction.revisions import REVISIONS, Revision
-from mmovar.stored import RESULTS_FILE, leaves, read_results, read_stored
+from mmovar.stored import RESULTS_FILE, differences, leaves, read_results, read_stored
 
 _FORMAT = 1
 _RECORD = 'reproduce.json'
@@ -64,14 +64,8 @@ class Job:
             return False
         record = self._stored()
         then = {each.key: each.before for each in self.outdated} | record['settings']
-        then, now = settings_of(then, self.tool), self.settings
-        differences = [
-            f'{key} was {then.get(key)!r} and is now {now.get(key)!r}'
-            for key in sorted({*then, *now}, key=lambda key: (key.count('.'), key))
-            if then.get(key) != now.get(key)
-        ]
-        if differences:
-            shown = '; '.join(differences[:_DIFFERENCES_SHOWN])
+        if changed := differences(settings_of(then, self.tool), self.settings):
+            shown = '; '.join(changed[:_DIFFERENCES_SHOWN])
             raise InputError(f'{self.folder} was made with other options: {shown}. {_WAY_OUT}')
         return record['finished']
 

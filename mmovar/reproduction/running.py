@@ -56,6 +56,9 @@ def execute(command: Sequence[str]) -> int:
         previous = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
         try:
             return process.wait()
+        except KeyboardInterrupt:  # The terminal sent it to the command as well.
+            process.wait()
+            raise
         finally:
             signal.signal(signal.SIGTERM, previous)
 
