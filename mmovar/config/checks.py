@@ -7,7 +7,7 @@ from numbers import Real
 from os import PathLike
 from pkgutil import resolve_name
 from types import NoneType, UnionType
-from typing import Any, NoReturn, Union, get_args, get_origin
+from typing import Any, Literal, NoReturn, Union, get_args, get_origin
 
 from mmengine.config import Config
 
@@ -34,13 +34,8 @@ _RUNNERS_KEYS = (
     'model_wrapper_cfg', 'find_unused_parameters', 'sync_bn', 'compile', 'activation_checkpointing'
 )  # fmt: skip
 BUILT_IN_HOOKS = (
-    'runtime_info',
-    'timer',
-    'sampler_seed',
-    'logger',
-    'param_scheduler',
-    'checkpoint',
-)
+    'runtime_info', 'timer', 'sampler_seed', 'logger', 'param_scheduler', 'checkpoint'
+)  # fmt: skip
 # The settings that no signature shows, since the runner or a command takes them itself.
 _MORE: dict[str, dict[str, Any]] = {
     '': dict.fromkeys([*_COMMANDS_KEYS, *_RUNNERS_KEYS], Any),
@@ -58,13 +53,23 @@ _MORE: dict[str, dict[str, Any]] = {
     r'param_scheduler(\.\d+)?': dict(convert_to_iter_based=bool),
     r'test_weights': dict(average_from=int | None, beta=float | None),
 }
+# Where a signature says less than this.
+_KINDS = dict(
+    crop_size=int | tuple,
+    log_level=Literal['DEBUG', 'INFO', 'WARNING', 'ERROR', 'CRITICAL'] | int,
+    mp_start_method=Literal['fork', 'forkserver', 'spawn'],
+    seed=int | None,
+    test_weights=dict,
+)
 _READ_BY_KEY = ('auto_scale_lr', 'env_cfg', 'test_weights')
 # These can't be built without their type, or a loader without its data set.
 _SLOTS = re.compile(
     r'\w+_(dataloader|evaluator)|(default|custom)_hooks\.\w+'
     r'|model\b.*\.(neck|distiller|sampler|shortlist|(teacher_)?fusion|blending)'
 )
-_LEAST = dict.fromkeys(['batch_size', 'max_epochs', 'val_interval', 'window_size'], 1)
+_LEAST = dict.fromkeys(
+    ['batch_size', 'total_batch', 'max_epochs', 'val_interval', 'window_size'], 1
+)
 _LEAST |= dict.fromkeys(['num_workers', 'lr', 'new_lr', 'weight_decay', 'warmup_epochs', 'seed'], 0)
 _WORDS = {bool: 'True or False', int: 'a whole number', float: 'a number', str: 'a text'}
 
@@ -81,8 +86,9 @@ def check_options(config: Config, options: Mapping[str, Any]) -> None:
         if top not in read and not top.endswith('_root') and _is_copied(top, config[top], settings):
             cause = f'{option} would change nothing: {top} is a variable, which was copied.'
             _refuse(cause, option, known)
-        is_a_list_of_parts = re.search(r'(^default_hooks|\.benchmarks(\.[^.]+)?)$', place)
-        if value is None and is_a_list_of_parts and option not in settings:
+        # These hold parts under names of the user's choice, so only a whole part can be new.
+        holders = r'default_hooks|.*\.benchmarks' + (r'(\.[^.]+)?' if value is None else '')
+        if re.fullmatch(holders, place) and not isinstance(value, dict):
             names = [*found.get(place, ()), *(BUILT_IN_HOOKS if top == place else ())]
             if key not in names:
                 _refuse(f'{place} has no {key}.', option, [f'{place}.{name}' for name in names])
@@ -92,7 +98,7 @@ def check_settings(config: Config, options: Mapping[str, Any]) -> None:
     """Hold every entry's keys to what reads it, and the options' values to its annotations."""
     keys = [key.split('.') for key in (*options, *dict(leaves(dict(options))))]
     given = {'.'.join(key[: end + 1]) for key in keys for end in range(len(key))}
-    found = _read_entries(config)
+    found = _read_entries(config, 'test_pipeline')
     for place, entry in found.items():
         if place in given and _SLOTS.fullmatch(place) and not {'type', 'dataset'} & entry.keys():
             parts = [other for other, each in found.items() if 'type' in each]
@@ -104,7 +110,7 @@ def check_settings(config: Config, options: Mapping[str, Any]) -> None:
         for key, value in entry.items():
             setting = f'{place}.{key}'.lstrip('.')
             # MMEngine ignores other keys there, so a file that has one runs.
-            is_strict = setting in given or place not in ('env_cfg', 'auto_scale_lr')
+            is_strict = place and (setting in given or place not in ('env_cfg', 'auto_scale_lr'))
             if key in kinds and setting in given:
                 if (checked := _checked(setting, value, kinds[key])) is not value:
                     entry[key] = checked
@@ -115,10 +121,10 @@ def check_settings(config: Config, options: Mapping[str, Any]) -> None:
                 _refuse(f'{owner} has no setting {key}.', setting, names, way_out)
 
 
-def _read_entries(config: Config) -> dict[str, dict[str, Any]]:
+def _read_entries(config: Config, *more: str) -> dict[str, dict[str, Any]]:
     """Return the entries by dotted key, without the config's variables."""
-    read = _settings_of('', {})[0]
-    return dict(entries({key: value for key, value in config.items() if key in read}))
+    read = [*_settings_of('', {})[0], *more]
+    return dict(entries({key: config[key] for key in read if key in config}))
 
 
 def _settings_of(place: str, entry: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
@@ -138,7 +144,7 @@ def _settings_of(place: str, entry: Mapping[str, Any]) -> tuple[dict[str, Any], 
         kinds[name] = Union[kind, None] if default is None and kind is not Any else kind  # noqa: UP007
     for pattern, more in _MORE.items():
         kinds |= more if re.fullmatch(pattern, place) else {}
-    return kinds, is_complete
+    return {name: _KINDS.get(name, kind) for name, kind in kinds.items()}, is_complete
 
 
 def _check_type(place: str, entry: Mapping[str, Any]) -> None:
@@ -160,9 +166,12 @@ def _checked(setting: str, value: Any, kind: Any) -> Any:
     least = _LEAST.get(setting.rpartition('.')[2])
     is_too_small = least is not None and isinstance(value, Real) and not float(value) >= least
     if is_too_small or not _fits(value, kind):
-        words = [_WORDS[each] for each in kinds if each in _WORDS]
+        words = [word for each in kinds if get_origin(each) is Literal for word in get_args(each)]
+        words += [_WORDS[each] for each in kinds if each in _WORDS]
         is_a_list = any(_is_a_list(get_origin(each) or each) for each in kinds)
-        expected = ' or '.join(words + ['a list'] * is_a_list) or 'its settings, key by key'
+        expected = (
+            ' or '.join(map(str, words + ['a list'] * is_a_list)) or 'its settings, key by key'
+        )
         bound = '' if least is None else f' of at least {least}'
         raise InputError(f'{setting} is {value!r}; use {expected}{bound}.')
     return value
@@ -172,6 +181,8 @@ def _fits(value: Any, annotation: Any) -> bool:
     kind, members = get_origin(annotation) or annotation, get_args(annotation)
     if kind in (Union, UnionType):
         return any(_fits(value, member) for member in members)
+    if kind is Literal:
+        return value in members
     if kind is Any or not isinstance(kind, type):
         return True
     if kind in (bool, NoneType):

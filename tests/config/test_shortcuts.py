@@ -2,7 +2,7 @@ import json
 from typing import ClassVar
 
 import pytest
-from mmaction.registry import DATASETS
+from mmaction.registry import DATASETS, METRICS
 
 from mmovar import config_path
 from mmovar.apis.testing import evaluate
@@ -149,6 +149,12 @@ def test_results_record_as_published(data_root, tmp_path, lineage):
     options = dict(data_root=data_root, work_dir=str(tmp_path), as_published=lineage)
     evaluate(small_config('clip/hmdb51_fs', **options))
     assert json.loads((tmp_path / 'results.json').read_bytes())['as_published'] == lineage
+
+
+def test_simvas_zero_shot_recipe_hands_its_top_classes_to_the_metric():
+    recipe = load_config('simva/k400_zs_wse')
+    assert METRICS.build(recipe.test_evaluator).top_classes == recipe.model.neck.sampler.budget
+    assert METRICS.build(load_config('simva/hmdb51_b2n').test_evaluator).top_classes is None
 
 
 def test_a_setting_of_the_prompts_keeps_their_preset():

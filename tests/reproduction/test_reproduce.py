@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import lzma
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -209,6 +211,39 @@ def test_a_released_run_keeps_its_outdated_recipe_and_says_so(
     assert 'outdated' not in reproduce(line)
     assert not any(undoing in call for call in tools.calls)
     assert tools.take() == ['train', 'test']
+
+
+def test_a_test_among_all_classes_is_outdated_and_its_training_is_not(tools, reproduce, tmp_path):
+    reproduce(ONE_RUN)
+    tools.take()
+    (file,) = tmp_path.rglob('test_hmdb51/reproduce.json')
+    record = json.loads(file.read_text())
+    del record['settings']['test_evaluator.top_classes']
+    file.write_text(json.dumps(record))
+    assert 'all classes compete, not the top 100' in reproduce(ONE_RUN)
+    assert tools.take() == []
+    shutil.rmtree(file.parent)
+    assert 'all classes compete' not in reproduce(ONE_RUN)
+    assert tools.take() == ['test']
+
+
+def test_ctrl_c_waits_for_the_run_to_save(tmp_path, monkeypatch, reproduce):
+    saved = tmp_path / 'saved'
+    run = f'sleep 0.3; kill -INT {os.getpid()}; sleep 1; touch {shlex.quote(str(saved))}'
+    monkeypatch.setattr(running, 'is_prepared', lambda *data: True)
+    monkeypatch.setattr(running.Job, 'command', lambda job: ['sh', '-c', run])
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert reproduce(ONE_RUN, status=130).endswith('Interrupted.\n')
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert saved.exists()
+
+
+def test_a_misspelt_option_is_refused_before_any_run(tools, reproduce):
+    refusal = reproduce(f'{ONE_RUN} --cfg-options test_dataloader.batchsize=2', status=1)
+    assert 'Did you mean test_dataloader.batch_size?' in refusal
+    assert tools.take() == []
 
 
 def test_as_published_runs_beside_the_default(tools, reproduce):
