@@ -7,14 +7,14 @@ from typing import Any
 from mmaction.registry import MODELS
 from mmengine.registry import DefaultScope
 
+from mmovar.catalog.prompts.templates import spell_out
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.vetting import vet
-from mmovar.config.loading import load_config
+from mmovar.config.loading import read_config
 from mmovar.config_files import config_path
 from mmovar.errors import InputError, MmovarError, WeightsError
 from mmovar.inference.clips import ClipReader, with_frames
-from mmovar.inference.labels import vet_prompts
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.architecture import is_classic
 from mmovar.models.recognizers import OpenVocabRecognizer
@@ -70,7 +70,7 @@ def _from_checkpoint(path: str, frames: int | None) -> LoadedModel:
         if frames is not None:
             description = _with_frames(description, frames)
         model, pipeline = vet(description)
-        clips, prompts = ClipReader(pipeline), vet_prompts(description.prompts)
+        clips, prompts = ClipReader(pipeline), spell_out(description.prompts)
         recognizer = MODELS.build(model)
         recognizer.load_state_dict(checkpoint.weights)
     except MmovarError as error:
@@ -103,13 +103,14 @@ def _pretrained(
         'model.clip': settings,
         'image_size': source.image_size,
         'num_frames': frames or source.num_frames,
+        'prompts': source.prompts,
     }
-    config = load_config(config_path('clip/zs.py'), options)
-    description = replace(ModelDescription.of(config), prompts=source.prompts)
+    config = read_config(config_path('clip/zs.py'), options, check=False)
+    description = ModelDescription.of(config)
     # Classic CLIP's published figures are for a crop that leaves a margin all round.
     if not is_classic(source.architecture):
         description = replace(description, test_pipeline=_own_view(description, source))
-    clips, prompts = ClipReader(vet(description)[1]), vet_prompts(description.prompts)
+    clips, prompts = ClipReader(vet(description)[1]), spell_out(description.prompts)
     return LoadedModel(MODELS.build(config.model).eval(), clips, prompts, description)
 
 

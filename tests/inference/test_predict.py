@@ -17,8 +17,9 @@ from safetensors.torch import save_file
 import mmovar
 from mmovar.catalog import build_vocabulary
 from mmovar.catalog.limits import MAX_CLASSES
+from mmovar.catalog.prompts.templates import spell_out
 from mmovar.errors import InputError
-from mmovar.inference.labels import vet_prompts, vocabulary_for
+from mmovar.inference.labels import vocabulary_for
 from mmovar.inference.streams import map_ahead
 from mmovar.video import VideoError, read_frames, write_video
 from tests.hub import OPENAI_CLIP, serve
@@ -208,13 +209,13 @@ def test_a_shortlist_ranks_the_other_labels_last(simva, mlkd, clip):
 )
 def test_labels_go_into_the_checkpoints_prompts(stored, descriptions, expected):
     given = descriptions and {'Brush hair': descriptions}
-    vocabulary = vocabulary_for(['brush_hair'], vet_prompts(stored), given)
+    vocabulary = vocabulary_for(['brush_hair'], spell_out(stored), given)
     assert (vocabulary.names, vocabulary.class_prompts()) == (('brush_hair',), (expected,))
 
 
 def test_a_benchmark_brings_its_descriptions():
     stored = dict(preset='froster', descriptions='/no/such/file.json')
-    assert vocabulary_for('ssv2', vet_prompts(stored), None) == build_vocabulary('ssv2', 'froster')
+    assert vocabulary_for('ssv2', spell_out(stored), None) == build_vocabulary('ssv2', 'froster')
 
 
 @pytest.mark.parametrize('source', ['download', 'file', 'folder'])

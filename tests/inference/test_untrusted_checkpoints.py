@@ -1,3 +1,4 @@
+import json
 import sys
 
 import pytest
@@ -98,10 +99,10 @@ def test_whatever_names_a_file_is_dropped(simva):
 
 @pytest.mark.parametrize('name', ['vifi_clip', 'open_vclip', 'froster', 'aim', 'simva_mlkd'])
 def test_the_recipes_pass(name):
-    config = load_config(f'{name}/hmdb51_b2n').to_dict()
-    pipeline = config['test_dataloader']['dataset']['pipeline']
-    model, steps = vet(dict(model=config['model'], test_pipeline=pipeline))
-    assert (model['backbone'], steps) == (config['model']['backbone'], pipeline)
+    config = load_config(f'{name}/hmdb51_b2n')
+    model, steps = vet(ModelDescription.of(config))
+    assert model['backbone'] == config.model.backbone
+    assert steps == json.loads(json.dumps(config.test_dataloader.dataset.pipeline))
 
 
 @pytest.mark.parametrize(

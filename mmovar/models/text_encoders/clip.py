@@ -80,7 +80,9 @@ class CLIPTextEncoder(nn.Module):
             (weight.data_ptr(), weight.is_inference() or weight._version)
             for weight in self.parameters()
         )
-        modes = torch.is_autocast_enabled(device.type), torch.is_inference_mode_enabled()
+        can_cast = torch.amp.is_autocast_available(device.type)  # The meta device can't.
+        is_cast = can_cast and torch.is_autocast_enabled(device.type)
+        modes = is_cast, torch.is_inference_mode_enabled()
         key = (prompts, weights, modes)
         if key not in self._cache:
             if len(self._cache) >= _MAX_CACHED:
