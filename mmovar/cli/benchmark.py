@@ -19,6 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='configs, or methods, which stand for METHOD/hmdb51_b2n '
         f'(default: {" ".join(TITLES)})',
     )
+    parser.add_argument(
+        '--model',
+        help="measure with the encoders of this model, such as siglip, in place of the config's",
+    )
     parser.add_argument('--passes', nargs='+', choices=_PASSES, default=_PASSES)
     parser.add_argument(
         '--classes', type=int, metavar='K', help="the vocabulary's size (default: the config's)"
@@ -49,8 +53,9 @@ def run(arguments: argparse.Namespace) -> None:
         from mmovar.profiling.report import profile
 
         names = [_config_name(name) for name in arguments.configs or TITLES]
+        encoders = {'model.clip.weights': arguments.model} if arguments.model else {}
         report = profile(
-            {name: load_config(name, cfg_options(arguments)) for name in names},
+            {name: load_config(name, encoders | cfg_options(arguments)) for name in names},
             arguments.passes,
             classes=arguments.classes,
             batch_size=arguments.batch_size,

@@ -1,22 +1,26 @@
-"""Show versions, devices and repairs, and check the kernels and mixed precision."""
+"""Show versions, devices and repairs, and check videos, training and the kernels."""
 
 import argparse
 from itertools import groupby
 
 from mmovar.cli.terminal import printable, results_stream
+from mmovar.demo.methods import TITLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The command takes none."""
+    parser.add_argument(
+        '--all-methods', action='store_true', help='check a mixed-precision step of every method'
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     from mmovar.diagnosis.doctor import examine
 
+    methods = [method for method in TITLES if arguments.all_methods and method != 'clip']
     failures = 0
     # Plain lines, each printed at once: a broken library may be rich, or may crash the process.
     with results_stream() as stream:
-        for section, findings in groupby(examine(), key=lambda finding: finding.section):
+        for section, findings in groupby(examine(methods), key=lambda finding: finding.section):
             print(section, file=stream)
             for finding in findings:
                 verdict = {None: '', True: 'ok: ', False: 'FAILED: '}[finding.passed]

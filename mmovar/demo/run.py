@@ -1,17 +1,15 @@
 """Make the demo's data and CLIP, then train and test each method as the tools do."""
 
 import json
-import multiprocessing
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmaction.registry import MODELS
 
 from mmovar.apis.testing import evaluate
@@ -23,6 +21,7 @@ from mmovar.checkpoints.run_folder import last_checkpoint
 from mmovar.config.loading import load_config
 from mmovar.demo.tiny_clip import pretrain
 from mmovar.demo.videos import write_videos
+from mmovar.demo.workers import Workers
 
 Scores = dict[str, float]
 
@@ -36,12 +35,7 @@ def run_demo(
 ) -> dict[str, Scores]:
     """Return each method's base, novel and harmonic-mean accuracy, and save them in ``folder``."""
     # The models are too small to share out among threads, so each job gets one, in a process.
-    with ProcessPoolExecutor(
-        min(len(methods) + 1, os.cpu_count() or 1),
-        multiprocessing.get_context('fork'),
-        initializer=torch.set_num_threads,
-        initargs=(1,),
-    ) as pool:
+    with Workers(min(len(methods) + 1, os.cpu_count() or 1)) as pool:
         report('Writing videos of moving shapes, and pre-training a tiny CLIP on stills')
         videos = pool.submit(write_videos, folder / 'shapes', seed)
         pool.submit(pretrain, folder / 'tiny_clip', seed).result()

@@ -18,7 +18,6 @@ ARCHITECTURE: dict[str, Any] = dict(
     vision_cfg=dict(image_size=32, patch_size=8, width=48, head_width=12, layers=2, mlp_ratio=2),
     text_cfg=dict(context_length=16, width=48, heads=4, layers=1, mlp_ratio=2),
 )
-_STILLS = 4096
 _BATCH = 64
 # For an axis, the words for poses below the first value and above the second.
 _PLACES = dict(
@@ -28,16 +27,16 @@ _PLACES = dict(
 )
 
 
-def pretrain(folder: Path, seed: int, steps: int = 600) -> None:
+def pretrain(folder: Path, seed: int, steps: int = 600, stills: int = 4096) -> None:
     """Train with CLIP's contrastive loss, and save a folder that open_clip itself can load."""
     torch.manual_seed(seed)
-    images, tokens = _captioned_stills(np.random.default_rng(seed))
+    images, tokens = _captioned_stills(np.random.default_rng(seed), stills)
     model = open_clip.CLIP(**ARCHITECTURE)
     # Random rows tell words apart well enough, and updating 49,408 of them would take longest.
     torch.nn.init.normal_(model.token_embedding.weight, std=0.2).requires_grad_(False)
     optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad])
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, steps)
-    for rows in torch.randint(_STILLS, (steps, _BATCH)):
+    for rows in torch.randint(stills, (steps, _BATCH)):
         image_embeddings = model.encode_image(images[rows], normalize=True)
         text_embeddings = model.encode_text(tokens[rows], normalize=True)
         logits = model.logit_scale.exp() * image_embeddings @ text_embeddings.T
@@ -51,9 +50,9 @@ def pretrain(folder: Path, seed: int, steps: int = 600) -> None:
     (folder / 'open_clip_config.json').write_text(json.dumps(dict(model_cfg=ARCHITECTURE)))
 
 
-def _captioned_stills(random: np.random.Generator) -> tuple[Tensor, Tensor]:
+def _captioned_stills(random: np.random.Generator, count: int) -> tuple[Tensor, Tensor]:
     stills, captions = [], []
-    for _ in range(_STILLS):
+    for _ in range(count):
         colour, outline = random.choice(list(COLOURS)), random.choice(list(OUTLINES))
         pose = random_pose(random)
         stills.append(draw(random_background(random), colour, outline, pose))

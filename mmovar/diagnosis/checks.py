@@ -3,6 +3,7 @@
 Each check returns what it found, and whether that passes.
 """
 
+from itertools import chain
 from typing import Any
 
 import torch
@@ -11,14 +12,16 @@ from torch.nn.utils import parameters_to_vector
 
 from mmovar.ops import pick_backend
 from mmovar.ops.backends import TOLERANCES
+from mmovar.ops.gpu.build_tools import missing_build_tools
 from mmovar.ops.self_check import largest_error
 from mmovar.structures import Vocabulary
 
 _STEP_TOLERANCE = TOLERANCES[torch.bfloat16]
 # The loss scale starts at 2**16, and each step that overflows is skipped and halves it.
 _MOST_SKIPPED_STEPS = 16
+_FRAMES = 6  # As in the demo's configs.
 _VOCABULARY = Vocabulary(('jump', 'run fast', 'wave a flag'))
-_SMALL_CLIP = dict(
+SMALL_CLIP = dict(
     embed_dim=32,
     vision_cfg=dict(image_size=32, patch_size=4, width=64, head_width=32, layers=2),
     text_cfg=dict(context_length=16, width=32, heads=2, layers=1),
@@ -42,16 +45,29 @@ def kernels(backend: str, device: torch.device, dtype: str) -> tuple[str, bool]:
     return _verdict(largest_error(backend, device, kind), TOLERANCES[kind])
 
 
-def training_step(device: torch.device, dtype: str) -> tuple[str, bool]:
-    """Compare how one step moves each part of a small SimVA, with the reference on the CPU."""
-    expected = _updates(torch.device('cpu'), dict(chunk_size=0), dict(on_cpu=False))
-    actual = _updates(device, {}, dict(dtype=dtype, on_cpu=True))
+def triton_build_tools() -> tuple[str, bool]:
+    missing = missing_build_tools()
+    return missing or 'a C compiler and Python.h', not missing
+
+
+def training_step(device: torch.device, dtype: str, method: str | None = None) -> tuple[str, bool]:
+    """Compare how one step moves each part of a small model, with the reference on the CPU.
+
+    The model is a method's demo, or by default SimVA with the paper's aggregator.
+    """
+    name = f'{method}/demo' if method else '_base_/models/simva'
+    plain = {} if method else dict(chunk_size=0)
+    expected = _updates(name, torch.device('cpu'), plain, dict(on_cpu=False))
+    actual = _updates(name, device, {}, dict(dtype=dtype, on_cpu=True))
     errors = [(a - b).norm() / b.norm() for a, b in zip(actual, expected, strict=True)]
     return _verdict(torch.stack(errors).max().item(), _STEP_TOLERANCE)
 
 
-def _updates(device: torch.device, neck: dict[str, Any], precision: dict[str, Any]) -> list[Tensor]:
-    """Return the change of the two encoders' and the aggregator's weights in a step of SGD."""
+@torch.random.fork_rng(devices=[])
+def _updates(
+    name: str, device: torch.device, neck: dict[str, Any], precision: dict[str, Any]
+) -> list[Tensor]:
+    """Return the change of each trained part's weights in a step of SGD."""
     # The kernels can be checked even where these can't be imported.
     from mmaction.structures import ActionDataSample
 
@@ -59,20 +75,24 @@ def _updates(device: torch.device, neck: dict[str, Any], precision: dict[str, An
     from mmovar.engine.mixed_precision import MixedPrecisionWrapper
     from mmovar.registry import MODELS
 
-    config = load_config('_base_/models/simva').model
-    config.clip = dict(architecture=_SMALL_CLIP, weights='random')
-    config.neck.update(neck)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        model = MODELS.build(config).to(device)
-        clips = list(torch.randint(256, (2, 1, 3, 4, 32, 32), dtype=torch.uint8))
+    config = load_config(name).model
+    config.clip = dict(architecture=SMALL_CLIP, weights='random')
+    if neck:
+        config.neck.update(neck)
+    torch.default_generator.manual_seed(0)
+    model = MODELS.build(config)
+    parts = [[w for w in part.parameters() if w.requires_grad] for part in model.children()]
+    # At first adapters are zero and a student equals its teacher, so some gradients are only noise.
+    for weight in chain.from_iterable(parts):
+        weight.data += 0.02 * torch.randn_like(weight)
+    model.to(device)
+    clips = list(torch.randint(256, (2, 1, 3, _FRAMES, 32, 32), dtype=torch.uint8))
     wrapper = MixedPrecisionWrapper(optimizer=torch.optim.SGD(model.parameters(), 1), **precision)
     metainfo = dict(vocabulary=_VOCABULARY, seed=0, step_seed=0)
     samples = [ActionDataSample(metainfo=metainfo).set_gt_label(label) for label in (0, 1)]
 
     def weights() -> list[Tensor]:
-        parts = model.backbone, model.text_encoder, model.neck
-        return [parameters_to_vector(part.parameters()).detach().cpu() for part in parts]
+        return [parameters_to_vector(part).detach().cpu() for part in parts if part]
 
     before = weights()
     for _ in range(_MOST_SKIPPED_STEPS):

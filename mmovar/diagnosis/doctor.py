@@ -1,11 +1,13 @@
 """Examine an installation. Whatever may be broken is imported late, and its error is a finding."""
 
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from mmovar import __version__
@@ -17,6 +19,7 @@ _DISTRIBUTIONS = (
     *('mmaction2', 'mmengine', 'mmcv', 'mmcv-lite', 'open_clip_torch', 'timm', 'transformers'),
 )
 _MODULES = ('torch', 'av', 'cv2', 'open_clip', 'mmaction.models', 'mmaction.datasets')
+_MAIN_JOB = {'video': 'video', 'loader worker': 'loader_worker', 'Runner': 'runner'}
 
 
 class Finding(NamedTuple):
@@ -28,15 +31,20 @@ class Finding(NamedTuple):
     passed: bool | None = None
 
 
-def examine() -> Iterator[Finding]:
-    """Yield each finding as it is made. The checks run on every GPU, or else on the CPU."""
+def examine(methods: Sequence[str] = ()) -> Iterator[Finding]:
+    """Yield each finding as it is made. The checks run on every GPU, or else on the CPU.
+
+    Each of ``methods`` takes a mixed-precision step too.
+    """
     yield from _versions()
     for module in _MODULES:
         yield _attempt('Imports', module, partial(_import, module))
+    for subject, check in _MAIN_JOB.items():
+        yield _attempt('The main job, in miniature', subject, partial(_in_scratch, check))
     for repair, package in APPLIED.items():
         yield Finding('Repairs applied', package, repair)
     try:
-        yield from _devices()
+        yield from _devices(methods)
     except Exception as error:  # Libraries and drivers raise errors of many kinds.
         yield _failure('Devices', 'the remaining checks', error)
 
@@ -54,23 +62,35 @@ def _import(module: str) -> tuple[str, bool]:
     return 'it loads', True
 
 
-def _devices() -> Iterator[Finding]:
+def _in_scratch(check: str) -> tuple[str, bool]:
+    with TemporaryDirectory() as folder:
+        return getattr(import_module('mmovar.diagnosis.main_job'), check)(Path(folder))
+
+
+def _devices(methods: Sequence[str]) -> Iterator[Finding]:
     import torch
 
+    from mmovar.diagnosis import checks
+    from mmovar.gpus import gpu_problem, why_on_cpu
     from mmovar.ops import available_backends
 
     vectors = torch.backends.cpu.get_cpu_capability()
     yield Finding('Devices', 'cpu', f'{vectors}, threads: {torch.get_num_threads()}')
-    gpus = [torch.device('cuda', index) for index in range(torch.cuda.device_count())]
+    # The count may come from the driver's management library, which sees unusable cards too.
+    usable = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    gpus = [torch.device('cuda', index) for index in range(usable)]
     for gpu in gpus:
         facts = torch.cuda.get_device_properties(gpu)
         size = f'{facts.total_memory / 2**30:.0f} GiB, sm_{facts.major}{facts.minor}'
         yield Finding('Devices', str(gpu), f'{facts.name}, {size}, CUDA {torch.version.cuda}')
-    if not gpus:
+    if problem := gpu_problem():
+        yield Finding('Devices', 'cuda', problem, False)
+        gpus = []
+    elif not gpus:
         build = f'for CUDA {torch.version.cuda}' if torch.version.cuda else 'without CUDA'
-        yield Finding('Devices', 'cuda', f'no GPU found; PyTorch was built {build}')
-
-    from mmovar.diagnosis import checks
+        yield Finding('Devices', 'cuda', f'{why_on_cpu()} PyTorch was built {build}.')
+    elif 'triton' in available_backends(gpus[0]):
+        yield _attempt('Devices', "Triton's build tools", checks.triton_build_tools)
 
     for device in gpus or [torch.device('cpu')]:
         attempt = partial(_attempt, f'Checks on {device}, against plain PyTorch in float32')
@@ -83,6 +103,9 @@ def _devices() -> Iterator[Finding]:
                 )
         for dtype in halves:
             yield attempt(f'training step, {dtype}', partial(checks.training_step, device, dtype))
+            for method in methods:
+                step = partial(checks.training_step, device, dtype, method)
+                yield attempt(f'{method}, {dtype}', step)
 
 
 def _attempt(section: str, subject: str, check: Callable[[], tuple[str, bool]]) -> Finding:

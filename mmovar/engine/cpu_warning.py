@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mmovar.durations import spell_duration
 from mmovar.engine.data_parallel import unwrapped
-from mmovar.engine.gpus import why_on_cpu
+from mmovar.gpus import why_on_cpu
 
 # Multiply-adds for a video. A ViT-B/32 takes 33 G for eight frames, and the demo's CLIP 0.004 G.
 FULL_SIZE = 1e10

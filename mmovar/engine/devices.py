@@ -6,8 +6,8 @@ import torch
 from mmengine.config import Config
 from mmengine.dist import is_distributed
 
-from mmovar.engine.gpus import gpu_problem, why_on_cpu
 from mmovar.errors import InputError
+from mmovar.gpus import gpu_problem, why_on_cpu
 
 _ASK_FOR_CPUS = "To run on CPUs all the same, set CUDA_VISIBLE_DEVICES=''."
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 import torch
-from mmengine.dist import all_gather_object, all_reduce
+from mmengine.dist import all_gather_object, all_reduce, barrier
 from mmengine.runner import EpochBasedTrainLoop, Runner
 
 from mmovar.engine.samplers import SeededSampler, StepBatchSampler
@@ -124,6 +124,7 @@ class TrainLoop(EpochBasedTrainLoop):
             self.runner.logger.warning(
                 f'Stopped by {self.termination.signal.name}. Continue with --resume.'
             )
+            barrier()  # Launchers kill every rank once one has failed, and the first is saving.
             raise self.termination.exit()
 
     def _confer(self, samples: list[Any], loss: torch.Tensor) -> None:

@@ -10,6 +10,7 @@ import torch
 
 from mmovar.errors import InputError
 from mmovar.ops.cpu.library import library
+from mmovar.ops.gpu.build_tools import missing_build_tools
 from mmovar.ops.scan import SCANS
 from mmovar.ops.self_check import largest_error
 
@@ -116,7 +117,8 @@ def _fault(name: str, device: torch.device) -> str | None:
         try:
             error = largest_error(name, device, dtype)
         except Exception as failure:  # Compilers and drivers raise errors of many kinds.
-            return f'{type(failure).__name__}: {failure}'
+            cause = missing_build_tools() if name == 'triton' else None
+            return cause or f'{type(failure).__name__}: {failure}'
         if error > TOLERANCES[dtype]:
             return f'it differs from the reference by {error:.1e} in {dtype}'
     return None

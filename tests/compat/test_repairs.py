@@ -97,3 +97,15 @@ def test_on_arm_pip_is_asked_for_what_mmaction_needs_but_not_for_decord(machine)
     # MMEngine brings OpenCV.
     lacking = names(requires('mmaction2'), machine) - names(ours, machine)
     assert lacking == {'decord', 'opencv-contrib-python'}
+
+
+def test_the_main_job_needs_no_decord():
+    result = python(
+        'import sys, tempfile, pathlib; sys.modules["decord"] = None\n'
+        'import mmovar; from mmovar.diagnosis.main_job import runner\n'
+        'with tempfile.TemporaryDirectory() as name:\n'
+        '    folder = pathlib.Path(name); runner(folder)\n'
+        '    model = mmovar.Predictor(folder / "run/epoch_1.pth")\n'
+        '    print(model.predict(folder / "shapes/base/jump/greys.mp4", ["sit"]).label)'
+    )
+    assert result.stdout.endswith('sit\n'), result.stderr

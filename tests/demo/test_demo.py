@@ -1,4 +1,8 @@
 import json
+import os
+import signal
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -17,8 +21,10 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp('demo')
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(run, 'write_videos', partial(videos.write_videos, training=1, testing=1))
-        patch.setattr(run, 'pretrain', partial(tiny_clip.pretrain, steps=5))
-        patch.setattr(tiny_clip, '_STILLS', 64)
+        patch.setattr(run, 'pretrain', partial(tiny_clip.pretrain, steps=5, stills=64))
+        # Importing MMEngine has queried CUDA, so a forked worker could not use a GPU.
+        patch.setattr(os, 'fork', lambda: pytest.fail('The demo forked a worker.'))
+        patch.setattr(os, 'cpu_count', lambda: 1)  # Each worker takes seconds to start.
         options = ['--cfg-options', 'train_cfg.max_epochs=1']
         assert main(['demo', '--work-dir', str(folder), *options]) == 0
     return folder
@@ -52,3 +58,28 @@ def test_a_pair_is_one_film_both_ways_and_moves_as_it_is_named(action, demo):
     down, right = end.mean(axis=0) - start.mean(axis=0)
     seen = dict(falling=down > 15, right=right > 15, growing=len(end) > 2 * len(start))
     assert [word for word in seen if seen[word]] == action.names[0].split()[-1:]
+
+
+INTERRUPTED = """
+import signal, time
+from mmovar.demo.workers import Workers
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    with Workers(2) as pool:
+        pool.submit(int).result()
+        jobs = [pool.submit(time.sleep, 600) for _ in range(3)]
+        print(flush=True)
+        jobs[0].result()
+except KeyboardInterrupt:
+    print('Interrupted.')
+"""
+
+
+def test_ctrl_c_quietly_ends_workers_that_are_busy_or_still_starting():
+    pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    process = subprocess.Popen([sys.executable, '-c', INTERRUPTED], start_new_session=True, **pipes)
+    assert process.stdout.readline() == '\n'
+    os.killpg(process.pid, signal.SIGINT)
+    # The pipe closes only once every worker has gone.
+    assert process.communicate(timeout=300)[0] == 'Interrupted.\n'

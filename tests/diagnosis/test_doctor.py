@@ -1,31 +1,91 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 import torch
+from mmengine.utils.dl_utils import misc
 
 from mmovar.cli import main
-from mmovar.diagnosis import checks
+from mmovar.diagnosis import checks, main_job
+from mmovar.diagnosis.doctor import examine
 from mmovar.engine.mixed_precision import MixedPrecisionWrapper
 from mmovar.ops import pick_backend
 from mmovar.ops.scan import SCANS
+from tests.machines import pretend
 
 DEVICE = torch.device('cuda:0' if torch.cuda.is_available() else 'cpu')
 
 
-def doctor(capsys):
-    status = main(['doctor'])
+def doctor(capsys, *flags):
+    status = main(['doctor', *flags])
     return status, [' '.join(line.split()) for line in capsys.readouterr().out.splitlines()]
 
 
 def test_a_sound_installation_passes(capsys):
-    status, lines = doctor(capsys)
+    status, lines = doctor(capsys, '--all-methods')
     assert (status, lines[-1]) == (0, 'All checks passed.')
     assert f"the scan's back end ok: {pick_backend(DEVICE)}" in lines
-    assert any(line.startswith('training step') for line in lines)
+    for check in ('video ok', 'loader worker ok', 'Runner ok', 'training step', 'froster, '):
+        assert any(line.startswith(check) for line in lines)
     assert f'numpy {np.__version__}' in lines
     assert any('ColorJitter' in line for line in lines) == (np.__version__ >= '2')
+
+
+def main_job_failures():
+    """Stop before the checks of the devices, which take longest."""
+    failures = {}
+    for finding in examine():
+        if finding.section == 'Devices':
+            return failures
+        if finding.passed is False:
+            failures[finding.subject] = finding.detail
+
+
+def test_a_pyav_that_refuses_our_arguments_fails_all_of_the_main_job(monkeypatch):
+    sound = av.open
+
+    def as_pyav_19_did(file, mode='r', **options):
+        if mode != 'w':
+            raise TypeError("open() got an unexpected keyword argument 'metadata_errors'")
+        return sound(file, mode, **options)
+
+    monkeypatch.setattr(av, 'open', as_pyav_19_did)
+    failures = main_job_failures()
+    assert list(failures) == ['video', 'loader worker', 'Runner']
+    assert 'metadata_errors' in failures['video']
+
+
+def test_python_3_14_without_its_repair_fails_in_the_runner(monkeypatch):
+    monkeypatch.setattr(misc, 'pkgutil', SimpleNamespace())
+    failures = main_job_failures()
+    assert list(failures) == ['Runner']
+    assert 'find_loader' in failures['Runner']
+
+
+def test_frames_in_the_wrong_order_fail(monkeypatch, tmp_path):
+    sound = main_job.read_frames
+    monkeypatch.setattr(main_job, 'read_frames', lambda *source: sound(*source)[::-1].copy())
+    assert main_job.video(tmp_path)[1] is False
+
+
+def test_a_gpu_that_cannot_be_used_fails_with_the_cause(monkeypatch, tmp_path):
+    pretend(monkeypatch, tmp_path, driver=(12, 4))
+    cuda = next(finding for finding in examine() if finding.subject == 'cuda')
+    assert cuda.passed is False
+    assert 'driver supports CUDA up to 12.4' in cuda.detail
+
+
+def test_what_triton_lacks_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv('CC', 'no-such-compiler')
+    monkeypatch.setattr('sysconfig.get_config_var', lambda name: tmp_path)
+    detail, passed = checks.triton_build_tools()
+    assert not passed and 'a C compiler' in detail and 'Python.h' in detail
+    monkeypatch.setenv('CC', sys.executable)
+    (tmp_path / 'Python.h').touch()
+    assert checks.triton_build_tools()[1]
 
 
 def test_a_kernel_with_wrong_gradients_fails_alone_and_in_the_step(capsys, monkeypatch):

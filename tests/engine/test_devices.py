@@ -11,11 +11,13 @@ import torch
 from mmengine.config import Config
 from torch.utils.flop_counter import FlopCounterMode
 
-from mmovar.engine import cpu_warning, devices, gpus
+from mmovar import gpus
+from mmovar.engine import cpu_warning, devices
 from mmovar.engine.cpu_warning import CpuWarningHook, encoder_multiply_adds
 from mmovar.engine.devices import prepare_devices
 from mmovar.errors import InputError
 from tests.machines import pretend
+from tests.runs import train_demo
 
 
 @pytest.fixture
@@ -120,3 +122,15 @@ def test_a_full_size_run_first_says_where_why_and_how_long(vit_b16, machine, mon
 @pytest.mark.parametrize('shape', [(1, 3, 2, 32, 32), (16, 197, 768)])
 def test_small_clips_and_stored_features_get_no_warning(vit_b16, shape):
     assert warnings_of(vit_b16, torch.empty(shape)) == ['a batch', 'a batch']
+
+
+def test_a_loaders_workers_which_are_forked_never_touch_cuda(demo_data, tmp_path, monkeypatch):
+    parent = os.getpid()
+
+    def as_in_a_forked_child():
+        raise RuntimeError('Cannot re-initialize CUDA in forked subprocess')
+
+    monkeypatch.setattr(torch.cuda, 'is_available', lambda: os.getpid() != parent)
+    monkeypatch.setattr(torch.cuda, '_lazy_init', as_in_a_forked_child)
+    runner = train_demo(demo_data, tmp_path, train_dataloader__num_workers=1)
+    assert runner.train_dataloader.num_workers == 1 and runner.iter == 6

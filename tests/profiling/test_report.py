@@ -17,7 +17,7 @@ from mmovar.profiling.gauges import peak_memory
 from mmovar.profiling.measuring import Measurement, measure
 from mmovar.profiling.parts import PartTracker, increments
 from mmovar.profiling.workloads import make_workload
-from tests.tiny import as_arguments, small_config, small_sizes
+from tests.tiny import as_arguments, small_checkpoint, small_config, small_sizes
 
 CPU = torch.device('cpu')
 
@@ -175,3 +175,11 @@ def test_the_necks_tensors_do_not_grow_with_the_vocabulary():
             return gauge()
 
     assert peak(10_000) < 1.2 * peak(1000)
+
+
+def test_a_model_brings_its_own_encoders(tmp_path, capsys):
+    path = small_checkpoint('vifi_clip/demo', tmp_path / 'small.pth')
+    command = 'benchmark clip --passes inference --repeats 0 --json --cfg-options image_size=16'
+    assert main([*command.split(), '--model', str(path)]) == 0
+    (result,) = json.loads(capsys.readouterr().out)['results']
+    assert 0 < sum(result['counts']['parameters'].values()) < 1e5

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -49,6 +50,11 @@ class Terminate(Hook):
             signal.raise_signal(signal.SIGTERM)
 
 
+class SaveSlowly(Hook):
+    def before_save_checkpoint(self, runner, checkpoint):
+        time.sleep(1)
+
+
 class Diverge(Hook):
     def before_train(self, runner):
         if rank == 1:
@@ -58,7 +64,11 @@ class Diverge(Hook):
 def ending(*arguments, **options):
     try:
         train_demo(*arguments, **options)
-    except (SystemExit, TrainingError) as error:
+    except SystemExit as error:
+        # Under Slurm, the first rank to leave has the others killed.
+        assert any(arguments[1].glob('step_*.pth')), f'Rank {rank} left before the save.'
+        return str(error)
+    except TrainingError as error:
         return str(error)
     finally:
         barrier()
@@ -66,7 +76,7 @@ def ending(*arguments, **options):
 
 longer = dict(RANKS, train_cfg__max_epochs=2, train_dataloader__num_workers=1)
 ending(data, folder / 'unbroken', **longer)
-endings = [ending(data, folder / 'stopped', hooks=[Terminate], **longer)]
+endings = [ending(data, folder / 'stopped', hooks=[Terminate, SaveSlowly], **longer)]
 ending(data, folder / 'stopped', resume=True, **longer)
 
 if rank == 0:

@@ -89,7 +89,8 @@ class _SecondGradient(torch.autograd.Function):
     ) -> Tensor:
         device = batch.clips.device.type
         ctx.recognizer, ctx.batch = recognizer, batch
-        ctx.dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+        mixed = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+        ctx.dtype = torch.get_autocast_dtype(device) if mixed else None
         return weights[0].new_zeros(())
 
     @staticmethod
