@@ -1,6 +1,6 @@
 """Heads: features in, logits and losses out. None has a weight per class."""
 
 from mmovar.models.heads.cosine import CosineHead
-from mmovar.models.heads.volume import VolumeHead
+from mmovar.models.heads.volume import ResidualVolumeHead, VolumeHead
 
-__all__ = ['CosineHead', 'VolumeHead']
+__all__ = ['CosineHead', 'ResidualVolumeHead', 'VolumeHead']

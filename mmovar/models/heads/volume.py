@@ -1,4 +1,4 @@
-"""SimVA's head."""
+"""SimVA's head, and ``simva_residual``'s."""
 
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -19,6 +19,7 @@ class VolumeHead(nn.Module):
     """
 
     uses_neck = True
+    trained_reading = 'volume'
 
     def __init__(self, predict_with: str = 'volume', label_smoothing: float = 0.0) -> None:
         super().__init__()
@@ -35,21 +36,38 @@ class VolumeHead(nn.Module):
         self, video: VideoFeatures, text: TextFeatures, scores: ClassScores
     ) -> dict[str, Tensor]:
         """Return the logits ``[B, K]`` of each way to predict, which a test reports together."""
-        cosine = self.cosine(video, text)
-        return {'volume': scores.logits, 'global': cosine, 'sum': cosine + scores.logits}
+        return _readings(scores.logits, self.cosine(video, text))
 
     def loss(
         self, video: VideoFeatures, text: TextFeatures, scores: ClassScores, batch: Batch
     ) -> dict[str, Tensor]:
-        targets = batch.targets
+        prior, targets = self.cosine(video, text), batch.targets
+        cosine = prior
         if scores.classes is not None:
-            targets = targets.gather(1, scores.classes)
-        prior = self.cosine(video, text).detach()
+            cosine, targets = prior.gather(1, scores.classes), targets.gather(1, scores.classes)
+        logits = _readings(scores.logits, cosine)[self.trained_reading]
         return {
-            'loss_volume': F.cross_entropy(
-                scores.logits, targets, label_smoothing=self.cosine.label_smoothing
+            f'loss_{self.trained_reading}': F.cross_entropy(
+                logits, targets, label_smoothing=self.cosine.label_smoothing
             ),
-            'volume_acc': hit_rate(scores.logits, targets),
+            f'{self.trained_reading}_acc': hit_rate(logits, targets),
             **self.cosine.loss(video, text, None, batch),
             'prior_recall': hit_rate(prior, batch.targets, top=targets.shape[1]),
         }
+
+
+@MODELS.register_module()
+class ResidualVolumeHead(VolumeHead):
+    """Train the neck's scores as a correction: their loss is on the sum with the global logits.
+
+    The arguments are :class:`VolumeHead`'s.
+    """
+
+    trained_reading = 'sum'
+
+    def __init__(self, predict_with: str = 'sum', label_smoothing: float = 0.0) -> None:
+        super().__init__(predict_with, label_smoothing)
+
+
+def _readings(volume: Tensor, cosine: Tensor) -> dict[str, Tensor]:
+    return {'volume': volume, 'global': cosine, 'sum': cosine + volume}

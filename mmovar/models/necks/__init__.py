@@ -3,6 +3,7 @@
 from mmovar.models.necks.class_sampling import AdaptiveShortlist, TopClassSampler
 from mmovar.models.necks.feature_aggregation import FeatureAggregationNeck
 from mmovar.models.necks.layer_fusion import LayerSum, LayerwiseFusion
+from mmovar.models.necks.residual_volume import ResidualVolumeNeck
 from mmovar.models.necks.similarity_volume import SimilarityVolumeNeck
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     'FeatureAggregationNeck',
     'LayerSum',
     'LayerwiseFusion',
+    'ResidualVolumeNeck',
     'SimilarityVolumeNeck',
     'TopClassSampler',
 ]

@@ -1,0 +1,70 @@
+"""The neck of ``simva_residual``, which is ours and not the paper's."""
+
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmovar.layers.running_mean import RunningMean
+from mmovar.layers.word_map import WordMap
+from mmovar.models.features import Batch, ClassScores, TextFeatures, VideoFeatures
+from mmovar.models.necks.similarity_volume import SimilarityVolumeNeck
+from mmovar.registry import MODELS
+
+# Centred cosines vary by about 0.03, and the aggregator's weights start for inputs near 1.
+_COSINE_GAIN = 30.0
+# With this, one learning rate suits both the word map and the aggregator.
+_WORD_MAP_GAIN = 10.0
+
+
+@MODELS.register_module()
+class ResidualVolumeNeck(SimilarityVolumeNeck):
+    """Give a correction to each class's global logit, which starts at zero.
+
+    Some words are closer than others to every patch of every video. The volume is centred on the
+    training videos' mean patch, which removes that for any word, seen in training or not. No
+    class's score depends on the other classes, so chunks, shortlists and exports stay exact.
+
+    Args:
+        embed_dim: The recognizer supplies it.
+        word_map: Add :class:`mmovar.layers.word_map.WordMap`'s score to each frame of the volume.
+        recompute: Save memory by running each chunk of classes again in the backward pass.
+        options: The other arguments of :class:`SimilarityVolumeNeck`.
+    """
+
+    passes_on = SimilarityVolumeNeck
+
+    def __init__(
+        self, embed_dim: int, word_map: bool = True, recompute: bool = True, **options: Any
+    ) -> None:
+        super().__init__(embed_dim, recompute=recompute, **options)
+        for weight in self.aggregator.head.parameters():
+            nn.init.zeros_(weight)
+        self.word_map = WordMap(embed_dim) if word_map else None
+        self.patch, self.frame, self.word = (RunningMean(embed_dim) for _ in range(3))
+
+    def forward(
+        self, video: VideoFeatures, text: TextFeatures, batch: Batch | None = None
+    ) -> ClassScores:
+        """Score the classes. A training step passes its ``batch``."""
+        if batch is not None and self.training:
+            assert video.patches is not None
+            self.patch.record(_unit(video.patches.detach()).mean(dim=(1, 2, 3)), batch.step_seed)
+            self.frame.record(_unit(video.frames.detach()).mean(dim=1), batch.step_seed)
+            self.word.record(text.embeddings, batch.step_seed)
+        return super().forward(video, text, batch)
+
+    def volume(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
+        """Return each patch's correction for each class, ``[B, M, T, H, W]``."""
+        assert video.patches is not None
+        usual = (embeddings @ self.patch.mean)[..., None, None, None]
+        centred = self.similarity(video.patches, embeddings) - usual
+        scores = self.aggregator(_COSINE_GAIN * centred, video.patches).float()
+        if self.word_map is None:
+            return scores
+        frames = self.word_map(_unit(video.frames) - self.frame.mean, embeddings - self.word.mean)
+        return scores + _WORD_MAP_GAIN * frames[..., None, None]
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return F.normalize(vectors.float(), dim=-1)
