@@ -44,6 +44,11 @@ class Examples:
         return Examples(*(column[rows] for column in vars(self).values()))
 
     @property
+    def groups_by_class(self) -> list[int]:
+        """The number of groups in each class that has videos."""
+        return [len(self.groups[self.labels == label].unique()) for label in self.labels.unique()]
+
+    @property
     def shares(self) -> Tensor:
         """Weights ``[N]`` that sum to 1, and to the same for each class."""
         return F.normalize(1 / self.labels.bincount()[self.labels], p=1, dim=0)

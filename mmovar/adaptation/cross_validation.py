@@ -2,34 +2,50 @@
 
 from collections.abc import Iterator
 from itertools import product
+from math import ceil
 
 import numpy as np
 import torch
 from sklearn.model_selection import StratifiedGroupKFold
-from torch import Tensor
 
 from mmovar.adaptation.correction import Correction, Examples, Settings, fit_each
 
-FOLDS = 5
-CANDIDATES = [
-    Settings(*values)
-    for values in product((0.05, 0.25, 1, 4), (0, 0.25, 0.5), (0.1, 0.3, 1, 3), (3, 6, 12, 24))
-]
-DEFAULT = Settings(order=0.25, trust=0.25, ridge=0.3, strength=6)
+MOST_FOLDS = 5
+USUAL = Settings(order=0.25, trust=0.25, ridge=1, strength=12)
+_VALUES = ((0.05, 0.25, 1, 4), (0, 0.25, 0.5), (0.1, 0.3, 1, 3), (3, 6, 12, 24))
+CANDIDATES = [Settings(*values) for values in product(*_VALUES)]
+_SHARPNESSES = 2 ** torch.linspace(-2, 2, 9)
+# What a step away from the usual value must gain, in the log-likelihood of the held-out videos.
+_COST_OF_A_STEP = 1.0
 # More would cost time with their cube, and hardly change the choice.
 _MOST_VIDEOS_TO_CHOOSE_ON = 800
-_SHARPNESSES = 2 ** torch.linspace(-2, 2, 9)
+
+Fold = tuple[np.ndarray, np.ndarray]
+"""The rows to fit on, and the held-out ones whose class is among those."""
 
 
-def folds(videos: Examples) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the rows to fit on and to hold out, with groups whole and classes spread evenly."""
-    count = min(FOLDS, len(videos.groups.unique()))
+def partitions(videos: Examples) -> list[list[Fold]]:
+    """Divide the videos into folds, with groups whole and classes spread evenly.
+
+    There are no more folds than a typical class has groups. Otherwise the class of a held-out
+    video would have fewer examples than its rivals, and lose for that. Few folds are drawn again.
+    """
+    names, groups = np.unique(videos.groups, return_inverse=True)
+    if len(names) < 2:
+        return []
+    count = int(np.clip(np.median(videos.groups_by_class), 2, MOST_FOLDS))
     # scikit-learn refuses classes that are smaller than the folds, and repeats change no share.
-    labels, groups = (np.tile(each.numpy(), count) for each in (videos.labels, videos.groups))
-    for split in StratifiedGroupKFold(count).split(labels, labels, groups):
-        kept, held_out = (rows[rows < len(videos)] for rows in split)
-        if len(held_out):
-            yield kept, held_out
+    labels, groups = np.tile(videos.labels, count), np.tile(groups, count)
+
+    def folds(seed: int) -> Iterator[Fold]:
+        renamed = np.random.default_rng(seed).permutation(len(names))[groups]
+        for split in StratifiedGroupKFold(count).split(labels, labels, renamed):
+            kept, held_out = (rows[rows < len(videos)] for rows in split)
+            held_out = held_out[np.isin(videos.labels[held_out], videos.labels[kept])]
+            if len(held_out):
+                yield kept, held_out
+
+    return [list(folds(seed)) for seed in range(ceil(MOST_FOLDS / count))]
 
 
 def fit(videos: Examples) -> tuple[Settings, Correction]:
@@ -40,12 +56,18 @@ def fit(videos: Examples) -> tuple[Settings, Correction]:
     return settings, correction.times(sharpness)
 
 
-def held_out_logits(videos: Examples) -> Tensor:
-    """Score each video ``[N, C]`` by a :func:`fit` that never saw its group."""
-    logits = torch.empty_like(videos.logits)
-    for kept, held_out in folds(videos):
-        logits[held_out] = fit(videos[kept])[1](videos[held_out])
-    return logits
+def held_out_hits(videos: Examples) -> np.ndarray:
+    """Return how often each video is put in its class by a :func:`fit` that never saw its group.
+
+    A video that no such fit can be tested on counts as it does zero-shot.
+    """
+    hits = []
+    for folds in partitions(videos):
+        logits = videos.logits.clone()
+        for kept, held_out in folds:
+            logits[held_out] = fit(videos[kept])[1](videos[held_out])
+        hits.append(logits.argmax(dim=1) == videos.labels)
+    return np.mean(hits, axis=0)
 
 
 def _choose(videos: Examples) -> tuple[Settings, float]:
@@ -53,13 +75,21 @@ def _choose(videos: Examples) -> tuple[Settings, float]:
 
     On a few videos, the loss tells settings apart far more steadily than accuracy does.
     """
-    if len(videos.groups.unique()) < 2:
-        return DEFAULT, 1.0
-    losses, shares = torch.zeros(len(CANDIDATES), len(_SHARPNESSES)), videos.shares
-    for kept, rows in folds(videos):
+    steps = torch.tensor([_steps_from_usual(settings) for settings in CANDIDATES])
+    losses = _COST_OF_A_STEP * (steps[:, None] + _SHARPNESSES.log2().abs())
+    drawn = partitions(videos)
+    weights = videos.shares * len(videos) / max(len(drawn), 1)
+    for kept, rows in (fold for folds in drawn for fold in folds):
         held_out = videos[rows]
         for index, correction in enumerate(fit_each(videos[kept], CANDIDATES)):
             scores = (_SHARPNESSES[:, None, None] * correction(held_out)).log_softmax(dim=2)
-            losses[index] -= scores[:, torch.arange(len(rows)), held_out.labels] @ shares[rows]
+            losses[index] -= scores[:, torch.arange(len(rows)), held_out.labels] @ weights[rows]
     best, sharpness = divmod(int(losses.argmin()), len(_SHARPNESSES))
     return CANDIDATES[best], float(_SHARPNESSES[sharpness])
+
+
+def _steps_from_usual(settings: Settings) -> int:
+    return sum(
+        abs(values.index(value) - values.index(usual))
+        for values, value, usual in zip(_VALUES, settings, USUAL, strict=True)
+    )

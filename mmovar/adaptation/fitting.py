@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from mmovar.adaptation.correction import Correction, Examples, Settings
-from mmovar.adaptation.cross_validation import fit, held_out_logits
+from mmovar.adaptation.correction import Examples, Settings
+from mmovar.adaptation.cross_validation import fit, held_out_hits
 from mmovar.catalog import VideoList
 from mmovar.checkpoints.files import Checkpoint
 from mmovar.errors import InputError, WeightsError
 from mmovar.evaluation import intervals
 from mmovar.evaluation.intervals import Estimate
+from mmovar.inference.labels import vocabulary_for
 from mmovar.inference.loading import LoadedModel
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.stored_features import Progress, stored_features
@@ -89,7 +89,7 @@ def adapt(
     device: str | None = None,
     progress: Progress | None = None,
 ) -> Adaptation:
-    """Fit a head to the videos, unless the zero-shot one is better. An earlier fit is replaced.
+    """Fit a head to the videos, if that beats the zero-shot one. An earlier fit is replaced.
 
     Args:
         model: It is left as it is.
@@ -107,16 +107,14 @@ def adapt(
         )
     head: CosineHead = CosineHead(model.recognizer.head.average)
     config: dict[str, Any] = dict(type='mmovar.CosineHead', average=head.average)
-    scorer = Scorer(model, device)
-    text = scorer.embed(words or videos.classes)[1]
-    anchors = _anchors(videos.classes, text, scorer.embed(videos.classes)[1])
+    scorer, words = Scorer(model, device), words or videos.classes
+    # The scorer would answer with an earlier fit's anchors.
+    text = model.recognizer.text_encoder(vocabulary_for(words, model.prompts, None))
+    _check_distinct(videos.classes, text)
     examples, present, unreadable = _read(scorer, head, text, videos, groups, progress)
     classes = tuple(videos.classes[position] for position in present)
     labels, members = examples.labels.numpy(), examples.groups.numpy()
-    right = [
-        each.argmax(dim=1).numpy() == labels
-        for each in (examples.logits, held_out_logits(examples))
-    ]
+    right = examples.logits.argmax(dim=1).numpy() == labels, held_out_hits(examples)
     before, after = (
         Accuracy(
             intervals.accuracy(hits, members.tolist()),
@@ -125,10 +123,13 @@ def adapt(
         for hits in right
     )
     settings = None
-    if after.mean_class_accuracy.value >= before.mean_class_accuracy.value:
+    if after.mean_class_accuracy.value > before.mean_class_accuracy.value:
         settings, correction = fit(examples)
-        config.update(type='mmovar.AdaptedHead', classes=list(classes))
-        head = _adapted_head(classes, head.average, anchors[:, present], correction)
+        own = dict(classes=list(classes), words=[words[position] for position in present])
+        config.update(type='mmovar.AdaptedHead', **own)
+        head = AdaptedHead(text.embeddings.shape[1], average=head.average, **own)
+        fitted = {name: torch.as_tensor(value) for name, value in vars(correction).items()}
+        head.load_state_dict(dict(fitted, anchors=text.embeddings[present]))
     return Adaptation(
         classes=classes,
         videos=len(examples),
@@ -138,7 +139,7 @@ def adapt(
         gain=intervals.gain(right[0], right[1], members.tolist()),
         settings=settings,
         lone_classes=tuple(
-            name for label, name in enumerate(classes) if len(set(members[labels == label])) == 1
+            name for name, count in zip(classes, examples.groups_by_class, strict=True) if count == 1
         ),
         unreadable=unreadable,
         head=head,
@@ -146,23 +147,15 @@ def adapt(
     )
 
 
-def _anchors(classes: Sequence[str], words: TextFeatures, names: TextFeatures) -> Tensor:
-    """Return the embeddings ``[2, C, D]`` by which the head will know the classes."""
-    anchors = torch.stack([words.embeddings, names.embeddings]).cpu()
-    others = ~torch.eye(len(classes), dtype=torch.bool)
-    same_words, same_name = (anchors @ anchors[0].T > SAME_WORDS) & others
-    if same_words.any():
-        first, second = (classes[position] for position in same_words.nonzero()[0])
+def _check_distinct(classes: Sequence[str], text: TextFeatures) -> None:
+    """The head will know the classes by their embeddings."""
+    alike = (text.embeddings @ text.embeddings.T).triu(1) > SAME_WORDS
+    if alike.any():
+        first, second = (classes[position] for position in alike.nonzero()[0])
         raise InputError(
             f'To this model, {first!r} and {second!r} are the same words. Tell them apart with '
             '--words.'
         )
-    # A name that could stand for another class stands for none.
-    is_shared = same_name.any(dim=1) | ((anchors[1] @ anchors[1].T > SAME_WORDS) & others).any(
-        dim=1
-    )
-    anchors[1, is_shared] = anchors[0, is_shared]
-    return anchors
 
 
 def _read(
@@ -207,15 +200,6 @@ def _check_enough(
             f'{these} are all in the group {groups[0]!r}, so none can be held out. Choose smaller '
             'groups.'
         )
-
-
-def _adapted_head(
-    classes: Sequence[str], average: str, anchors: Tensor, correction: Correction
-) -> AdaptedHead:
-    head = AdaptedHead(anchors.shape[2], classes, average)
-    fitted = {name: torch.as_tensor(value) for name, value in vars(correction).items()}
-    head.load_state_dict(dict(fitted, anchors=anchors))
-    return head
 
 
 def _with_head(model: LoadedModel, head: CosineHead, config: dict[str, Any]) -> Checkpoint:

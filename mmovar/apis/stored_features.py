@@ -20,6 +20,7 @@ from mmengine.dataset import Compose
 from mmengine.dist import all_gather_object, barrier
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from rich.filesize import decimal
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -27,7 +28,7 @@ from mmovar.datasets.base import LabelledVideos
 from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError, TrainingError
 from mmovar.features.identity import video_digest
-from mmovar.features.store import store_folder
+from mmovar.features.store import check_room, store_folder
 from mmovar.inference.stored_features import Shelves, StoringEncoder, as_tensors
 from mmovar.models.batches import carry_features
 from mmovar.models.recognizers import OpenVocabRecognizer
@@ -195,9 +196,15 @@ def _switch(
             if isinstance(result, VideoError):
                 stored.unreadable[dataset.videos[index]] = result.cause
 
-    runner.logger.info(f'Using {len(visits):,} clips from the stored features in {store_folder()}.')
     own = visits[runner.rank :: runner.world_size]
-    encode([visit for visit in own if shelves.read(name(visit)) is None])
+    lacking = [visit for visit in own if shelves.read(name(visit)) is None]
+    count = sum(all_gather_object(len(lacking)))
+    runner.logger.info(
+        f'Using the stored features of {len(visits):,} clips in {store_folder()}. {count:,} are '
+        f'still to encode, and take {decimal(count * encoder.bytes_per_video)}.'
+    )
+    check_room(count * encoder.bytes_per_video)
+    encode(lacking)
     if runner.world_size > 1:
         # What is left is unreadable, or was stored on a disk that this rank doesn't see.
         encode([visit for visit in visits if not shelves.has(name(visit))])

@@ -41,7 +41,7 @@ def evaluate(
     elif paths:
         checkpoint = average([read_checkpoint(path) for path in paths])
     description = (
-        checkpoint.description.for_config(config) if checkpoint else ModelDescription.of(config)
+        checkpoint.description.for_testing(config) if checkpoint else ModelDescription.of(config)
     )
     runner = build_runner(config, description, start, deferred=bool(checkpoint), suffix='_tested')
     if checkpoint:

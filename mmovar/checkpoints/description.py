@@ -144,6 +144,13 @@ class ModelDescription:
         self.check_same_model(asked)
         return built
 
+    def for_testing(self, config: Config) -> 'ModelDescription':
+        """As :meth:`for_config`, but with an adapted head, whose classes no config can foresee."""
+        built = self.for_config(config)
+        heads = [each.parts.get('head', {}).get('type') for each in (self, built)]
+        is_adapted = heads == ['mmovar.AdaptedHead', 'mmovar.CosineHead']
+        return built.with_parts(head=self.parts['head']) if is_adapted else built
+
     def training_the_same_weights(self, other: 'ModelDescription') -> 'ModelDescription':
         """Return ``other`` with the token table as here, so that this optimizer's state fits it."""
         then, now = (each.parts['text_encoder'] for each in (self, other))

@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             _print_table(result, stream)
             which = (
-                'the adapted model' if result.settings else 'the zero-shot model, which is better,'
+                'the adapted model' if result.settings else 'the zero-shot model, which is no worse,'
             )
             print(printable(f'Wrote {which} to {arguments.output}'), file=stream)
     return 1 if result.unreadable else 0
@@ -59,8 +59,8 @@ def _warn(result: 'Adaptation', is_grouped: bool) -> None:
     if lone := result.lone_classes:
         note(
             f'warning: {len(lone)} of the classes, such as {lone[0]!r}, have all their videos in '
-            'one group. Held out, they leave nothing to learn from, so the accuracy after adapting '
-            'is too low. Add videos from other groups.'
+            'one group. Held out, they leave nothing to learn from, so they count as they do '
+            'zero-shot. Add videos from other groups.'
         )
     if not is_grouped:
         note(

@@ -79,7 +79,8 @@ class TrainLoop(EpochBasedTrainLoop):
         if validation := self.runner.val_loop:
             outlive_termination(validation.dataloader)
         with self.termination:
-            self.runner.call_hook('before_train')
+            with self.termination.granted_at_once():
+                self.runner.call_hook('before_train')
             # An epoch is saved before it is validated, so a resumed run may still owe that.
             if self._epoch > 0 and self._iter == self._epoch * len(self.batches):
                 self._validate_if_due()

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
+from rich.filesize import decimal
 
 from mmovar.atomic import replacing
 from mmovar.errors import InputError
@@ -27,6 +28,7 @@ _PROBE = 'probe'
 _PROBE_VALUES = 1024
 # Above what threads and instruction sets change, and below what another activation does.
 _PROBE_TOLERANCE = 1e-4
+_WAY_OUT = f'Set {FOLDER_VARIABLE} to another folder, or make room with `mmovar features --clear`.'
 
 
 def store_folder() -> Path:
@@ -101,6 +103,15 @@ def usage() -> list[ShelfUsage]:
     return sorted(shelves, key=lambda shelf: -shelf.bytes)
 
 
+def check_room(size: int) -> None:
+    """Refuse at once what would fill the disk after hours of encoding."""
+    if size > (free := shutil.disk_usage(store_folder()).free):
+        raise InputError(
+            f'The features to encode take {decimal(size)}, and {store_folder()} has room for '
+            f'{decimal(free)}. {_WAY_OUT}'
+        )
+
+
 def clear() -> None:
     """Delete all stored features, and nothing else in their folder."""
     for root in _roots():
@@ -134,6 +145,5 @@ def _write(path: Path, content: bytes) -> None:
             partial.write_bytes(content)
     except OSError as error:
         raise InputError(
-            f"Features can't be stored in {store_folder()} ({error.strerror}). Set "
-            f'{FOLDER_VARIABLE} to another folder, or make room with `mmovar features --clear`.'
+            f"Features can't be stored in {store_folder()} ({error.strerror}). {_WAY_OUT}"
         ) from error

@@ -49,7 +49,7 @@ class Scorer:
         A ``prompt``, which is a preset's name or a template, takes the place of the model's.
         """
         vocabulary = vocabulary_for(labels, self._prompts, descriptions, prompt)
-        return vocabulary.names, self.recognizer.text_encoder(vocabulary)
+        return vocabulary.names, self.recognizer.embed(vocabulary)
 
     @torch.inference_mode()
     def encode(self, videos: Sequence[Tensor]) -> VideoFeatures:

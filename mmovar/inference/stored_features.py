@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from mmovar.features.identity import pipeline_digest, video_digest, weights_digest
-from mmovar.features.store import Shelf
+from mmovar.features.store import Shelf, check_room
 from mmovar.inference.frames import encode_videos, sees_frames_alone
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.streams import batched, map_ahead
@@ -52,6 +52,7 @@ def stored_features(
     entries = [(os.fspath(video), video_digest(video)) for video in videos]
     missing = {name or video for video, name in entries if not shelves.has(name)}
     total = len(missing)
+    check_room(total * encoder.bytes_per_video)
 
     def fetch(entry: tuple[str, str | None]) -> tuple[str | None, Arrays | Tensor | VideoError]:
         video, name = entry
@@ -106,8 +107,11 @@ class StoringEncoder:
 
     Args:
         recognizer: The model.
-        clip_shape: Ends in a clip's frames, height and width.
+        clip_shape: That of a video's pixels, ``[views, 3, T, height, width]``.
         request: By default, what the model's neck and head need.
+
+    Attributes:
+        bytes_per_video: What the features of such a video take.
     """
 
     def __init__(
@@ -120,10 +124,12 @@ class StoringEncoder:
         self.request = request or recognizer.request
         self.device: torch.device = recognizer.data_preprocessor.device
         self._weights = weights_digest(recognizer.backbone.state_dict().values())
-        self._num_frames, height, width = clip_shape[-3:]
+        views, _, self._num_frames, height, width = clip_shape
         frames = 1 if sees_frames_alone(recognizer) else self._num_frames
         noise = np.random.RandomState(0).randint(256, size=(1, 3, frames, height, width))
         self._probes = self._encode([torch.from_numpy(noise).byte()])
+        probe_bytes = sum(_compact(name, each).nbytes for name, each in self._probes.items())
+        self.bytes_per_video = probe_bytes * views * self._num_frames // frames
 
     def shelves(self, transforms: Iterable[Any], view: str = 'test view') -> Shelves:
         """Return the shelves for the pixels that these built transforms make."""

@@ -1,6 +1,8 @@
 import json
+import multiprocessing
 import os
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -177,6 +179,35 @@ def test_an_interrupted_pass_is_continued_and_progress_counts_the_rest(frozen, v
     frames_of(scorer, videos, progress=progress)
     frames_of(scorer, videos, progress=progress)
     assert shown == [(1, 3), (2, 3), (3, 3)]
+
+
+def test_a_kill_in_mid_write_keeps_what_was_there(store):
+    shelf = Shelf.find('key', np.ones(3), 'title')
+    shelf.write('old', np.arange(3))
+
+    def write_until_killed(name):
+        os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+        shelf.write(name, np.arange(9))
+
+    for name in ('old', 'new'):
+        writer = multiprocessing.get_context('fork').Process(target=write_until_killed, args=[name])
+        writer.start(), writer.join()
+        assert writer.exitcode == -signal.SIGKILL
+    assert shelf.read('old').tolist() == [0, 1, 2] and not shelf.has('new')
+    assert [shelf.entries for shelf in usage()] == [1]
+
+
+def test_features_too_large_for_the_disk_are_refused_first(frozen, videos, encoded, monkeypatch):
+    scorer, request = scorer_of(frozen), FeatureRequest(patches=True)
+    (one,) = stored_features(scorer, videos[:1], request)
+    needed, disk = 4 * (one.frames.nbytes + one.patches.half().nbytes), shutil.disk_usage('.')
+    encoded.clear()
+    monkeypatch.setattr(shutil, 'disk_usage', lambda _: disk._replace(free=needed - 1))
+    with pytest.raises(InputError, match='has room for'):
+        list(stored_features(scorer, videos, request))
+    assert not encoded
+    monkeypatch.setattr(shutil, 'disk_usage', lambda _: disk._replace(free=needed))
+    assert len(list(stored_features(scorer, videos, request))) == 5
 
 
 def test_writers_at_once_share_a_shelf_and_never_show_half_a_file():

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmovar.catalog.names import NameIndex
 from mmovar.models.features import ClassScores, TextFeatures, VideoFeatures
 from mmovar.models.heads.cosine import CosineHead
 from mmovar.registry import MODELS
@@ -30,16 +31,17 @@ def summarise(video: VideoFeatures) -> Tensor:
 class AdaptedHead(CosineHead):
     """Score the classes that it was fitted on by a corrected cosine, and other words as before.
 
-    It knows a class by the embedding of its words or of its name, so it takes labels as any other
-    head does, and no label's logit depends on which others are given.
+    It knows a class by its embedding, so it takes labels as any other head does, in ONNX too, and
+    no label's logit depends on which others are given.
 
     Args:
         embed_dim: The recognizer supplies it.
         classes: The names of the C classes.
+        words: What each meant in the fit. By default, its name.
         average: As for :class:`CosineHead`.
 
     Attributes:
-        anchors: The embeddings of the classes' words and of their names, ``[2, C, D]``.
+        anchors: The classes' embeddings in the fit, ``[C, D]``.
         trust: The factor of the zero-shot logits.
         weight: The correction's, ``[C, 2D]``.
         bias: The correction's, ``[C]``.
@@ -50,23 +52,38 @@ class AdaptedHead(CosineHead):
     weight: Tensor
     bias: Tensor
 
-    def __init__(self, embed_dim: int, classes: Sequence[str], average: str = 'embeddings') -> None:
+    def __init__(
+        self,
+        embed_dim: int,
+        classes: Sequence[str],
+        words: Sequence[str] | None = None,
+        average: str = 'embeddings',
+    ) -> None:
         super().__init__(average)
-        self.classes = tuple(classes)
-        self.register_buffer('anchors', torch.zeros(2, len(classes), embed_dim))
+        self._by_words, self._by_name = NameIndex(words or classes), NameIndex(classes)
+        self.register_buffer('anchors', torch.zeros(len(classes), embed_dim))
         self.register_buffer('trust', torch.ones(()))
         self.register_buffer('weight', torch.zeros(len(classes), 2 * embed_dim))
         self.register_buffer('bias', torch.zeros(len(classes)))
+
+    def recognise(self, labels: Sequence[str], text: TextFeatures) -> TextFeatures:
+        """Give a class's anchor to the label that spells its words or its name, in any prompt."""
+        embeddings = text.embeddings.clone()
+        for index in (self._by_name, self._by_words):
+            for row, label in enumerate(labels):
+                if (position := index.find(label)) is not None:
+                    embeddings[row] = self.anchors[position]
+        return replace(text, embeddings=embeddings)
 
     def forward(
         self, video: VideoFeatures, text: TextFeatures, scores: ClassScores | None = None
     ) -> Tensor:
         """Return logits ``[B, K]``."""
-        zero_shot = super().forward(video, replace(text, embeddings=self.anchors[0]))
+        zero_shot = super().forward(video, replace(text, embeddings=self.anchors))
         adapted = self.trust * zero_shot + F.linear(summarise(video), self.weight, self.bias)
         # The fit leaves their common level open. At this one, new words win just when they did.
         adapted = adapted - adapted.amax(dim=1, keepdim=True) + zero_shot.amax(dim=1, keepdim=True)
         with torch.autocast(adapted.device.type, enabled=False):
-            likeness, nearest = (text.embeddings.float() @ self.anchors.flatten(0, 1).T).max(dim=1)
-        known = adapted.repeat(1, 2).index_select(1, nearest)
+            likeness, nearest = (text.embeddings.float() @ self.anchors.T).max(dim=1)
+        known = adapted.index_select(1, nearest)
         return torch.where(likeness > SAME_WORDS, known, super().forward(video, text))

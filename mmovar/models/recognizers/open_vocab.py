@@ -16,6 +16,7 @@ from mmovar.models.features import Batch, FeatureRequest, TextFeatures, VideoFea
 from mmovar.models.parts import build_part, preprocessing_for
 from mmovar.models.state_dicts import describe_mismatch
 from mmovar.registry import MODELS
+from mmovar.structures import Vocabulary
 
 Config = Mapping[str, Any]
 
@@ -90,6 +91,12 @@ class OpenVocabRecognizer(BaseRecognizer):
         """Return the stored features that the samples carry, or else encode ``inputs``."""
         return carried_features(data_samples) or self.encode(inputs, self.request)
 
+    def embed(self, vocabulary: Vocabulary) -> TextFeatures:
+        """Embed the classes for prediction. A head may ``recognise`` some as its own."""
+        text = self.text_encoder(vocabulary)
+        recognise = getattr(self.head, 'recognise', None)
+        return recognise(vocabulary.names, text) if recognise else text
+
     def score(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
         """Return the logits ``[B, K]`` that prediction uses."""
         return self.head(video, text, self.neck(video, text) if self.neck else None)
@@ -124,7 +131,7 @@ class OpenVocabRecognizer(BaseRecognizer):
         for vocabulary, group in groupby(data_samples, key=vocabulary_of):
             samples = list(group)
             video = self.extract_feat(inputs[start : start + len(samples)], samples)
-            text = self.text_encoder(vocabulary)
+            text = self.embed(vocabulary)
             readings = self._readings(video, text)
             logits = readings[self.head.predict_with] if readings else self.score(video, text)
             for index, sample in enumerate(samples):
@@ -151,7 +158,7 @@ class OpenVocabRecognizer(BaseRecognizer):
         video = self.extract_feat(inputs, data_samples)
         if not data_samples:
             return video.frames
-        return self.score(video, self.text_encoder(vocabulary_of(data_samples[0])))
+        return self.score(video, self.embed(vocabulary_of(data_samples[0])))
 
     def test_step(self, data: dict[str, Any]) -> list[ActionDataSample]:
         """Return one record for each video. That of an unreadable one has no prediction."""
