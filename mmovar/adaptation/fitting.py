@@ -139,7 +139,9 @@ def adapt(
         gain=intervals.gain(right[0], right[1], members.tolist()),
         settings=settings,
         lone_classes=tuple(
-            name for name, count in zip(classes, examples.groups_by_class, strict=True) if count == 1
+            name
+            for name, count in zip(classes, examples.groups_by_class, strict=True)
+            if count == 1
         ),
         unreadable=unreadable,
         head=head,

@@ -10,7 +10,6 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 from mmovar import __version__
 from mmovar.errors import MmovarError
@@ -40,8 +39,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     for title, names in GROUPS.items():
         lines += ['', f'{title}:']
         for name in names:
-            if not find_spec(f'mmovar.cli.{name.replace("-", "_")}'):
-                continue
             command = import_module(f'mmovar.cli.{name.replace("-", "_")}')
             subparser = subparsers.add_parser(name, description=command.__doc__)
             command.add_arguments(subparser)

@@ -47,7 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             _print_table(result, stream)
             which = (
-                'the adapted model' if result.settings else 'the zero-shot model, which is no worse,'
+                'the adapted model'
+                if result.settings
+                else 'the zero-shot model, which is no worse,'
             )
             print(printable(f'Wrote {which} to {arguments.output}'), file=stream)
     return 1 if result.unreadable else 0

@@ -8,6 +8,7 @@ from einops import rearrange
 
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.inference.clips import Video
+from mmovar.inference.frames import combine
 from mmovar.inference.labels import Descriptions
 from mmovar.inference.predictor import LabelScore, rank
 from mmovar.inference.scorer import Scorer
@@ -21,7 +22,8 @@ class Explanation:
         ranking: Those labels, scored over all views.
         frames: What the model saw, uint8 ``[T, height, width, 3]``.
         similarity: Each patch's cosine with each label, ``[M, T, H, W]`` (Eq. 1).
-        volume: The aggregator's output, ``[M, T, H, W]``. Its mean is the label's logit (Eq. 7).
+        volume: The aggregator's output, ``[M, T, H, W]``. Its mean is the label's logit (Eq. 7),
+            or in ``simva_residual`` the correction to it.
         motion: How far the motion gain is from its frame's mean, over layers and channels,
             ``[T, H, W]`` (Eq. 5). It is the same for all labels, and 0 in the last frame.
     """
@@ -52,17 +54,17 @@ def explain(
     chosen = [names.index(label) for label, _ in ranking]
     view = int(view_scores[:, chosen[0]].argmax())
 
-    assert features.patches is not None
-    patches = features.patches[view, None]
-    similarity = neck.similarity(patches, text.embeddings[chosen])
+    clip = combine([features], lambda part: part[view, None])
+    assert clip.patches is not None
+    patches, embeddings = clip.patches, text.embeddings[chosen]
     gains = neck.aggregator.motion_gains(patches)[:, 0]
     # What all patches share is a learned bias, which would drown what moves.
     deviation = (gains - gains.mean(dim=(2, 3), keepdim=True)).abs()
     return Explanation(
         ranking=ranking,
         frames=rearrange(views[view], 'c t h w -> t h w c').numpy(),
-        similarity=similarity[0].cpu().numpy(),
-        volume=neck.aggregator(similarity, patches)[0].cpu().numpy(),
+        similarity=neck.similarity(patches, embeddings)[0].cpu().numpy(),
+        volume=neck.volume(clip, embeddings)[0].cpu().numpy(),
         # A stack of no layers has no gains to take the mean of.
         motion=deviation.mean(dim=(0, -1)).nan_to_num().cpu().numpy(),
     )

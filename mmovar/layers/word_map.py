@@ -17,7 +17,7 @@ class WordMap(nn.Module):
         self.weight = nn.Parameter(torch.zeros(embed_dim, 2 * embed_dim))
 
     def forward(self, frames: Tensor, words: Tensor) -> Tensor:
-        """Score frames ``[B, T, D]`` for words ``[M, D]`` or ``[B, M, D]``, giving ``[B, M, T]``."""
+        """Map frames ``[B, T, D]`` and words ``[M, D]`` or ``[B, M, D]`` to ``[B, M, T]``."""
         count = frames.shape[1]
         # From −1 to 1, and 0 for a lone frame.
         time = (2 * torch.arange(count, device=frames.device) - (count - 1)) / max(count - 1, 1)
