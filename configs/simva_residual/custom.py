@@ -17,5 +17,5 @@ model = dict(
 )
 stored_features = dict(views=0)
 train_cfg = dict(total_batch=8, max_epochs=8)
-optim_wrapper = dict(paramwise_cfg=dict(new_lr=1e-4))
+optim_wrapper = dict(paramwise_cfg=dict(new_lr=1e-3))
 param_scheduler = dict(warmup_epochs=1)

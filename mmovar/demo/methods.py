@@ -10,5 +10,6 @@ TITLES = {
     'mlkd_clip': 'MLKD-CLIP',
     'simva': 'SimVA',
     'simva_mlkd': 'SimVA with MLKD',
+    'simva_residual': 'simva_residual',
 }
 DEFAULT_METHODS = ('clip', 'vifi_clip', 'mlkd_clip', 'simva')

@@ -2,7 +2,6 @@
 
 _base_ = './fine_tuned_clip.py'
 model = dict(
-    backbone=dict(dense_patches=True),
     neck=dict(type='mmovar.ResidualVolumeNeck', channels=16, heads=2, depth=1),
     head=dict(type='mmovar.ResidualVolumeHead'),
 )

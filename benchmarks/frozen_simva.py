@@ -1,0 +1,164 @@
+"""SimVA and simva_residual on frozen features, base to novel on J-HMDB, with the halves both ways.
+
+    python benchmarks/frozen_simva.py validate|test JHMDB --model siglip [--recipe simva/custom]
+
+`validate` sees the training clips alone: each third of the base classes' source videos is held out
+in turn, and the other half of the classes is never trained on. `test` trains on all the base clips
+with three seeds. Clips have 4 frames and a 7×7 grid, and classes have our descriptions.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine.config import Config, DictAction
+from real_methods import harmonic_mean
+from sklearn.model_selection import StratifiedGroupKFold
+
+from mmovar.catalog import build_vocabulary
+from mmovar.catalog.lists.groups import video_groups
+from mmovar.catalog.lists.labelled_videos import find_labelled_videos
+from mmovar.config.loading import load_config
+from mmovar.evaluation.intervals import accuracy, bootstrap, gain
+from mmovar.inference.frames import combine
+from mmovar.inference.loading import load_model
+from mmovar.inference.scorer import Scorer
+from mmovar.inference.stored_features import stored_features
+from mmovar.models import Batch, FeatureRequest, TextFeatures, VideoFeatures
+from mmovar.models.parts import build_part
+from mmovar.structures import Vocabulary
+
+BATCH, STEPS, RUNS = 8, 176, 3
+
+
+@dataclass
+class Clips:
+    features: VideoFeatures
+    labels: np.ndarray
+    groups: np.ndarray
+    text: TextFeatures
+
+    def __getitem__(self, rows: np.ndarray) -> VideoFeatures:
+        return combine([self.features], lambda part: part[rows].float())
+
+    def half(self, parity: int) -> tuple[np.ndarray, TextFeatures]:
+        """Return its clips and its classes. A clip's class is then its label halved."""
+        words = replace(self.text, embeddings=self.text.embeddings[parity::2])
+        return np.flatnonzero(self.labels % 2 == parity), words
+
+
+def read(scorer: Scorer, root: Path, side: str, dense_patches: bool) -> Clips:
+    backbone = scorer.recognizer.backbone
+    backbone.dense_patches, backbone.grid = dense_patches, 7
+    videos = find_labelled_videos(root / side)
+    each = list(stored_features(scorer, videos.files, FeatureRequest(patches=True)))
+    sentences = build_vocabulary('hmdb51', dict(templates=['{description}']))
+    descriptions = dict(zip(sentences.names, sentences.prompts, strict=True))
+    _, text = scorer.embed(videos.classes, descriptions, 'described')
+    return Clips(
+        combine(each, lambda *parts: torch.cat(parts)),
+        np.array(videos.labels),
+        np.array(video_groups(videos.files, root, groups=root / 'groups.csv')),
+        TextFeatures(text.embeddings.clone(), text.logit_scale.detach().clone()),
+    )
+
+
+def fit(config: Config, clips: Clips, rows: np.ndarray, text: TextFeatures, seed: int) -> tuple:
+    torch.manual_seed(seed)
+    classes, width = text.embeddings.shape
+    neck = build_part(dict(config.model.neck, recompute=False), embed_dim=width)
+    head = build_part(config.model.head)
+    settings = config.optim_wrapper
+    optimizer = torch.optim.AdamW(neck.parameters(), settings.paramwise_cfg.new_lr, (0.9, 0.98))
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min(8 * (step + 1) / STEPS, (1 + np.cos(np.pi * step / STEPS)) / 2)
+    )
+    random = np.random.default_rng(seed)
+    order = np.concatenate([random.permutation(rows) for _ in range(STEPS)])
+    vocabulary = Vocabulary(tuple(map(str, range(classes))))
+    for step, chosen in enumerate(order[: STEPS * BATCH].reshape(STEPS, BATCH)):
+        targets = torch.eye(classes)[clips.labels[chosen] // 2]
+        batch, video = Batch(torch.empty(0), targets, vocabulary, [0] * BATCH, step), clips[chosen]
+        losses = head.loss(video, text, neck(video, text, batch), batch)
+        optimizer.zero_grad()
+        losses[f'loss_{head.trained_reading}'].backward()
+        torch.nn.utils.clip_grad_norm_(neck.parameters(), settings.clip_grad.max_norm)
+        optimizer.step()
+        schedule.step()
+    return neck.eval(), head
+
+
+def runs(training: Clips, tested: Clips, base: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the base clips to train on, and those to test on."""
+    rows = training.half(base)[0]
+    if tested is not training:
+        yield from [(rows, tested.half(base)[0])] * RUNS
+        return
+    folds = StratifiedGroupKFold(RUNS).split(rows, training.labels[rows], training.groups[rows])
+    yield from ((rows[kept], rows[held_out]) for kept, held_out in folds)
+
+
+def measure(config: Config, training: Clips, tested: Clips, count: int) -> dict[str, np.ndarray]:
+    """Return how often each reading is right about each clip, as base and as novel, ``[2, N]``.
+
+    It is NaN for a clip that none of the ``count`` runs held out.
+    """
+    hits = defaultdict(lambda: np.full((RUNS, 2, len(tested.labels)), np.nan))
+    for base in (0, 1):
+        for seed, (rows, held_out) in enumerate(islice(runs(training, tested, base), count)):
+            words = training.half(base)[1]
+            neck, head = fit(config, training, rows, words, seed)
+            for role, (clips, text) in enumerate([(held_out, words), tested.half(1 - base)]):
+                with torch.no_grad():
+                    readings = head.readings(tested[clips], text, neck(tested[clips], text))
+                for name, logits in readings.items():
+                    hits[name][seed, role, clips] = (
+                        logits.argmax(dim=1).numpy() == tested.labels[clips] // 2
+                    )
+    return {name: np.ma.masked_invalid(each).mean(axis=0).filled(np.nan) for name, each in hits.items()}
+
+
+def report(hits: dict[str, np.ndarray], groups: np.ndarray) -> None:
+    """With frozen encoders, the global reading is the model with no training."""
+    count, before = len(groups), hits['global']
+    seen = ~np.isnan(before)
+    is_base = np.nonzero(seen)[0] == 0
+
+    def mean(correct: np.ndarray, weights: np.ndarray) -> float:
+        return harmonic_mean(correct[seen], is_base, np.stack([weights, weights])[seen])
+
+    print(f'{seen[0].sum()} base and {count} novel clips, {len(set(groups))} sources')
+    print('| Reading | Base | Novel | Gain in harmonic mean | Gain on novel |')
+    for name, after in hits.items():
+        cells = [
+            *(accuracy(correct[on], groups[on]) for correct, on in zip(after, seen, strict=True)),
+            bootstrap(lambda w, after=after: mean(after, w) - mean(before, w), count, groups),
+            gain(before[1], after[1], groups),
+        ]
+        print(f'| {name} | {" | ".join(map(str, cells))} |', flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('what', choices=['validate', 'test'])
+    parser.add_argument('root', type=Path, help="J-HMDB's train/, test/ and groups.csv")
+    parser.add_argument('--model', default='siglip')
+    parser.add_argument('--recipe', default='simva_residual/custom')
+    parser.add_argument('--runs', type=int, default=RUNS, choices=range(1, RUNS + 1))
+    parser.add_argument('--cfg-options', nargs='+', action=DictAction)
+    flags = parser.parse_args()
+    config = load_config(flags.recipe, flags.cfg_options)
+    scorer = Scorer(load_model(flags.model, frames=4), 'cpu')
+    dense = config.model.backbone.get('dense_patches', False)
+    training = read(scorer, flags.root, 'train', dense)
+    tested = read(scorer, flags.root, 'test', dense) if flags.what == 'test' else training
+    report(measure(config, training, tested, flags.runs), tested.groups)
+
+
+if __name__ == '__main__':
+    main()
