@@ -65,7 +65,7 @@ class Experiment:
         """Test on the clips of the ``tested`` classes, among the ``offered`` ones."""
         rows = np.flatnonzero(np.isin(self.test.labels, tested))
         truth = np.array(self.test.labels)[rows]
-        groups = self.groups([self.test.files[row] for row in rows])
+        groups = self.groups([self.test.files[row] for row in rows.tolist()])
         _, text = self.scorer.embed([self.test.classes[each] for each in offered])
         before, *seeds = (
             np.array(offered)[head(VideoFeatures(self.frames[rows]), text).argmax(dim=1)] == truth

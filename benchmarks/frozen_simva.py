@@ -11,6 +11,7 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -56,7 +57,9 @@ def read(scorer: Scorer, root: Path, side: str, dense_patches: bool) -> Clips:
     backbone = scorer.recognizer.backbone
     backbone.dense_patches, backbone.grid = dense_patches, 7
     videos = find_labelled_videos(root / side)
-    each = list(stored_features(scorer, videos.files, FeatureRequest(patches=True)))
+    stored = stored_features(scorer, videos.files, FeatureRequest(patches=True))
+    each = [features for features in stored if isinstance(features, VideoFeatures)]
+    assert len(each) == len(videos.files), 'every clip is readable'
     sentences = build_vocabulary('hmdb51', dict(templates=['{description}']))
     descriptions = dict(zip(sentences.names, sentences.prompts, strict=True))
     _, text = scorer.embed(videos.classes, descriptions, 'described')
@@ -108,7 +111,8 @@ def measure(config: Config, training: Clips, tested: Clips, count: int) -> dict[
 
     It is NaN for a clip that none of the ``count`` runs held out.
     """
-    hits = defaultdict(lambda: np.full((RUNS, 2, len(tested.labels)), np.nan))
+    shape = RUNS, 2, len(tested.labels)
+    hits: dict[str, np.ndarray] = defaultdict(lambda: np.full(shape, np.nan))
     for base in (0, 1):
         for seed, (rows, held_out) in enumerate(islice(runs(training, tested, base), count)):
             words = training.half(base)[1]
@@ -120,7 +124,9 @@ def measure(config: Config, training: Clips, tested: Clips, count: int) -> dict[
                     hits[name][seed, role, clips] = (
                         logits.argmax(dim=1).numpy() == tested.labels[clips] // 2
                     )
-    return {name: np.ma.masked_invalid(each).mean(axis=0).filled(np.nan) for name, each in hits.items()}
+    return {
+        name: np.ma.masked_invalid(each).mean(axis=0).filled(np.nan) for name, each in hits.items()
+    }
 
 
 def report(hits: dict[str, np.ndarray], groups: np.ndarray) -> None:
@@ -129,15 +135,18 @@ def report(hits: dict[str, np.ndarray], groups: np.ndarray) -> None:
     seen = ~np.isnan(before)
     is_base = np.nonzero(seen)[0] == 0
 
-    def mean(correct: np.ndarray, weights: np.ndarray) -> float:
-        return harmonic_mean(correct[seen], is_base, np.stack([weights, weights])[seen])
+    def gain_in_mean(after: np.ndarray, weights: np.ndarray) -> float:
+        drawn = np.stack([weights, weights])[seen]
+        return harmonic_mean(after[seen], is_base, drawn) - harmonic_mean(
+            before[seen], is_base, drawn
+        )
 
     print(f'{seen[0].sum()} base and {count} novel clips, {len(set(groups))} sources')
     print('| Reading | Base | Novel | Gain in harmonic mean | Gain on novel |')
     for name, after in hits.items():
         cells = [
             *(accuracy(correct[on], groups[on]) for correct, on in zip(after, seen, strict=True)),
-            bootstrap(lambda w, after=after: mean(after, w) - mean(before, w), count, groups),
+            bootstrap(partial(gain_in_mean, after), count, groups),
             gain(before[1], after[1], groups),
         ]
         print(f'| {name} | {" | ".join(map(str, cells))} |', flush=True)

@@ -9,6 +9,7 @@ A finished run is reused, and an unfinished one resumes. The first method is the
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +101,7 @@ def print_table(results: dict[str, dict[str, Any]], root: Path) -> None:
         first = correct if first is None else first
         cells = [
             *(accuracy(correct[on], groups[on]) for on in halves),
-            bootstrap(lambda w, c=correct: harmonic_mean(c, is_base, w), len(files), groups),
+            bootstrap(partial(harmonic_mean, correct, is_base), len(files), groups),
             *(gain(first[on], correct[on], groups[on]) for on in halves),
         ]
         print(f'| {method} | {" | ".join(map(str, cells))} |')

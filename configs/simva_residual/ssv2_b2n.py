@@ -4,7 +4,7 @@ _base_ = [
     '../_base_/models/simva_residual.py',
     '../_base_/inputs/simva.py',
     '../_base_/datasets/ssv2_b2n.py',
-    '../_base_/schedules/simva_b2n.py',
+    '../_base_/schedules/simva_residual_b2n.py',
 ]
 from mmovar.config.composing import use_data
 

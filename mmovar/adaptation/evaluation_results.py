@@ -154,11 +154,13 @@ def class_results(
         if 0 < sizes[label] < len(labels):
             auc = float(roc_auc_score(labels == label, scores[:, label]))
             threshold = find_threshold(labels == label, scores[:, label], wanted)
-        shares = (
-            None if np.isnan(each[label]) else float(each[label]) for each in (precision, recall)
-        )
+        shares = _defined(precision[label]), _defined(recall[label])
         results.append(ClassResult(name, words[label], int(sizes[label]), *shares, auc, threshold))
     return tuple(results)
+
+
+def _defined(share: float) -> float | None:
+    return None if np.isnan(share) else float(share)
 
 
 def find_threshold(positive: np.ndarray, scores: np.ndarray, wanted: Wanted) -> Threshold | None:

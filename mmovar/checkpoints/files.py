@@ -86,8 +86,8 @@ def read_safely(path: str | Path, stand_in: Callable[[str], Any] | None = None) 
     try:
         allowed: list[Any] = []
         if stand_in:
-            names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-            allowed = [(stand_in(name), name) for name in names]
+            unsafe = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+            allowed = [(stand_in(name), name) for name in unsafe]
         with torch.serialization.safe_globals(allowed):
             return torch.load(path, map_location='cpu', weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:

@@ -76,8 +76,9 @@ def run(arguments: argparse.Namespace) -> int:
         from mmovar.adaptation.evaluation_results import Wanted
 
         wordings = _wordings(arguments, videos.classes)
-        measure = 'precision' if arguments.recall is None else 'recall'
-        wanted = Wanted(measure, getattr(arguments, measure))
+        wanted = Wanted('precision', arguments.precision)
+        if arguments.recall is not None:
+            wanted = Wanted('recall', arguments.recall)
         scored = []
         for model in dict.fromkeys(arguments.model or [None]):
             name = model or arguments.clip or 'clip'
@@ -160,7 +161,7 @@ def _print_tables(evaluation: 'Evaluation', stream: TextIO) -> None:
 def _class_rows(trial: 'Trial') -> Iterable[list[object]]:
     for result in trial.classes:
         shares = map(_percent, (result.precision, result.recall, result.auc))
-        row = [result.name, result.videos, *shares, None, None, None]
+        row: list[object] = [result.name, result.videos, *shares, None, None, None]
         if found := result.threshold:
             row[-3:] = found.score, _percent(found.precision), _percent(found.recall)
         yield row

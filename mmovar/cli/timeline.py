@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     labels = options.labels_of(arguments)
     check_outputs(arguments.output, _SUFFIXES)
     with results_stream() as stream:
-        duration = probe(arguments.video).duration
+        duration = probe(arguments.video).duration or 0
 
         from mmovar.inference.timeline import TimelineFinder
         from mmovar.inference.timeline_files import as_json, write_timeline

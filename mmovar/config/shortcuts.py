@@ -78,7 +78,8 @@ def follow_model(config: Config, pinned: Container[str] = ()) -> None:
         and any(entry.get('type') == 'mmovar.LoadClip' for _, entry in found)
         and (model.get('backbone') or {}).get('type') != 'mmovar.ForeignBackbone'
     )
-    size, prompts = _DEFAULT_SIZE, _DEFAULT_PROMPTS
+    size = _DEFAULT_SIZE
+    prompts: str | Mapping[str, Any] | None = _DEFAULT_PROMPTS
     if (unworded or is_unsized) and model.get('clip') != _DEFAULT_MODEL:
         if not _is_ours(config):
             return

@@ -25,7 +25,7 @@ def loader_worker(folder: Path) -> tuple[str, bool]:
     loader = DataLoader(
         [_write(folder / 'greys.mp4')],  # type: ignore[arg-type, var-annotated]
         batch_size=None,
-        collate_fn=_decode,
+        collate_fn=_decode,  # type: ignore[arg-type]
         num_workers=1,
         multiprocessing_context='fork',
         timeout=_PATIENCE_SECONDS,

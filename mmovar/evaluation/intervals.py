@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
-Groups = Sequence[Hashable] | None
+Groups = Sequence[Hashable] | np.ndarray | None
 """Each video's group. Without groups, each video is its own."""
 
 _RESAMPLES = 2000
@@ -59,7 +59,7 @@ def mean_class_accuracy(correct: ArrayLike, labels: ArrayLike, groups: Groups = 
 
     def mean(weights: np.ndarray) -> float:
         right, total = np.bincount(classes, weights * hits), np.bincount(classes, weights)
-        return np.mean(right[total > 0] / total[total > 0])
+        return float(np.mean(right[total > 0] / total[total > 0]))
 
     # Small classes weigh more, so the videos are worth fewer equal ones (Kish, 1965).
     worth = round(len(sizes) ** 2 / np.sum(1 / sizes))

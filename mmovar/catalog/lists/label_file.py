@@ -109,7 +109,7 @@ def _bare(file: TextFile, lines: list[tuple[int, str]]) -> list[_Entry]:
     if len(lines) == 1 and re.match('[^"].*[,;]', first):
         raise file.error('all names are on one line. Give each its own, or put one in quotes.')
     file.leave_out(lines[:start], 'If it is a class, put "name" above it.')
-    return [(number, name, None) for (number, _), name in zip(lines, names, strict=True)][start:]
+    return [(line[0], name, None) for line, name in zip(lines[start:], names[start:], strict=True)]
 
 
 def _from_json(file: TextFile) -> list[_Entry]:

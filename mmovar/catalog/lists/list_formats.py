@@ -12,11 +12,15 @@ from mmovar.catalog.lists.table import Table, find_table
 from mmovar.catalog.text_file import DELIMITERS, PADDING, TextFile, whole_number
 from mmovar.errors import InputError
 
-_FILES = ('(file|video|clip)?path', '(video)?file(name)?', '(video|clip)(name)?|framedir')
-_FILES += ('videoid', 'youtubeid', 'folder')
+_FILES = (
+    '(file|video|clip)?path', '(video)?file(name)?', '(video|clip)(name)?|framedir',
+    'videoid', 'youtubeid', 'folder',
+)  # fmt: skip
 _NAMES = '(class|label|action)name'
-_LABELS = (_NAMES, 'label', 'class', 'action|category|activity|labels|target', '(class|label)id')
-_LABELS += ('classindex|classes|actions',)
+_LABELS = (
+    _NAMES, 'label', 'class', 'action|category|activity|labels|target', '(class|label)id',
+    'classindex|classes|actions',
+)  # fmt: skip
 _TIME = '(t|time|segment)?({})(time|timestamp)?(s|secs?|seconds|hhmmss)?'
 _START, _END = _TIME.format('start|begin|from|onset'), _TIME.format('end|stop|to|offset')
 _HMDB_FILE = re.compile(r'(?P<action>.+)_test_split(?P<split>\d)\.txt', re.I)

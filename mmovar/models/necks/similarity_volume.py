@@ -30,7 +30,7 @@ class SimilarityVolumeNeck(nn.Module):
     """
 
     request = FeatureRequest(patches=True)
-    passes_on: ClassVar = VolumeAggregator
+    passes_on: ClassVar[type] = VolumeAggregator
 
     def __init__(
         self,

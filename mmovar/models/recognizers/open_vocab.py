@@ -174,7 +174,7 @@ class OpenVocabRecognizer(BaseRecognizer):
 
     def _readings(self, video: VideoFeatures, text: TextFeatures) -> dict[str, Tensor]:
         """Return logits ``[B, K]`` by name, if the head has several ways to score."""
-        if not hasattr(self.head, 'readings'):
+        if self.neck is None or not hasattr(self.head, 'readings'):
             return {}
         return self.head.readings(video, text, self.neck(video, text))
 
