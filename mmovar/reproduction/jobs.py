@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from mmovar.atomic import replacing
 from mmovar.errors import InputError
-from mmovar.reproduction.revisions import REVISIONS, Revision
+from mmovar.reproduction.revisions import READING, REVISIONS, Revision
 from mmovar.stored import RESULTS_FILE, differences, leaves, read_results, read_stored
 
 _FORMAT = 1
@@ -108,5 +108,6 @@ def settings_of(config: Mapping[str, Any], tool: str) -> dict[str, Any]:
     return {
         key: value
         for key, value in leaves(json.loads(json.dumps(config, default=str)))
-        if not _INCIDENTAL.match(key) and not (tool == 'train' and key.startswith('test_'))
+        if not _INCIDENTAL.match(key)
+        and not (tool == 'train' and key.startswith(('test_', READING)))
     }
