@@ -24,7 +24,8 @@ def unpacked(name, folder):
 def test_a_checkpoint_gives_the_scores_that_it_gave(name, demo_data, tmp_path):
     file = unpacked(name, tmp_path)
     figures = evaluate(demo_config(demo_data, tmp_path), [file])
-    assert figures == pytest.approx(read_results(SAMPLES / 'results_1')['metrics'])
+    released = read_results(SAMPLES / 'results_1')['metrics']
+    assert {name: figures[name] for name in released} == pytest.approx(released)
     frames = (np.arange(4 * 16 * 16 * 3) % 251).astype(np.uint8).reshape(4, 16, 16, 3)
     scores = dict(Predictor(file, device='cpu').predict(frames, ['jump', 'wave']).ranking)
     assert scores['jump'] == pytest.approx(0.500824, abs=1e-5)

@@ -36,6 +36,8 @@ def small_sizes(name):
             options['model.neck.sampler.budget'] = 3
     if 'layers' in (config.model.get('distiller') or {}):
         options['model.distiller.layers'] = (1, 2)
+    if 'grid' in config.model.backbone:
+        options['model.backbone.grid'] = 2
     if 'hidden' in config.model.backbone:
         options['model.backbone.hidden'] = 4
     for loader in ('train_dataloader', 'val_dataloader', 'test_dataloader'):
@@ -49,7 +51,9 @@ def small_sizes(name):
 def small_config(name, **options) -> Config:
     """Load a config at small size. Two underscores in an option's name stand for a dot."""
     options = {key.replace('__', '.'): value for key, value in options.items()}
-    return load_config(name, small_sizes(name) | options)
+    replaced = tuple(f'{key}.' for key in options)
+    sizes = {key: size for key, size in small_sizes(name).items() if not key.startswith(replaced)}
+    return load_config(name, sizes | options)
 
 
 def as_arguments(options):

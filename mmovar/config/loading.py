@@ -133,6 +133,9 @@ def _make_room(entry: Any, place: str, keys: list[str], value: Any) -> None:
         return
     if deeper:
         _make_room(inner, f'{place}.{key}'.lstrip('.'), deeper, value)
+    elif isinstance(inner, dict) and isinstance(value, dict):
+        for name, setting in value.items():
+            _make_room(inner, f'{place}.{key}'.lstrip('.'), [name], setting)
 
 
 def _find(name: str) -> Path:

@@ -86,7 +86,9 @@ def _updates(
     for weight in chain.from_iterable(parts):
         weight.data += 0.02 * torch.randn_like(weight)
     model.to(device)
-    clips = list(torch.randint(256, (2, 1, 3, _FRAMES, 32, 32), dtype=torch.uint8))
+    # Two clips of the same noise would look alike, and their gradients cancel down to rounding.
+    dark, other = torch.randint(128, (2, 1, 3, _FRAMES, 32, 32), dtype=torch.uint8)
+    clips = [dark, other + 128]
     wrapper = MixedPrecisionWrapper(optimizer=torch.optim.SGD(model.parameters(), 1), **precision)
     metainfo = dict(vocabulary=_VOCABULARY, seed=0, step_seed=0)
     samples = [ActionDataSample(metainfo=metainfo).set_gt_label(label) for label in (0, 1)]

@@ -22,8 +22,8 @@ class Explanation:
         ranking: Those labels, scored over all views.
         frames: What the model saw, uint8 ``[T, height, width, 3]``.
         similarity: Each patch's cosine with each label, ``[M, T, H, W]`` (Eq. 1).
-        volume: The aggregator's output, ``[M, T, H, W]``. Its mean is the label's logit (Eq. 7),
-            or in ``simva_residual`` the correction to it.
+        volume: The aggregator's output, ``[M, T, H, W]``. Its mean is the volume's logit (Eq. 7),
+            to which the head may add the global one.
         motion: How far the motion gain is from its frame's mean, over layers and channels,
             ``[T, H, W]`` (Eq. 5). It is the same for all labels, and 0 in the last frame.
     """

@@ -15,7 +15,10 @@ class Revision(NamedTuple):
 
 _TOKENS = 'model.text_encoder.train_tokens'
 _TOP = 'test_evaluator.top_classes'
-READING = 'model.head.predict_with'
+_HEAD = 'model.head.type'
+SUMMING = Revision(
+    'the volume predicts alone', _HEAD, 'mmovar.VolumeHead', 'mmovar.SummedVolumeHead', _HEAD
+)
 REVISIONS = (
     Revision('its token table is frozen', _TOKENS, False, True, _TOKENS),
     Revision(
@@ -25,7 +28,7 @@ REVISIONS = (
         'open_vclip',
         'prompts',
     ),
-    Revision('the volume predicts without the global cosine', READING, 'volume', 'sum', READING),
+    SUMMING,
     *(
         Revision(f'all classes compete, not the top {m}', _TOP, None, m, _TOP)
         for m in (50, 100, 200)

@@ -1,7 +1,7 @@
 import json
 import os
 import shutil
-from collections import Counter
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +66,7 @@ def adapt(capsys, data, model, output, *flags):
 def top1(capsys, data, model, *flags, labels=CLASSES):
     results = predicted(capsys, data, '--model', model, '--labels', *labels, *flags)
     truth = [labels[CLASSES.index(Path(each['video']).parent.name)] for each in results]
-    return np.mean(np.array(truth) == [each['ranking'][0]['label'] for each in results])
+    return np.mean(np.array(truth) == [each['predictions'][0]['label'] for each in results])
 
 
 def test_it_learns_the_order_of_frames(model, data, unseen, tmp_path, capsys):
@@ -84,7 +84,7 @@ def test_new_words_score_as_they_did(model, adapted, unseen, capsys):
     before, after = (Predictor(each).predict(video, words) for each in (model, adapted))
     assert after.ranking == before.ranking
     (mixed,) = predicted(capsys, video, '--model', adapted, '--labels', *words, *CLASSES)
-    ranked = [each['label'] for each in mixed['ranking']]
+    ranked = [each['label'] for each in mixed['predictions']]
     assert ranked.index('dusk') < ranked.index('dawn')
 
 
@@ -105,7 +105,7 @@ def test_a_description_does_not_undo_the_fit(adapted, unseen):
 def test_evaluate_and_a_slim_export_use_the_fit(model, adapted, unseen, tmp_path, capsys):
     slim = tmp_path / 'slim.safetensors'
     assert command(capsys, 'export', '--model', adapted, '-o', slim)[0] == 0
-    out = command(capsys, 'evaluate', unseen, '--model', model, slim, '--json')[1]
+    out = command(capsys, 'evaluate', unseen, '--model', model, '--model', slim, '--json')[1]
     before, after = (trial['top1']['value'] for trial in json.loads(out)['trials'])
     assert before < after == 1
 
@@ -157,14 +157,17 @@ def test_adapting_again_starts_from_zero_shot(model, adapted, data, tmp_path, ca
 
 
 def test_a_better_zero_shot_model_is_kept(model, tmp_path, capsys):
-    """Noise, sorted by the model itself into its two favourite classes, can't be bettered."""
-    predictor, labels = Predictor(model), list('abcdefghijklmnopqrstuvwxyz')
+    """Noise, sorted by the model itself between two words that divide it, can't be bettered."""
+    predictor, words = Predictor(model), [*map(''.join, product('abcdefghij', repeat=2))]
     videos = sorted(write_class_folders(tmp_path, ['noise'], 30).glob('noise/*'))
-    answers = [each.label for each in predictor.predict_many(videos, labels)]
-    classes = [label for label, _ in Counter(answers).most_common(2)]
-    for video, answer in zip(videos, answers, strict=True):
-        if answer in classes:
-            os.renames(video, tmp_path / 'data' / answer / video.name)
+    scores = [dict(each.ranking) for each in predictor.predict_many(videos, words)]
+
+    def answers(pair):
+        return [max(pair, key=each.get) for each in scores]
+
+    even = min(combinations(words, 2), key=lambda pair: abs(answers(pair).count(pair[0]) - 15))
+    for video, answer in zip(videos, answers(even), strict=True):
+        os.renames(video, tmp_path / 'data' / answer / video.name)
     result = adapt(capsys, tmp_path / 'data', model, tmp_path / 'kept.pth')
     assert result['after']['top1']['value'] < result['before']['top1']['value'] == 1
     assert not result['adapted']

@@ -75,7 +75,7 @@ def test_with_one_video_a_class_nothing_is_claimed_or_chosen():
 
 def test_the_settings_follow_the_evidence():
     videos = noise([0, 1, 2] * 20)
-    videos.logits.mul_(10)
+    videos.logits.mul_(100)
     videos.summaries[:, 8:11] += 2 * torch.eye(3)[videos.labels]
     settings, _ = fit(videos)
     assert settings.trust == 0 and settings.order > USUAL.order

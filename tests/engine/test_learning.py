@@ -11,7 +11,7 @@ COLOURS = dict(red=(1, 0.2, 0.2), blue=(0.2, 0.2, 1), green=(0.2, 1, 0.2))
 
 
 def write_fades(folder, colours, videos, random):
-    """Each film is also given backwards, so a model that is blind to order can't pass 50%."""
+    """Each film is also given backwards, as another class."""
     for colour in colours:
         for number in range(videos):
             light = np.linspace(random.uniform(20, 60), random.uniform(180, 220), 8)
@@ -35,5 +35,5 @@ def test_simva_learns_colours_and_the_order_of_frames(tmp_path):
         return evaluate(config, [folder])['shapes/base']
 
     assert accuracy('one epoch') <= 50
-    rates = dict(optim_wrapper__optimizer__lr=2e-3, optim_wrapper__paramwise_cfg__new_lr=1e-2)
-    assert accuracy('trained', train_cfg__max_epochs=20, **rates) >= 90
+    longer = dict(train_cfg__max_epochs=20, optim_wrapper__paramwise_cfg__new_lr=1e-2)
+    assert accuracy('trained', **longer) >= 90

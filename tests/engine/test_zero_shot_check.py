@@ -106,5 +106,5 @@ def test_a_run_goes_on_when_the_encoders_that_it_began_with_are_gone(data, tmp_p
 def test_stored_features_give_the_same_figure_to_beat(data, tmp_path):
     options = dict(stored=dict(views=0), model__backbone__frozen=True)
     log = validated(data, tmp_path / 'run', scores=[-1], **options)
-    assert log.index('from the stored features') < log.index('Validating the zero-shot model')
+    assert log.index('Using the stored features') < log.index('Validating the zero-shot model')
     assert zero_shot_in(log) == frozen_score(data, tmp_path / 'frozen', 'shapes/hm')

@@ -6,6 +6,7 @@ from PIL import Image
 import mmovar
 from mmovar.inference.explanation import Explanation, explain
 from mmovar.inference.explanation_files import write_explanation
+from mmovar.models.heads import CosineHead
 from mmovar.video import count_frames, read_frames
 from tests.predicting import LABELS, command, scorer_of
 
@@ -14,12 +15,12 @@ def test_the_maps_are_those_behind_the_prediction(simva, clip):
     scorer = scorer_of(simva)
     seen = explain(scorer, clip, LABELS, top_k=3)
     assert seen.ranking == mmovar.Predictor(simva).predict(clip, LABELS).ranking
-    pooled = torch.from_numpy(seen.volume).mean(dim=(1, 2, 3)).softmax(0)
-    assert pooled.tolist() == pytest.approx([score for _, score in seen.ranking], abs=1e-6)
+    video = scorer.encode([scorer.clips.read(clip)])
+    _, text = scorer.embed([label for label, _ in seen.ranking])
+    pooled = torch.from_numpy(seen.volume).mean(dim=(1, 2, 3)) + CosineHead()(video, text)[0]
+    assert pooled.softmax(0).tolist() == pytest.approx([s for _, s in seen.ranking], abs=1e-6)
 
-    patches = scorer.encode([scorer.clips.read(clip)]).patches[0]
-    _, text = scorer.embed([seen.ranking[1].label])
-    cosines = torch.cosine_similarity(patches, text.embeddings[0], dim=-1)
+    cosines = torch.cosine_similarity(video.patches[0], text.embeddings[1], dim=-1)
     np.testing.assert_allclose(seen.similarity[1], cosines, atol=1e-5)
     assert [frame.any() for frame in seen.motion] == [True, True, True, False]
 

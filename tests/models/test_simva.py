@@ -62,11 +62,12 @@ def test_the_noise_differs_between_clips():
 
 def test_the_losses_and_the_log_follow_from_the_full_scores():
     model, batch = perturb(small_model('simva/k400_zs'), 0.3), random_batch(clips=5)
-    volume = scores(model, batch)[:, 0]
+    summed = scores(model, batch)[:, 0]
     model.head.predict_with = 'global'
     cosine = scores(model, batch)[:, 0]
-    model.head.predict_with = 'sum'
-    torch.testing.assert_close(scores(model, batch)[:, 0], volume + cosine)
+    model.head.predict_with = 'volume'
+    volume = scores(model, batch)[:, 0]
+    torch.testing.assert_close(summed, volume + cosine)
 
     labels, prior = torch.arange(5), cosine / model.text_encoder.tower.logit_scale.exp()
     sampled = TopClassSampler(3)(prior, torch.eye(5), range(5))

@@ -23,7 +23,7 @@ SPLITS = dict(hmdb51=40, ucf101=70, k600=61)
 SAMPLES = Path(__file__).parent.parent / 'samples'
 ON_SSV2 = '--datasets ssv2 --draws 1'
 UNCHANGED = [
-    'simva --table 3 --rows clip vifi-clip simva',
+    'simva --table 3 --rows clip vifi-clip',
     'mlkd-clip --table 3 --rows vifi-clip',
     'mlkd-clip --table 6 --rows aim aim-mlkd',
 ]
@@ -213,17 +213,27 @@ def test_a_released_run_keeps_its_outdated_recipe_and_says_so(
     assert tools.take() == ['train', 'test']
 
 
-def test_a_test_among_all_classes_is_outdated_and_its_training_is_not(tools, reproduce, tmp_path):
+def test_a_released_simva_test_is_outdated_and_its_training_is_not(tools, reproduce, tmp_path):
     reproduce(ONE_RUN)
     tools.take()
     (file,) = tmp_path.rglob('test_hmdb51/reproduce.json')
     record = json.loads(file.read_text())
     del record['settings']['test_evaluator.top_classes']
-    file.write_text(json.dumps(record))
-    assert 'all classes compete, not the top 100' in reproduce(ONE_RUN)
+    file.write_text(json.dumps(record).replace('SummedVolumeHead', 'VolumeHead'))
+    table = reproduce(ONE_RUN)
+    assert 'the volume predicts alone' in table and 'all classes compete, not the top 100' in table
     assert tools.take() == []
     shutil.rmtree(file.parent)
     assert 'all classes compete' not in reproduce(ONE_RUN)
+    assert tools.take() == ['test']
+
+
+def test_a_released_simva_training_serves_todays_test(tools, reproduce, released_runs):
+    line = f'simva --table 3 --rows simva {ON_SSV2}'
+    assert 'the volume predicts alone' in reproduce(line)
+    for folder in list(released_runs.rglob('test_*')):
+        shutil.rmtree(folder)
+    assert 'outdated' not in reproduce(line)
     assert tools.take() == ['test']
 
 
