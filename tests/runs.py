@@ -30,6 +30,12 @@ def weights(path):
     return torch.load(path, weights_only=True)['state_dict']
 
 
+def first_moments(path):
+    """After one step, Adam's first moment is a tenth of each gradient."""
+    state = torch.load(path, weights_only=True)['optimizer']['state']
+    return {number: 10 * entry['exp_avg'] for number, entry in state.items()}
+
+
 def assert_same_bits(first, second):
     torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=0)
 

@@ -10,6 +10,7 @@ from mmengine.registry import init_default_scope
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, write_checkpoint
 from mmovar.config.loading import load_config
+from mmovar.config.recognizers import with_training_classes
 from mmovar.structures import Vocabulary
 from mmovar.video import write_video
 
@@ -30,7 +31,10 @@ def small_sizes(name):
     config = load_config(name)
     options = {'num_frames': FRAMES, 'image_size': SIZE}
     options |= {f'model.clip.{key}': value for key, value in CLIP.items()}
-    if config.model.get('neck'):
+    if 'joint_blocks' in config.model.backbone:
+        options |= {'model.backbone.joint_blocks': (2,), 'model.neck.channels': 6}
+        options['model.head.channels'] = 6
+    elif config.model.get('neck'):
         options |= {'model.neck.channels': 8, 'model.neck.heads': 2, 'model.neck.window': 2}
         if config.model.neck.get('sampler'):
             options['model.neck.sampler.budget'] = 3
@@ -38,6 +42,10 @@ def small_sizes(name):
         options['model.distiller.layers'] = (1, 2)
     if 'grid' in config.model.backbone:
         options['model.backbone.grid'] = 2
+    if name.startswith('x_clip'):
+        options |= {'model.head.heads': 2, 'model.text_encoder.heads': 2}
+    if name.startswith('tc_clip'):
+        options['model.backbone.context_tokens'] = 5
     if 'hidden' in config.model.backbone:
         options['model.backbone.hidden'] = 4
     for loader in ('train_dataloader', 'val_dataloader', 'test_dataloader'):
@@ -67,11 +75,18 @@ def as_arguments(options):
     return ['--cfg-options', *(item for key in options for item in flat(key, options[key]))]
 
 
+def small_model_config(name, **options):
+    """Load a config at small size, as if it were to be trained on ``VOCABULARY``."""
+    config = small_config(name, **options)
+    config.model = with_training_classes(config.model, lambda: VOCABULARY.names)
+    return config
+
+
 def small_model(name, **options):
     """Build a config's model at small size, the same each time."""
     init_default_scope('mmaction')
     torch.manual_seed(0)
-    return MODELS.build(small_config(name, **options).model)
+    return MODELS.build(small_model_config(name, **options).model)
 
 
 def perturb(model, scale=0.05):
@@ -87,7 +102,7 @@ def perturb(model, scale=0.05):
 def small_checkpoint(name, path, **options):
     """Write a checkpoint of a config's small, perturbed model, and return its path."""
     model = perturb(small_model(name, **options))
-    description = ModelDescription.of(small_config(name, **options))
+    description = ModelDescription.of(small_model_config(name, **options))
     write_checkpoint(Checkpoint(model.state_dict(), description), path)
     return path
 

@@ -10,8 +10,9 @@ from mmengine.evaluator import DumpResults
 from mmovar.apis.runners import build_runner
 from mmovar.checkpoints.averaging import average, ensemble
 from mmovar.checkpoints.description import ModelDescription
-from mmovar.checkpoints.files import Checkpoint, read_checkpoint
+from mmovar.checkpoints.files import Checkpoint
 from mmovar.checkpoints.run_folder import Start, tested_checkpoints
+from mmovar.checkpoints.xclip import open_checkpoint
 from mmovar.config.recognizers import is_open_vocabulary
 from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError
@@ -39,7 +40,7 @@ def evaluate(
             raise InputError('A stock recognizer is tested with exactly one checkpoint.')
         start = Start(str(paths[0]), False)
     elif paths:
-        checkpoint = average([read_checkpoint(path) for path in paths])
+        checkpoint = average([open_checkpoint(path) for path in paths])
     description = (
         checkpoint.description.for_testing(config) if checkpoint else ModelDescription.of(config)
     )

@@ -3,16 +3,19 @@
 import os
 from contextlib import nullcontext
 
+from mmaction.registry import DATASETS
 from mmengine.config import Config
+from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
 from mmovar.apis.runners import build_runner
 from mmovar.checkpoints.averaging import check_descent
 from mmovar.checkpoints.claim import refuse_earlier_run, sole_training
 from mmovar.checkpoints.description import ModelDescription
-from mmovar.checkpoints.files import Checkpoint, read_checkpoint
+from mmovar.checkpoints.files import Checkpoint
 from mmovar.checkpoints.run_folder import Start, starting_point
-from mmovar.config.recognizers import is_open_vocabulary
+from mmovar.checkpoints.xclip import open_checkpoint
+from mmovar.config.recognizers import is_open_vocabulary, with_training_classes
 from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.recognizers import InterpolatedWeightsRecognizer
@@ -54,10 +57,11 @@ def _is_first_rank(config: Config) -> bool:
 
 
 def _runner_from(config: Config, start: Start) -> Runner:
+    config.model = with_training_classes(config.model, lambda: _training_classes(config))
     path = start.path or config.get('start_from')
     if not (path and is_open_vocabulary(config.model)):
         return build_runner(config, ModelDescription.of(config), start, deferred=False)
-    checkpoint = read_checkpoint(path)
+    checkpoint = open_checkpoint(path)
     stored = checkpoint.description
     description = stored.for_config(config) if start.path else ModelDescription.of(config, stored)
     if start.resumes:
@@ -68,6 +72,11 @@ def _runner_from(config: Config, start: Start) -> Runner:
     for change in stored.changes_in(description) if start.resumes else ():
         runner.logger.warning(f'The run began with other settings: {change}')
     return runner
+
+
+def _training_classes(config: Config) -> tuple[str, ...]:
+    with DefaultScope.overwrite_default_scope('mmaction'):
+        return DATASETS.build(config.train_dataloader.dataset).vocabulary_of(0).names
 
 
 def _start_from(runner: Runner, checkpoint: Checkpoint) -> None:
@@ -81,15 +90,18 @@ def _start_from(runner: Runner, checkpoint: Checkpoint) -> None:
     def part_of(name: str) -> str:
         return 'encoders' if is_pretrained(name) else f'new weights of the {name.split(".")[0]}'
 
-    for part in dict.fromkeys(map(part_of, state)):
+    for part in dict.fromkeys(['encoders', *map(part_of, state)]):
         ours, theirs = (
             {n: w for n, w in side.items() if part_of(n) == part} for side in (state, stored)
         )
         if not (mismatch := describe_mismatch(ours, theirs)):
-            state.update(theirs)
+            for name, weight in ours.items():
+                weight.copy_(theirs[name])
             runner.logger.info(f'The {part} start from the checkpoint.')
         elif part == 'encoders':
             raise WeightsError(f"The encoders in start_from don't fit this model: {mismatch}.")
         else:
             runner.logger.warning(f'The {part} start afresh, since in the checkpoint {mismatch}.')
+        for module in model.modules() if part == 'encoders' else ():
+            getattr(module, 'start_from_tower', tuple)()
     model.load_state_dict(state)

@@ -1,59 +1,25 @@
-"""Turn the released checkpoints of ViFi-CLIP, FROSTER and Open-VCLIP into mmovar's."""
+"""Turn other projects' released checkpoints into mmovar's."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch.nn.functional as F
 from mmaction.registry import MODELS
 from torch import Tensor
 
+from mmovar.catalog import get_benchmark
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_safely
+from mmovar.checkpoints.peers import CLASSIFIER, FRAME_POSITIONS, LAYOUTS, Layout, renamed
 from mmovar.config.loading import load_config
+from mmovar.config.recognizers import with_training_classes
 from mmovar.errors import WeightsError
-from mmovar.models.state_dicts import IMAGE_TOWER, TEXT_TOWER, TOKEN_TABLE, describe_mismatch
+from mmovar.models.state_dicts import TOKEN_TABLE, describe_mismatch
 
-
-@dataclass(frozen=True)
-class _Layout:
-    """Where a peer keeps its weights.
-
-    Attributes:
-        entry: The key of the weights in the file.
-        prefixes: Each of its prefixes with ours, or None to ignore it. The first match counts.
-        options: Settings in which its released models differ from our defaults.
-    """
-
-    entry: str
-    prefixes: Mapping[str, str | None]
-    options: Mapping[str, Any]
-
-
-_SLOWFAST_LAYOUT = _Layout(
-    'model_state',
-    {
-        'model.visual.': IMAGE_TOWER,
-        'model.': TEXT_TOWER,
-        **dict.fromkeys(['raw_model.', 'projector_v.', 'projector_t.']),
-    },
-    {'model.distiller': None},
-)
-_LAYOUTS = {
-    'vifi_clip': _Layout(
-        'model',
-        {
-            'image_encoder.': IMAGE_TOWER,
-            'text_encoder.': TEXT_TOWER,
-            'logit_scale': f'{TEXT_TOWER}logit_scale',
-            'prompt_learner.': None,
-        },
-        {'as_published': 'vifi_clip'},
-    ),
-    'froster': _SLOWFAST_LAYOUT,
-    'open_vclip': _SLOWFAST_LAYOUT,
-}
+_WRAPPERS = re.compile(r'(_orig_mod\.|module\.)*')
 
 
 def convert(path: str | Path, peer: str, options: Mapping[str, Any] | None = None) -> Checkpoint:
@@ -61,14 +27,18 @@ def convert(path: str | Path, peer: str, options: Mapping[str, Any] | None = Non
 
     ``options`` change the peer's zero-shot config, which describes the model.
     """
-    layout = _LAYOUTS[peer]
-    state = _renamed(path, peer, layout)
-    config = load_config(f'{peer}/k400_zs', {**layout.options, **(options or {})})
-    # ViFi-CLIP doesn't store the token table, so only it needs CLIP's own file.
-    from_clip = [TOKEN_TABLE] if peer == 'vifi_clip' else []
-    model = MODELS.build({**config.model, 'clip': dict(config.model.clip, deferred=not from_clip)})
-    expected = model.state_dict()
-    state = {name: expected[name] for name in from_clip} | state
+    layout, state = _read(path, peer)
+    settings = dict(layout.options)
+    if peer == 'x_clip' and FRAME_POSITIONS in state:
+        settings['num_frames'] = state[FRAME_POSITIONS].shape[-2]
+    config = load_config(f'{peer}/k400_zs', {**settings, **(options or {})})
+    config.model = with_training_classes(config.model, lambda: get_benchmark('k400').classes)
+    # Only a file that lacks the token table needs CLIP's own.
+    clip = dict(config.model.clip, deferred=layout.has_tokens)
+    expected = MODELS.build({**config.model, 'clip': clip}).state_dict()
+    if not layout.has_tokens:
+        state.setdefault(TOKEN_TABLE, expected[TOKEN_TABLE])
+    state = _fitted(state, expected)
     if mismatch := describe_mismatch(expected, state):
         raise WeightsError(
             f"{path} doesn't fit {peer}'s model: {mismatch}. For another size of CLIP, pass "
@@ -77,19 +47,31 @@ def convert(path: str | Path, peer: str, options: Mapping[str, Any] | None = Non
     return Checkpoint(state, ModelDescription.of(config))
 
 
-def _renamed(path: str | Path, peer: str, layout: _Layout) -> dict[str, Tensor]:
+def _read(path: str | Path, peer: str) -> tuple[Layout, dict[str, Tensor]]:
     # Peers pickle their config objects beside the weights.
     content = read_safely(path, lambda name: OrderedDict if name.endswith('CfgNode') else _Inert)
-    if not isinstance(content, dict) or layout.entry not in content:
-        raise WeightsError(f"{path} has no {layout.entry!r}, so it isn't a checkpoint of {peer}.")
-    state = {}
-    for name, weight in content[layout.entry].items():
-        name = name.removeprefix('module.')
-        theirs = next(filter(name.startswith, layout.prefixes), None)
-        if theirs is None:
-            raise WeightsError(f'{path} holds {name}, which a checkpoint of {peer} does not.')
-        if (ours := layout.prefixes[theirs]) is not None:
-            state[ours + name.removeprefix(theirs)] = weight.float()
+    for layout in LAYOUTS[peer]:
+        if isinstance(content, dict) and content.keys() >= layout.entries.keys():
+            theirs = {
+                prefix + _WRAPPERS.sub('', name, count=1): weight
+                for entry, prefix in layout.entries.items()
+                for name, weight in content[entry].items()
+            }
+            return layout, renamed(theirs, layout.rules, path)
+    entry = next(iter(LAYOUTS[peer][0].entries))
+    raise WeightsError(f"{path} has no {entry!r}, so it isn't a checkpoint of {peer}.")
+
+
+def _fitted(state: dict[str, Tensor], expected: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Bridge the differences of name and shape that change no result."""
+    for name, wanted in expected.items():
+        theirs = CLASSIFIER + name.rpartition('.')[2] if name.startswith(CLASSIFIER) else name
+        if (weight := state.pop(theirs, None)) is None:
+            continue
+        if name == FRAME_POSITIONS and weight.ndim == 2:  # A port keeps only the rows that it used.
+            weight = F.pad(weight, (0, 0, 0, max(len(wanted) - len(weight), 0)))
+        fits = weight.squeeze().shape == wanted.squeeze().shape
+        state[name] = weight.reshape(wanted.shape) if fits else weight
     return state
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from mmengine.config import Config
 
 from mmovar import __version__
-from mmovar.config.recognizers import is_open_vocabulary
+from mmovar.config.recognizers import is_open_vocabulary, with_training_classes
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.clip_source import (
     CLIPSource,
@@ -29,7 +29,7 @@ _STORED_AS_THEY_ARE = ('version', 'test_pipeline', 'prompts', 'as_published', 'b
 _FREE_TO_CHANGE = re.compile(
     r'(format|version|beta)$|model\.(type|clip|distiller|max_clip_share|interpolated_weight)'
     r'|.*\.(recompute|chunk_size|backend|frozen|train_tokens|sampler|shortlist|predict_with'
-    r'|label_smoothing|blending|num_clips)\b'
+    r'|label_smoothing|shares|published_shares|as_published|blending|num_clips)\b'
 )
 
 
@@ -134,6 +134,8 @@ class ModelDescription:
     def for_config(self, config: Config) -> 'ModelDescription':
         """Describe the config's model as it is built to take this one's weights, if it can."""
         built = asked = ModelDescription.of(config, self)
+        trained_on = self.parts.get('head', {}).get('training_classes') or ()
+        built = replace(built, parts=with_training_classes(built.parts, lambda: trained_on))
         clip = config.model.get('clip', {})
         comes_from_elsewhere = config.get('start_from') or brings_architecture(
             clip.get('weights', '')

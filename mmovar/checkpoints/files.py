@@ -51,7 +51,7 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
     if not isinstance(entry, dict) or 'state_dict' not in content:
         raise WeightsError(
             f"{path} is another program's file, not an mmovar checkpoint. `mmovar convert` reads "
-            "ViFi-CLIP's, FROSTER's and Open-VCLIP's; CLIP's own weights go in --clip, or in a "
+            "ViFi-CLIP's and several others; CLIP's own weights go in --clip, or in a "
             "config's model.clip.weights."
         )
     if entry.get('format') not in range(1, FORMAT + 1):

@@ -1,13 +1,15 @@
-"""Turn a released ViFi-CLIP, FROSTER or Open-VCLIP checkpoint into one of mmovar's."""
+"""Turn another project's released checkpoint into one of mmovar's."""
 
 import argparse
 from pathlib import Path
 
 from mmovar.cli.options import add_cfg_options, add_output, cfg_options, check_outputs
 
+PEERS = ('vifi_clip', 'froster', 'open_vclip', 'x_clip', 'action_clip', 'tc_clip', 'bdc_clip')
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('peer', choices=['vifi_clip', 'froster', 'open_vclip'])
+    parser.add_argument('peer', choices=PEERS)
     parser.add_argument('checkpoint', type=Path, help="the peer's file")
     add_output(parser)
     add_cfg_options(parser)

@@ -3,15 +3,18 @@
 They act at once, unlike a shortcut, so a config that inherits the result may change any part of it.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from mmovar.config.entries import entries
 
 
-def restate(base: Any, **settings: Any) -> None:
-    """Give these settings new values, in each part that states them."""
+def restate(base: Any, only: Mapping[str, Any] | None = None, **settings: Any) -> None:
+    """Give these settings new values, in each part that states them or that has all of ``only``."""
     for _, entry in entries(base):
-        if 'type' in entry or 'pipeline' in entry:
+        if only and all(entry.get(key) == only[key] for key in only):
+            entry.update(settings)
+        elif not only and ('type' in entry or 'pipeline' in entry):
             entry.update({key: settings[key] for key in settings if key in entry})
 
 

@@ -1,19 +1,23 @@
 """MMEngine's epoch loop, with a fixed total batch, exact resuming and guards."""
 
 import os
+from collections.abc import Iterator
 from functools import cached_property
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
 import torch
 from mmengine.dist import all_gather_object, all_reduce, barrier
 from mmengine.runner import EpochBasedTrainLoop, Runner
 
+from mmovar.engine.data_parallel import unwrapped
 from mmovar.engine.samplers import SeededSampler, StepBatchSampler
 from mmovar.engine.schedule import WarmupCosineLR
 from mmovar.engine.termination import TerminationRequest, outlive_termination
 from mmovar.engine.unreadable_videos import UnreadableVideos
 from mmovar.errors import InputError, TrainingError
+from mmovar.models.whole_step import whole_step
 from mmovar.registry import LOOPS
 
 
@@ -106,15 +110,30 @@ class TrainLoop(EpochBasedTrainLoop):
         sampler.set_epoch(self._epoch)
         self.runner.call_hook('before_train_epoch')
         self.runner.model.train()
-        for index, data in enumerate(self.dataloader, start=done):
+        for index, data in enumerate(self._loaded(), start=done):
             self.run_iter(index, data)
         self.runner.call_hook('after_train_epoch')
         self._epoch += 1
 
+    def _loaded(self) -> Iterator[Any]:
+        """Yield the epoch's batches. For a loss over the whole step, each knows of the others."""
+        model, rounds = unwrapped(self.runner.model), self.batches.accumulation
+        batches = iter(self.dataloader)
+        if rounds == 1 or not getattr(model, 'sees_whole_step', False):
+            yield from batches
+        while step := list(islice(batches, rounds)):
+            parts = []
+            for data in step:
+                _seed_with(data)
+                with self.runner.optim_wrapper.optim_context(self.runner.model):
+                    parts.append(model.preview(data))
+            for data, whole in zip(step, whole_step(parts), strict=True):
+                data['data_samples'][0].set_metainfo(dict(step=whole))
+                yield data
+
     def run_iter(self, idx: int, data_batch: Any) -> None:
         self.runner.call_hook('before_train_iter', batch_idx=idx, data_batch=data_batch)
-        # Dropout then depends on the position alone, and a checkpoint needs no random state.
-        torch.manual_seed(data_batch['data_samples'][0].seed)
+        _seed_with(data_batch)
         outputs = self.runner.model.train_step(data_batch, optim_wrapper=self.runner.optim_wrapper)
         self._confer(data_batch['data_samples'], outputs['loss'])
         self.runner.call_hook(
@@ -143,6 +162,11 @@ class TrainLoop(EpochBasedTrainLoop):
             )
         self.unreadable.record(visits, _from_all_ranks(replaced) if any_replaced else [])
         self.interrupted = bool(any_terminated) and self.ends_step
+
+
+def _seed_with(data: Any) -> None:
+    """Dropout then depends on the position alone, and a checkpoint needs no random state."""
+    torch.manual_seed(data['data_samples'][0].seed)
 
 
 def _from_all_ranks(items: list[Any]) -> list[Any]:

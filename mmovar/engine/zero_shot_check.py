@@ -9,6 +9,7 @@ from mmengine.runner import Runner, autocast
 
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.run_folder import BEST_CHECKPOINT
+from mmovar.checkpoints.xclip import xclip_place
 from mmovar.engine.checkpoint_hook import CheckpointHook
 from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError, WeightsError
@@ -73,7 +74,8 @@ class ZeroShotCheckHook(Hook):
 
 def _starting_weights(runner: Runner) -> str:
     loaded = None if runner.cfg.get('resume') else runner.cfg.get('load_from')
-    return str(loaded or runner.cfg.get('start_from') or unwrapped(runner.model).clip.weights)
+    named = loaded or runner.cfg.get('start_from')
+    return str(named if named and not xclip_place(named) else unwrapped(runner.model).clip.weights)
 
 
 def _zero_shot_model(runner: Runner) -> OpenVocabRecognizer:

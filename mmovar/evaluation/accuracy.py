@@ -78,10 +78,10 @@ def score_subset(
     if not pairs:
         place = ' '.join(filter(None, [subset.benchmark, subset.name])) or 'the test list'
         raise InputError(f'None of the {len(subset.videos)} videos of {place} could be read.')
-    columns = torch.tensor([*subset.columns, *rivals])
+    columns, test = torch.tensor([*subset.columns, *rivals]), f'{subset.benchmark}/{subset.name}'
     predictions, confidences, ranks = [], [], []
     for video, label in pairs:
-        probabilities = logits.among(video, columns).double().softmax(dim=1).mean(dim=0)
+        probabilities = logits.among(video, columns, test).double().softmax(dim=1).mean(dim=0)
         order = probabilities.argsort(descending=True, stable=True)
         predictions.append(int(order[0]))
         confidences.append(float(probabilities.max()))

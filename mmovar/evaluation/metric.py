@@ -13,6 +13,7 @@ from mmovar.errors import InputError, WeightsError
 from mmovar.evaluation.accuracy import SubsetResult, score_subset
 from mmovar.evaluation.protocols import summarise
 from mmovar.evaluation.recorded_logits import PREDICTION, RecordedLogits
+from mmovar.models.mixtures import Mixture
 from mmovar.registry import METRICS
 
 _UNREADABLE_IN_LOG = 20
@@ -53,23 +54,29 @@ class OpenVocabMetric(BaseMetric):
             raise InputError("With a stock data set, use MMAction2's AccMetric.")
         for sample in data_samples:
             outcome = sample['error'] if 'error' in sample else self._logits_of(sample)
-            self.results.append((sample['video_index'], outcome))
+            if mixture := sample.get('mixture'):
+                mixture = dict(mixture, logits=mixture['logits'].float().cpu())
+            self.results.append((sample['video_index'], outcome, mixture))
 
-    def compute_metrics(self, results: list[tuple[int, Any]]) -> dict[str, float]:
+    def compute_metrics(self, results: list[tuple[int, Any, Any]]) -> dict[str, float]:
         assert self.dataset_meta is not None
         videos = self.dataset_meta['videos']
-        records = {video: found for video, found in results if not isinstance(found, str)}
+        records = {video: found for video, found, _ in results if not isinstance(found, str)}
+        mixtures = {video: Mixture(**parts) for video, _, parts in results if parts}
         for video, found in records.items():
             if not found[PREDICTION].isfinite().all():
                 raise WeightsError(f'The scores of {videos[video]} are not finite.')
-        self.unreadable = {videos[video]: why for video, why in results if isinstance(why, str)}
+        self.unreadable = {videos[video]: why for video, why, _ in results if isinstance(why, str)}
         self._log_unreadable()
-        self.subset_results, figures = self._score(records, PREDICTION)
+        self.subset_results, figures = self._score(
+            RecordedLogits(records, PREDICTION, self.top_classes, mixtures)
+        )
         for reading in next(iter(records.values())):
             if reading != PREDICTION:
+                logits = RecordedLogits(records, reading, self.top_classes)
                 figures |= {
                     f'{name}_{reading}': value
-                    for name, value in self._score(records, reading)[1].items()
+                    for name, value in self._score(logits)[1].items()
                     if name.rpartition('/')[2] in _FOR_EACH_READING
                 }
         return figures
@@ -78,11 +85,8 @@ class OpenVocabMetric(BaseMetric):
         readings = {PREDICTION: sample['view_logits'], **sample.get('readings', {})}
         return {name: logits.float().cpu() for name, logits in readings.items()}
 
-    def _score(
-        self, records: dict[int, dict[str, Tensor]], reading: str
-    ) -> tuple[list[SubsetResult], dict[str, float]]:
+    def _score(self, logits: RecordedLogits) -> tuple[list[SubsetResult], dict[str, float]]:
         assert self.dataset_meta is not None
-        logits = RecordedLogits(records, reading, self.top_classes)
         results = [score_subset(each, logits) for each in self.dataset_meta['subsets']]
         figures: dict[str, float] = {}
         for benchmark, group in groupby(results, lambda each: each.subset.benchmark):

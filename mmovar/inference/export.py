@@ -51,6 +51,16 @@ def write_onnx(model: LoadedModel, path: Path) -> None:
                 '`pip install onnx onnxruntime onnxscript`.'
             )
     recognizer, frames = model.recognizer, model.clips.num_frames
+    if recognizer.text_follows_video or recognizer.request.sentences:
+        needs = (
+            'rewrites its text for each clip'
+            if recognizer.text_follows_video
+            else "reads each of a label's prompts"
+        )
+        raise WeightsError(
+            f'An ONNX file takes one fixed embedding for each label, and this model {needs}. '
+            'Export .safetensors.'
+        )
     if sum(weight.nbytes for weight in recognizer.backbone.parameters()) >= _LARGEST_ONNX_FILE:
         raise WeightsError("The backbone is past ONNX's 2 GB for one file. Export .safetensors.")
     if isinstance(recognizer.neck, SimilarityVolumeNeck):

@@ -36,6 +36,7 @@ def combine(features: Sequence[VideoFeatures], how: Callable[..., Tensor]) -> Vi
         frames=how(*(each.frames for each in features)),
         patches=None if first.patches is None else how(*(each.patches for each in features)),
         layers={depth: how(*(each.layers[depth] for each in features)) for depth in first.layers},
+        context=None if first.context is None else how(*(each.context for each in features)),
     )
 
 

@@ -9,8 +9,8 @@ from mmengine.registry import DefaultScope
 
 from mmovar.catalog.prompts.templates import spell_out
 from mmovar.checkpoints.description import ModelDescription
-from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.vetting import vet
+from mmovar.checkpoints.xclip import open_checkpoint, xclip_place
 from mmovar.config.loading import read_config
 from mmovar.config_files import config_path
 from mmovar.errors import InputError, MmovarError, WeightsError
@@ -54,7 +54,7 @@ def load_model(
     if frames is not None and not (isinstance(frames, int) and 1 <= frames <= MAX_FRAMES):
         raise InputError(f'frames is {frames!r}. Give a whole number from 1 to {MAX_FRAMES:,}.')
     with DefaultScope.overwrite_default_scope('mmaction'):
-        if model is not None and _is_checkpoint(Path(model)):
+        if model is not None and (_is_checkpoint(Path(model)) or xclip_place(model)):
             return _from_checkpoint(str(model), frames)
         return _pretrained(clip if model is None else model, clip_architecture, frames)
 
@@ -64,7 +64,7 @@ def _is_checkpoint(path: Path) -> bool:
 
 
 def _from_checkpoint(path: str, frames: int | None) -> LoadedModel:
-    checkpoint = read_checkpoint(path)
+    checkpoint = open_checkpoint(path)
     description = checkpoint.description
     try:
         if frames is not None:

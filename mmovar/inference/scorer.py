@@ -11,8 +11,8 @@ from mmovar.inference.frames import encode_videos
 from mmovar.inference.labels import Descriptions, vocabulary_for
 from mmovar.inference.loading import LoadedModel
 from mmovar.models import TextFeatures, VideoFeatures
-from mmovar.models.heads import CosineHead
 from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck
+from mmovar.structures import Vocabulary
 
 NEUTRAL_LABELS = ('a person', 'something happening', 'a scene')
 
@@ -42,14 +42,26 @@ class Scorer:
 
     @torch.inference_mode()
     def embed(
-        self, labels: ClassSource, descriptions: Descriptions = None, prompt: str | None = None
+        self,
+        labels: ClassSource,
+        descriptions: Descriptions = None,
+        prompt: str | None = None,
+        background: Sequence[str] = (),
     ) -> tuple[tuple[str, ...], TextFeatures]:
         """Return the labels as they were given, and their embeddings.
 
         A ``prompt``, which is a preset's name or a template, takes the place of the model's.
+        The ``background`` labels' embeddings follow the others.
         """
         vocabulary = vocabulary_for(labels, self._prompts, descriptions, prompt)
-        return vocabulary.names, self.recognizer.embed(vocabulary)
+        names = vocabulary.names
+        if both := [name for name in background if name in names]:
+            raise InputError(f'{both[0]!r} is both a label and background. Choose one.')
+        if background:
+            rest = vocabulary_for(background, self._prompts, None, prompt)
+            prompts = vocabulary.class_prompts() + rest.class_prompts()
+            vocabulary = Vocabulary(names + rest.names, prompts)
+        return names, self.recognizer.embed(vocabulary)
 
     @torch.inference_mode()
     def encode(self, videos: Sequence[Tensor]) -> VideoFeatures:
@@ -75,8 +87,7 @@ class Scorer:
         A model that was trained with a sigmoid has a bias for this. In any other, a label's score
         is its probability among itself and the ``neutral`` labels.
         """
-        # A neck may weigh the labels against each other, by centring or by a shortlist.
-        score = self.recognizer.score if self.recognizer.neck is None else CosineHead()
+        score = self.recognizer.score_alone
         logits = _checked(score(features, text))
         if text.logit_bias is not None:
             logits = logits + text.logit_bias

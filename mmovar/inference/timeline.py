@@ -3,13 +3,12 @@
 import os
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.errors import InputError
@@ -73,13 +72,8 @@ class TimelineFinder:
         step: float | None = None,
     ) -> None:
         self._windows = SlidingWindows(scorer, window, step)
-        self._names, self._text = scorer.embed(labels, descriptions)
-        if background:
-            if both := [name for name in background if name in self._names]:
-                raise InputError(f'{both[0]!r} is both a label and background. Choose one.')
-            embeddings = [self._text.embeddings, scorer.embed(background)[1].embeddings]
-            self._text = replace(self._text, embeddings=torch.cat(embeddings))
-        elif len(self._names) == 1:
+        self._names, self._text = scorer.embed(labels, descriptions, background=background)
+        if not background and len(self._names) == 1:
             raise InputError(
                 f'With nothing to compete against, {self._names[0]!r} would be found everywhere. '
                 'Add labels, or say what else may be seen with --background.'

@@ -10,14 +10,23 @@ from torch import Tensor
 
 from mmovar.errors import InputError
 from mmovar.models.features import Batch, VideoFeatures
+from mmovar.models.whole_step import Step
 from mmovar.structures import Vocabulary
 
 
 @dataclass
 class TrainingBatch(Batch):
-    """A batch as the recognizer sees it. With ``stored`` features, its clips have no pixels."""
+    """A batch as the recognizer sees it.
+
+    Attributes:
+        stored: Features that stand in for the clips, which then have no pixels.
+        step: All the clips of its optimizer step, if the loop has looked at them.
+        is_filler: It only keeps a rank busy that has no clip of its own.
+    """
 
     stored: VideoFeatures | None = None
+    step: Step | None = None
+    is_filler: bool = False
 
 
 def vocabulary_of(sample: ActionDataSample) -> Vocabulary:
@@ -43,7 +52,7 @@ def target_of(sample: ActionDataSample) -> Tensor:
     return (classes == label[:, None]).float().mean(dim=0)
 
 
-def training_batch(inputs: Tensor, samples: Sequence[ActionDataSample]) -> Batch:
+def training_batch(inputs: Tensor, samples: Sequence[ActionDataSample]) -> TrainingBatch:
     """Gather a batch from ``inputs [videos, views, 3, T, height, width]``. A view is a clip."""
     vocabulary = vocabulary_of(samples[0])
     if any(vocabulary_of(sample) != vocabulary for sample in samples[1:]):
@@ -56,22 +65,28 @@ def training_batch(inputs: Tensor, samples: Sequence[ActionDataSample]) -> Batch
         seeds=[seed_of(sample, 'seed') for sample in for_each_view],
         step_seed=seed_of(samples[0], 'step_seed'),
         stored=carried_features(samples),
+        step=samples[0].get('step'),
+        is_filler=samples[0].get('loss_weight') == 0,
     )
 
 
 def named_features(video: VideoFeatures) -> dict[str, Tensor]:
     """Return the features under the names that they are stored by."""
-    patches = {} if video.patches is None else dict(patches=video.patches)
-    layers = {f'layer{number}': tokens for number, tokens in video.layers.items()}
-    return dict(frames=video.frames, **patches, **layers)
+    named = dict(frames=video.frames, patches=video.patches, context=video.context)
+    named |= {f'layer{number}': tokens for number, tokens in video.layers.items()}
+    return {name: feature for name, feature in named.items() if feature is not None}
 
 
 def features_by_name(named: Mapping[str, Tensor]) -> VideoFeatures:
     """Undo :func:`named_features`, at full precision."""
     rest = {name: feature.float() for name, feature in named.items()}
-    frames, patches = rest.pop('frames'), rest.pop('patches', None)
+    frames, patches, context = (
+        rest.pop('frames'),
+        rest.pop('patches', None),
+        rest.pop('context', None),
+    )
     layers = {int(name.removeprefix('layer')): tokens for name, tokens in rest.items()}
-    return VideoFeatures(frames, patches, layers)
+    return VideoFeatures(frames, patches, layers, context)
 
 
 def carry_features(sample: ActionDataSample, named: Mapping[str, Tensor]) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from mmaction.registry import MODELS
-from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from mmovar.errors import InputError
@@ -35,7 +34,7 @@ def preprocessing_for(source: CLIPSource, given: Mapping[str, Any] | None) -> di
     }
 
 
-def run_block(block: Callable[..., Tensor], *inputs: Any, recompute: bool) -> Tensor:
+def run_block(block: Callable[..., Any], *inputs: Any, recompute: bool) -> Any:
     """Call ``block``. With ``recompute``, the backward pass rebuilds its activations."""
     if recompute and torch.is_grad_enabled():
         # The re-entrant kind loses the gradients of blocks whose inputs are frozen.

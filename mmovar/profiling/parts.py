@@ -34,6 +34,8 @@ class PartTracker:
         for part, (slot, method) in SLOTS.items():
             if (module := getattr(model, slot)) is not None:
                 self.follow(part, module, method)
+        if model.text_follows_video:
+            self.follow('text_encoder', model.text_encoder, 'condition')
 
     def follow(self, part: str, owner: object, method: str) -> None:
         """Count the calls of ``owner.method``, and their backward passes, towards ``part``."""

@@ -15,6 +15,7 @@ from mmengine.dataset import Compose
 from torch import Tensor
 
 from mmovar.catalog import build_vocabulary, get_benchmark
+from mmovar.config.recognizers import with_training_classes
 from mmovar.errors import InputError
 from mmovar.models.clip_source import RANDOM, CLIPSource
 from mmovar.structures import Vocabulary
@@ -46,7 +47,8 @@ class Workload:
     def build_model(self) -> Any:
         """Build the model with random weights. A shortlist always fills its cap."""
         clip = dict(architecture=CLIPSource(**self.config.model.clip).architecture, weights=RANDOM)
-        model = MODELS.build({**self.config.model, 'clip': clip})
+        settings = with_training_classes(self.config.model, lambda: self.vocabulary.names)
+        model = MODELS.build({**settings, 'clip': clip})
         if shortlist := getattr(model.neck, 'shortlist', None):
             model.neck.shortlist = lambda prior: prior.argsort(descending=True)[: shortlist.cap]
         return model.train(self.training)

@@ -10,7 +10,7 @@ from mmovar import config_path
 from mmovar.config_files import CONFIG_ROOT
 from mmovar.errors import InputError
 from mmovar.models.parts import build_part
-from tests.tiny import VOCABULARY, perturb, small_config
+from tests.tiny import VOCABULARY, perturb, small_model_config
 
 # The interop configs have a test of their own, which runs them whole.
 NAMES = sorted(
@@ -31,7 +31,7 @@ def batch_through(pipeline, videos):
 
 @pytest.mark.parametrize('name', NAMES)
 def test_a_config_predicts_and_each_trainable_weight_takes_part_in_the_loss(name, demo_data):
-    config, videos = small_config(name), sorted(demo_data.glob('shapes/base/*/0.mp4'))[:2]
+    config, videos = small_model_config(name), sorted(demo_data.glob('shapes/base/*/0.mp4'))[:2]
     init_default_scope(config.default_scope)
     torch.manual_seed(0)
     model = perturb(build_part(config.model))

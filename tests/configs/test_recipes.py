@@ -42,6 +42,12 @@ RECIPES = {
     ('open_vclip', 'zs'):  Recipe(8,  16,   3,  64, 22, 2, 3.33e-6, 3.33e-6, 0.01,  'open_vclip'),
     ('st_adapter', 'b2n'): Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 1e-4,    0.01,  'froster'),
     ('aim', 'b2n'):        Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 1e-4,    0.01,  'froster'),
+    ('x_clip', 'zs'):      Recipe(32, None, 1, 256, 10, 5, 8e-6,    8e-5,    0.001, 'name'),
+    ('x_clip', 'fs'):      Recipe(32, None, 1,  64, 50, 5, 2e-6,    2e-5,    0.001, 'name'),
+    ('action_clip', 'zs'): Recipe(32, None, 1, 128, 50, 5, 5e-6,    5e-5,    0.2,   'action_clip'),
+    ('tc_clip', 'zs'):     Recipe(16, None, 2, 256, 10, 5, 8e-6,    8e-5,    0.001, 'described'),
+    ('bdc_clip', 'zs'):    Recipe(32, None, 1, 256, 10, 0, 4e-6,    4e-4,    0.001, 'bdc_clip'),
+    ('ost', 'zs'):         Recipe(32, None, 1, 256, 10, 5, 8e-6,    8e-6,    0.001, 'ost'),
 }
 # fmt: on
 OTHER_BATCHES = {'mlkd_clip/ssv2_b2n': 16} | {

@@ -43,6 +43,14 @@ for method in list(TITLES)[1:]:
     )
     torch.save(outcome, folder / f'{method}_{rank}.pt')
 
+# One step of seven clips: in one uneven round, and in four, the last of which leaves a rank idle.
+for size in (4, 1):
+    for method, more in [('action_clip', {}), ('ost', dict(model__head__group=3))]:
+        step = dict(RANKS, train_cfg__total_batch=7, train_dataloader__batch_size=size, **more)
+        train_demo(
+            data, folder / f'{method}_by_{size}', method, optim_wrapper__clip_grad=None, **step
+        )
+
 
 class Terminate(Hook):
     def before_train_iter(self, runner, batch_idx, data_batch=None):

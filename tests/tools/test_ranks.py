@@ -10,17 +10,11 @@ import torch
 from mmovar.cli import main
 from mmovar.demo.methods import TITLES
 from mmovar.stored import read_results
-from tests.runs import ROOT, assert_same_bits, run, weights
+from tests.runs import ROOT, assert_same_bits, first_moments, run, train_demo, weights
 from tests.stand_ins import stand_in_benchmark
 from tests.tiny import as_arguments, small_sizes
 
 RECIPE = 'configs/simva/k400_zs.py'
-
-
-def first_moments(path):
-    """After one step, Adam's first moment is a tenth of each gradient."""
-    state = torch.load(path, weights_only=True)['optimizer']['state']
-    return {number: 10 * entry['exp_avg'] for number, entry in state.items()}
 
 
 def test_the_zero_shot_recipe_gives_the_same_on_two_ranks_as_on_one(tmp_path):
@@ -73,6 +67,20 @@ def test_each_method_trains_with_mixed_precision_accumulation_and_recomputation(
     assert first['dtype'] == torch.bfloat16
     assert first['without_gradient'] == []
     assert all(weight.isfinite().all() for weight in first['weights'].values())
+
+
+@pytest.mark.parametrize('batch_size', [4, 1])
+def test_a_loss_over_the_whole_step_has_the_gradient_of_one_rank(
+    batch_size, ranks, demo_data, tmp_path
+):
+    options = dict(train_cfg__total_batch=7, train_dataloader__batch_size=7)
+    for method, more in [('action_clip', {}), ('ost', dict(model__head__group=3))]:
+        train_demo(
+            demo_data, tmp_path / method, method, optim_wrapper__clip_grad=None, **options, **more
+        )
+        alone = first_moments(tmp_path / method / 'epoch_1.pth')
+        shared = first_moments(ranks / f'{method}_by_{batch_size}/epoch_1.pth')
+        torch.testing.assert_close(shared, alone, rtol=1e-3, atol=1e-4)
 
 
 def test_frozen_clip_is_tested_on_two_ranks(ranks):

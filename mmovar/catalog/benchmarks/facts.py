@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from mmovar.catalog.names import name_key
-from mmovar.catalog.prompts.templates import PromptSettings, write_prompts
+from mmovar.catalog.prompts.templates import PromptSettings, spell_out, write_prompts
 from mmovar.errors import InputError
 from mmovar.structures import Vocabulary
 
@@ -112,8 +112,10 @@ class Benchmark:
             swaps = dict(pairs) | {second: first for first, second in pairs}
             names = tuple(swaps.get(name, name) for name in names)
         family = 'kinetics' if self.name in ('k400', 'k600') else self.name
+        sentences = _FOLDER / 'sentences' / f'{family}.json'
+        is_detailed = spell_out(prompts).get('detailed') and sentences.exists()
         defaults = dict(
-            descriptions=_FOLDER / 'descriptions' / f'{family}.json',
+            descriptions=sentences if is_detailed else _FOLDER / 'descriptions' / sentences.name,
             split_names=as_published != 'vifi_clip',
         )
         return write_prompts(names, prompts, defaults, numbered=self.classes)

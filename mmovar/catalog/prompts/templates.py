@@ -10,7 +10,7 @@ from mmovar.errors import InputError
 from mmovar.structures import Vocabulary
 
 PromptSettings = str | Mapping[str, Any] | None
-"""A preset's name, or a dict of preset, templates, alternatives, descriptions and split_names."""
+"""A preset's name, or a dict of the settings in ``_KEYS``."""
 
 _VIDEO_TEMPLATES = (
     'a video of {name}.',
@@ -25,7 +25,25 @@ _VIDEO_TEMPLATES = (
 _MEDIA = ('photo', 'video', 'example', 'demonstration')
 _VERBS = ('using ', 'doing ', 'during ', 'performing ', 'practicing ')
 _SUBJECTS = ('', *(f'a person {verb}' for verb in ('', *_VERBS)))
-PRESETS: dict[str, dict[str, Sequence[str]]] = {
+_ACTION_TEMPLATES = (
+    '{name}',
+    'the action is {name}',
+    'an action called {name}',
+    '{name}, a kind of action',
+    '{name}, as an activity',
+    'a video of {name}',
+    'a short video about {name}',
+    '{name}, caught on video',
+    'this clip shows {name}',
+    '{name} is shown in this clip',
+    'a person is {name}',
+    'somebody is busy with {name}',
+    'a man is seen {name}',
+    'a woman is seen {name}',
+    '{name} is what the person does',
+    'watch someone {name}',
+)
+PRESETS: dict[str, dict[str, Any]] = {
     'name': dict(templates=['{name}']),
     'photo': dict(templates=['a photo of a {name}.']),
     'open_vclip': dict(
@@ -36,8 +54,11 @@ PRESETS: dict[str, dict[str, Sequence[str]]] = {
         templates=['{description}'],
         alternatives=[f'{template} {{description}}' for template in _VIDEO_TEMPLATES],
     ),
+    'action_clip': dict(templates=_ACTION_TEMPLATES),
+    'bdc_clip': dict(templates=[], alternatives=['{description}', 'a video of {name}.']),
+    'ost': dict(templates=['{description}'], detailed=True),
 }
-_KEYS = ('preset', 'templates', 'alternatives', 'descriptions', 'split_names')
+_KEYS = ('preset', 'templates', 'alternatives', 'descriptions', 'split_names', 'detailed')
 _FIELD = re.compile(r'\{(\w*)\}')
 
 
@@ -60,7 +81,7 @@ def write_prompts(
     settings = {'split_names': True, 'alternatives': (), **(defaults or {}), **given}
     settings.update(spell_out(given))
     templates, alternatives = _checked(settings['templates']), _checked(settings['alternatives'])
-    if not templates:
+    if not templates + alternatives:
         raise InputError("The prompts have no template. Give one, such as '{name}'.")
 
     descriptions: list[tuple[str, ...]] = [('',)] * len(bare)

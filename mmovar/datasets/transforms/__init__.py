@@ -1,8 +1,9 @@
-"""Transforms that mix with MMAction2's own. Each random choice holds for a whole clip."""
+"""Transforms that mix with MMAction2's own. But for RandAugment, each treats a clip as a whole."""
 
 from mmovar.datasets.transforms.color import ColorJitter, Grayscale
 from mmovar.datasets.transforms.geometry import Flip, MultiScaleCrop, RandomCrop
 from mmovar.datasets.transforms.loading import LoadClip
+from mmovar.datasets.transforms.rand_augment import RandAugment
 from mmovar.datasets.transforms.vocabulary import AttachVocabulary
 
 __all__ = [
@@ -12,5 +13,6 @@ __all__ = [
     'Grayscale',
     'LoadClip',
     'MultiScaleCrop',
+    'RandAugment',
     'RandomCrop',
 ]

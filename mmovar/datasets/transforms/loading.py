@@ -1,7 +1,7 @@
 """Sampling, decoding and scaling in one step, so that no frame is decoded twice or in vain."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class LoadClip(ClipTransform):
     Args:
         num_frames: The frames in a clip.
         stride: The step between frames at 30 frames a second, scaled by the video's rate.
+            A (low, high) range draws a whole one in training.
             None takes one frame from each of ``num_frames`` equal segments.
         num_clips: The clips taken from a video.
         short_side: The short side to scale to, a (low, high) range to draw it from in training,
@@ -37,28 +38,34 @@ class LoadClip(ClipTransform):
     def __init__(
         self,
         num_frames: int = 16,
-        stride: float | None = None,
+        stride: float | Sequence[int] | None = None,
         num_clips: int = 1,
         short_side: int | Sequence[int] | None = 256,
         test_mode: bool = False,
     ) -> None:
-        if stride is not None and not stride > 0:
+        if isinstance(stride, Sequence):
+            stride = self._range('stride', stride, test_mode)
+        elif stride is not None and not stride > 0:
             raise self._refuse('stride', stride, 'a number above 0, or None')
         self.num_frames = self._count('num_frames', num_frames)
-        self.stride = stride
+        self.stride: Any = stride
         self.num_clips = self._count('num_clips', num_clips)
-        self.short_side = self._check_short_side(short_side, test_mode)
+        self.short_side: Any = None
+        if isinstance(short_side, Sequence):
+            self.short_side = self._range('short_side', short_side, test_mode)
+        elif short_side is not None:
+            self.short_side = self._count('short_side', short_side)
         self.test_mode = test_mode
 
     def transform(self, results: dict) -> dict:
         rng = None if self.test_mode else self._random_stream(results)
-        short_side = self._draw_short_side(rng)
+        short_side, stride = _drawn(self.short_side, rng), _drawn(self.stride, rng)
 
         def choose(total_frames: int, fps: float) -> np.ndarray:
             return sample_indices(
                 total_frames,
                 self.num_frames,
-                stride=self.stride,
+                stride=stride,
                 fps=fps,
                 num_clips=self.num_clips,
                 rng=rng,
@@ -82,21 +89,18 @@ class LoadClip(ClipTransform):
         )
         return results
 
-    def _check_short_side(
-        self, short_side: int | Sequence[int] | None, test_mode: bool
-    ) -> int | tuple[int, ...] | None:
-        if not isinstance(short_side, Sequence):
-            return None if short_side is None else self._count('short_side', short_side)
+    def _range(self, name: str, given: Sequence[int], test_mode: bool) -> tuple[int, ...]:
         if test_mode:
-            raise self._refuse('short_side', short_side, 'one number, since test_mode is on')
-        bounds = tuple(self._count('short_side', side) for side in short_side)
+            raise self._refuse(name, given, 'one number, since test_mode is on')
+        bounds = tuple(self._count(name, bound) for bound in given)
         if len(bounds) != 2 or bounds[0] > bounds[1]:
-            raise self._refuse('short_side', short_side, 'a number, a (low, high) range, or None')
+            raise self._refuse(name, given, 'a number, a (low, high) range, or None')
         return bounds
 
-    def _draw_short_side(self, rng: np.random.Generator | None) -> int | None:
-        if not isinstance(self.short_side, tuple):
-            return self.short_side
-        assert rng is not None
-        low, high = self.short_side
-        return int(rng.integers(low, high + 1))
+
+def _drawn(setting: Any, rng: np.random.Generator | None) -> Any:
+    if not isinstance(setting, tuple):
+        return setting
+    assert rng is not None
+    low, high = setting
+    return int(rng.integers(low, high + 1))

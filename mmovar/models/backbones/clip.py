@@ -28,6 +28,7 @@ class CLIPBackbone(nn.Module):
     """
 
     works_inside_blocks: ClassVar[bool] = False
+    needs_class_token: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -45,6 +46,11 @@ class CLIPBackbone(nn.Module):
                 f'{type(self).__name__} works inside the blocks, and needs plain attention there. '
                 "This model's isn't plain: PE-Core's and EVA's have rotary positions. Use a method "
                 'with mmovar.CLIPBackbone, such as SimVA or ViFi-CLIP, or a model such as siglip.'
+            )
+        if self.needs_class_token and (family.prefix_tokens != 1 or family.reads_patches):
+            raise InputError(
+                f'{type(self).__name__} works through a class token, and this model, like SigLIP, '
+                'reads a frame from its patches. Use a model such as clip or xclip-towers.'
             )
         if grid is not None and grid not in range(1, min(family.grid_size) + 1):
             raise InputError(
@@ -67,7 +73,7 @@ class CLIPBackbone(nn.Module):
     @property
     def sees_frames_alone(self) -> bool:
         """Whether a frame's features are the same in any clip, so that they can be kept."""
-        steps = ('extract', 'embed', 'mark_time', 'block')
+        steps = ('extract', 'embed', 'mark_time', 'block', 'block_with_context')
         return all(getattr(type(self), step) is getattr(CLIPBackbone, step) for step in steps)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -82,14 +88,18 @@ class CLIPBackbone(nn.Module):
     def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
         """Encode clips ``[B, 3, T, height, width]``."""
         tokens = self.embed(clips)
-        layers = {}
+        layers, context = {}, None
         for index in range(self.depth):
             before = tokens
-            tokens = run_block(self.block, tokens, index, recompute=self.recompute)
+            tokens, context = run_block(
+                self.block_with_context, tokens, context, index, recompute=self.recompute
+            )
             if index + 1 in request.layers:
                 layers[index + 1] = tokens
         frames = self.family.pool(tokens.flatten(0, 1)).unflatten(0, (-1, tokens.shape[1]))
         features = VideoFeatures(frames, layers=layers)
+        if context is not None:
+            features.context = self.family.project_patches(self.family.last_norm(context))
         if request.patches:
             features.patches = self._patches(before if self.dense_patches else tokens)
         return features
@@ -114,6 +124,12 @@ class CLIPBackbone(nn.Module):
     def block(self, tokens: Tensor, index: int) -> Tensor:
         """Apply one block to tokens ``[B, T, N, C]``."""
         return self.family.block(tokens.flatten(0, 1), index).view_as(tokens)
+
+    def block_with_context(
+        self, tokens: Tensor, context: Tensor | None, index: int
+    ) -> tuple[Tensor, Tensor | None]:
+        """Apply one block, in a backbone that carries further tokens ``[B, N, C]`` for the clip."""
+        return self.block(tokens, index), context
 
     def attend(self, normed: Tensor, index: int) -> Tensor:
         """Apply a block's attention along the third axis of ``[B, T, N, C]``."""

@@ -15,6 +15,7 @@ SHORT_NAMES = {
     'siglip': HUB + SIGLIP,
     'siglip2': f'{HUB}timm/ViT-B-16-SigLIP2',
     'pe-core': f'{HUB}timm/PE-Core-B-16',
+    'xclip': HUB + XCLIP,
     XCLIP_TOWERS: XCLIP_TOWERS,
 }
 OPEN_CLIP_CONFIG = 'open_clip_config.json'

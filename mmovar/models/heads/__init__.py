@@ -1,6 +1,19 @@
-"""Heads: features in, logits and losses out. None has a weight per class."""
+"""Heads: features in, logits and losses out."""
 
+from mmovar.models.heads.action_clip import ActionCLIPHead
+from mmovar.models.heads.bdc import BDCHead
 from mmovar.models.heads.cosine import CosineHead
+from mmovar.models.heads.fusion import FusionHead
+from mmovar.models.heads.transport import TransportHead
 from mmovar.models.heads.volume import ResidualVolumeHead, SummedVolumeHead, VolumeHead
 
-__all__ = ['CosineHead', 'ResidualVolumeHead', 'SummedVolumeHead', 'VolumeHead']
+__all__ = [
+    'ActionCLIPHead',
+    'BDCHead',
+    'CosineHead',
+    'FusionHead',
+    'ResidualVolumeHead',
+    'SummedVolumeHead',
+    'TransportHead',
+    'VolumeHead',
+]

@@ -34,7 +34,7 @@ class CosineHead(nn.Module):
             clip = F.normalize(video.frames.float(), dim=-1).mean(dim=1)
         else:
             clip = video.clip
-        return text.logit_scale * (clip @ text.embeddings.T).float()
+        return text.logit_scale * text.cosines(clip)
 
     def loss(
         self, video: VideoFeatures, text: TextFeatures, scores: ClassScores | None, batch: Batch

@@ -1,20 +1,23 @@
 """The one recognizer. A method is a choice of parts for its slots."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+import torch
 from mmaction.models import BaseRecognizer
 from mmaction.structures import ActionDataSample
 from mmengine.model import BaseModel
 from torch import Tensor
 
 from mmovar.errors import InputError, WeightsError
-from mmovar.models.batches import TrainingBatch, carried_features, training_batch, vocabulary_of
+from mmovar.models.batches import carried_features, training_batch, vocabulary_of
 from mmovar.models.clip_source import CLIPSource
-from mmovar.models.features import Batch, FeatureRequest, TextFeatures, VideoFeatures
+from mmovar.models.features import Batch, ClassScores, FeatureRequest, TextFeatures, VideoFeatures
 from mmovar.models.parts import build_part, preprocessing_for
 from mmovar.models.state_dicts import describe_mismatch
+from mmovar.models.whole_step import Step, whole_step
 from mmovar.registry import MODELS
 from mmovar.structures import Vocabulary
 
@@ -62,6 +65,11 @@ class OpenVocabRecognizer(BaseRecognizer):
         if getattr(self.head, 'uses_neck', bool(neck)) != bool(neck):
             needs = 'has no use for a' if neck else 'needs a'
             raise InputError(f'{head["type"]} {needs} neck. Change model.neck or model.head.')
+        if neck and self.text_follows_video:
+            raise InputError(
+                f"{text_encoder['type']} gives each clip its own text, which a neck doesn't take. "
+                'Change model.neck or model.text_encoder.'
+            )
         # A source of its own, so that a tower that no part took is freed.
         self.clip = source.pretrained()
         self.awaits_checkpoint = source.deferred
@@ -76,6 +84,16 @@ class OpenVocabRecognizer(BaseRecognizer):
     def request(self) -> FeatureRequest:
         """What prediction needs from the backbone."""
         return _request_of(self.neck, self.head)
+
+    @property
+    def text_follows_video(self) -> bool:
+        """Whether the text encoder has a second step, which takes the video's features."""
+        return hasattr(self.text_encoder, 'condition')
+
+    @property
+    def sees_whole_step(self) -> bool:
+        """Whether the head's loss compares all the clips of an optimizer step."""
+        return hasattr(self.head, 'step_loss')
 
     def encode(self, inputs: Tensor, request: FeatureRequest) -> VideoFeatures:
         """Encode ``inputs [videos, views, 3, T, height, width]``, one clip for each view."""
@@ -99,7 +117,15 @@ class OpenVocabRecognizer(BaseRecognizer):
 
     def score(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
         """Return the logits ``[B, K]`` that prediction uses."""
-        return self.head(video, text, self.neck(video, text) if self.neck else None)
+        return self.head(*self._head_inputs(video, text))
+
+    def score_alone(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
+        """Return logits ``[B, K]`` of which none depends on the other classes."""
+        if self.neck:  # It may weigh the classes against each other.
+            return text.logit_scale * text.cosines(video.clip)
+        if hasattr(self.head, 'mixture'):
+            return self.head.mixture(*self._head_inputs(video, text)).logits.mean(dim=1)
+        return self.score(video, text)
 
     def loss(
         self, inputs: Tensor, data_samples: Sequence[ActionDataSample], **kwargs: Any
@@ -110,15 +136,28 @@ class OpenVocabRecognizer(BaseRecognizer):
         return {name: weight * value if 'loss' in name else value for name, value in losses.items()}
 
     def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
-        request = _request_of(self.neck, self.head, self.distiller)
-        stored = batch.stored if isinstance(batch, TrainingBatch) else None
-        video = stored or self.encode(batch.clips[:, None], request)
-        text = self.text_encoder(batch.vocabulary, batch.step_seed)
-        scores = self.neck(video, text, batch) if self.neck else None
-        losses = self.head.loss(video, text, scores, batch)
+        video = self._training_features(batch)
+        if self.sees_whole_step:
+            summaries = self.head.summarise(video)
+            step = getattr(batch, 'step', None)
+            step = step or whole_step([_part_of_step(summaries, batch)])[0]
+            vocabulary, columns = self.head.step_vocabulary(batch.vocabulary, step)
+            batch = replace(batch, vocabulary=vocabulary)
+            text = self.text_encoder(vocabulary, batch.step_seed)
+            losses = self.head.step_loss(summaries, text, columns, step)
+        else:
+            text = self.text_encoder(batch.vocabulary, batch.step_seed)
+            losses = self.head.loss(*self._head_inputs(video, text, batch), batch)
         if self.distiller:
             losses.update(self.distiller.loss(video, text, batch))
         return losses
+
+    @torch.no_grad()
+    def preview(self, data: dict[str, Any]) -> Step:
+        """Return a loader's batch as a part of its step, for a head that sees the whole step."""
+        data = self.data_preprocessor(data, training=True)
+        batch = training_batch(data['inputs'], data['data_samples'])
+        return _part_of_step(self.head.summarise(self._training_features(batch)), batch)
 
     def predict(
         self, inputs: Tensor, data_samples: Sequence[ActionDataSample], **kwargs: Any
@@ -132,14 +171,14 @@ class OpenVocabRecognizer(BaseRecognizer):
             samples = list(group)
             video = self.extract_feat(inputs[start : start + len(samples)], samples)
             text = self.embed(vocabulary)
-            readings = self._readings(video, text)
-            logits = readings[self.head.predict_with] if readings else self.score(video, text)
+            logits, details = self._predictions(video, text)
             for index, sample in enumerate(samples):
-                views = logits.chunk(len(samples))[index]
+                count = len(logits) // len(samples)
+                own = slice(index * count, (index + 1) * count)
+                views = logits[own]
                 sample.set_field(views, 'view_logits')
-                if readings:
-                    own = {name: each.chunk(len(samples))[index] for name, each in readings.items()}
-                    sample.set_field(own, 'readings')
+                for name, entries in details.items():
+                    sample.set_field(_rows_of(entries, own), name)
                 sample.set_pred_score(views.softmax(dim=1).mean(dim=0))
                 sample.set_pred_label(sample.pred_score.argmax(dim=0, keepdim=True))
             start += len(samples)
@@ -172,11 +211,29 @@ class OpenVocabRecognizer(BaseRecognizer):
 
     val_step = test_step
 
-    def _readings(self, video: VideoFeatures, text: TextFeatures) -> dict[str, Tensor]:
-        """Return logits ``[B, K]`` by name, if the head has several ways to score."""
-        if self.neck is None or not hasattr(self.head, 'readings'):
-            return {}
-        return self.head.readings(video, text, self.neck(video, text))
+    def _training_features(self, batch: Batch) -> VideoFeatures:
+        request = _request_of(self.neck, self.head, self.distiller)
+        return getattr(batch, 'stored', None) or self.encode(batch.clips[:, None], request)
+
+    def _head_inputs(
+        self, video: VideoFeatures, text: TextFeatures, *batch: Batch
+    ) -> tuple[VideoFeatures, TextFeatures, ClassScores | None]:
+        if self.text_follows_video:
+            text = self.text_encoder.condition(text, video)
+        return video, text, self.neck(video, text, *batch) if self.neck else None
+
+    def _predictions(
+        self, video: VideoFeatures, text: TextFeatures
+    ) -> tuple[Tensor, dict[str, dict[str, Any]]]:
+        """Return the logits, and what else a test needs of a head with several ways to score."""
+        inputs = self._head_inputs(video, text)
+        if hasattr(self.head, 'readings'):
+            readings = self.head.readings(*inputs)
+            return readings[self.head.predict_with], dict(readings=readings)
+        if hasattr(self.head, 'mixture'):
+            mixture = self.head.mixture(*inputs)
+            return mixture.among(), dict(mixture=vars(mixture))
+        return self.head(*inputs), {}
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
         # MMEngine's loaders only log what doesn't fit, and all of them pass through here.
@@ -204,6 +261,18 @@ def _request_of(*parts: Any) -> FeatureRequest:
     for part in parts:
         request |= getattr(part, 'request', request)
     return request
+
+
+def _part_of_step(summaries: Tensor, batch: Batch) -> Step:
+    labels = batch.targets.argmax(dim=1).tolist()
+    is_filler = getattr(batch, 'is_filler', False)
+    return Step(summaries.detach(), labels, batch.seeds, batch.step_seed, is_filler=is_filler)
+
+
+def _rows_of(entries: dict[str, Any], rows: slice) -> dict[str, Any]:
+    return {
+        name: each[rows] if isinstance(each, Tensor) else each for name, each in entries.items()
+    }
 
 
 def _record_of(sample: ActionDataSample) -> ActionDataSample:

@@ -1,21 +1,19 @@
 """The pre-trained text encoder."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmovar.models.caching import WeightCache
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.families import TextTower
 from mmovar.models.encoders.tokenizing import Tokenizer, clip_tokenizer, stored_tokenizer
-from mmovar.models.features import TextFeatures
+from mmovar.models.features import Sentences, TextFeatures
 from mmovar.models.text_encoders.tokens import TokenizedPrompts, tokenize
 from mmovar.registry import MODELS
 from mmovar.structures import Vocabulary
-
-_MAX_CACHED = 64
 
 
 @MODELS.register_module()
@@ -27,6 +25,7 @@ class CLIPTextEncoder(nn.Module):
         frozen: Keep all the weights, and the logit scale, as they are.
         recompute: Save memory by running each block again in the backward pass.
         train_tokens: Train the token table too, as FROSTER does and ViFi-CLIP doesn't.
+        words: Give every token's embedding too, over the whole context with its padding.
     """
 
     def __init__(
@@ -35,6 +34,7 @@ class CLIPTextEncoder(nn.Module):
         frozen: bool = False,
         recompute: bool = False,
         train_tokens: bool = False,
+        words: bool = False,
     ) -> None:
         super().__init__()
         source = CLIPSource.of(clip)
@@ -46,7 +46,8 @@ class CLIPTextEncoder(nn.Module):
         self._tokenizer_record = source.tokenizer_record
         self.frozen = frozen
         self.recompute = recompute
-        self._cache: dict[Hashable, Tensor] = {}
+        self.words = words
+        self._cache: WeightCache[tuple[Sentences, Tensor]] = WeightCache()
 
     @property
     def family(self) -> TextTower:
@@ -59,43 +60,58 @@ class CLIPTextEncoder(nn.Module):
             return stored_tokenizer(self._tokenizer_record, self.tokenizer_file)
         return clip_tokenizer(self.tower.vocab_size)
 
+    @property
+    def first_step(self) -> nn.Module:
+        """The module whose weights :meth:`forward` depends on."""
+        return self
+
+    @property
+    def most_tokens(self) -> int:
+        return self.family.context_length
+
     def train(self, mode: bool = True) -> 'CLIPTextEncoder':
-        # Some writers, such as MMEngine's EMA, change weights without raising their versions.
         self._cache.clear()
         return super().train(mode)
 
     def forward(self, vocabulary: Vocabulary, step_seed: int | None = None) -> TextFeatures:
         """Embed the prompts of the training step with that seed, or else those for testing."""
         prompts = vocabulary.class_prompts(step_seed)
-        device = self.tower.logit_scale.device
+        scale = self.tower.logit_scale
 
-        def embed() -> Tensor:
-            reading = self.tokenizer, self.family.context_length, self.family.needs_padding
-            tokens = tokenize(vocabulary.names, prompts, *reading, device)
-            return self._embed_classes(tokens, len(vocabulary))
+        def embed() -> tuple[Sentences, Tensor]:
+            worded = tuple(tuple(map(self.wording, own)) for own in prompts)
+            reading = self.tokenizer, self.most_tokens, self.words or self.family.needs_padding
+            sentences = self.read(tokenize(vocabulary.names, worded, *reading, scale.device))
+            return sentences, sentences.direction_by_class(sentences.embeddings)
 
-        if not self.frozen and (self.training or torch.is_grad_enabled()):
-            return TextFeatures(embed(), self.tower.logit_scale.exp(), self.tower.logit_bias)
-        weights = tuple(
-            (weight.data_ptr(), weight.is_inference() or weight._version)
-            for weight in self.parameters()
+        sentences, classes = self._cache.get(self.first_step, prompts, embed)
+        return TextFeatures(
+            classes, scale.exp(), self.tower.logit_bias, vocabulary.names, sentences
         )
-        can_cast = torch.amp.is_autocast_available(device.type)  # The meta device can't.
-        is_cast = can_cast and torch.is_autocast_enabled(device.type)
-        modes = is_cast, torch.is_inference_mode_enabled()
-        key = (prompts, weights, modes)
-        if key not in self._cache:
-            if len(self._cache) >= _MAX_CACHED:
-                self._cache.clear()
-            self._cache[key] = embed()
-        return TextFeatures(self._cache[key], self.tower.logit_scale.exp(), self.tower.logit_bias)
+
+    def wording(self, prompt: str) -> str:
+        """Return the text that is tokenized for a prompt."""
+        return prompt
+
+    def read(self, prompts: TokenizedPrompts) -> Sentences:
+        """Embed each prompt."""
+        embeddings, words = [], []
+        for tokens in prompts.groups:
+            states, ends = self.states(tokens)
+            embeddings.append(self._read_out(states, ends))
+            if self.words:
+                words.append(self.family.project(states))
+        all_words = prompts.in_order(words) if words else None
+        return Sentences(prompts.in_order(embeddings).float(), prompts.counts, all_words)
+
+    def states(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Map tokens ``[P, length]`` to the last states, and the places that are read out."""
+        inputs = self.tower.token_embedding(tokens)
+        return self.family.run(inputs, self.recompute), self.family.ends(tokens)
 
     def encode(self, tokens: Tensor) -> Tensor:
         """Map tokens ``[P, length]`` to embeddings ``[P, D]``, not normalised."""
-        return self.family.encode(tokens, self.recompute)
+        return self._read_out(*self.states(tokens))
 
-    def _embed_classes(self, prompts: TokenizedPrompts, classes: int) -> Tensor:
-        embeddings = torch.cat([self.encode(tokens) for tokens in prompts.groups]).float()
-        sums = embeddings.new_zeros(classes, embeddings.shape[1])
-        sums = sums.index_add(0, prompts.owners, F.normalize(embeddings, dim=-1))
-        return F.normalize(sums, dim=-1)
+    def _read_out(self, states: Tensor, ends: Tensor) -> Tensor:
+        return self.family.project(states[torch.arange(len(ends), device=ends.device), ends])

@@ -1,6 +1,7 @@
 """Tokenize a vocabulary's prompts once, with as little padding as will do."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -19,11 +20,17 @@ class TokenizedPrompts:
     Attributes:
         groups: Tokens ``[prompts, length]``, each group cut after its longest prompt unless the
             tower needs its padding.
-        owners: The class of each prompt, in the groups' order.
+        places: Where each prompt, taken class by class, is among the groups' rows.
+        counts: How many prompts each class has.
     """
 
     groups: tuple[Tensor, ...]
-    owners: Tensor
+    places: Tensor
+    counts: tuple[int, ...]
+
+    def in_order(self, by_group: Sequence[Tensor]) -> Tensor:
+        """Join what was made of each group's rows, class by class."""
+        return torch.cat(list(by_group)).index_select(0, self.places)
 
 
 @lru_cache(maxsize=64)
@@ -46,13 +53,13 @@ def tokenize(
                 f'{context_length} tokens, and its end is cut off. Shorten it.',
                 stacklevel=2,
             )
-        rows += [(owner, ids[:-1][: context_length - 1] + ids[-1:]) for ids in encoded]
-    rows.sort(key=lambda row: len(row[1]))
+        rows += [ids[:-1][: context_length - 1] + ids[-1:] for ids in encoded]
+    order = sorted(range(len(rows)), key=lambda row: len(rows[row]))
     groups = []
     for start in range(0, len(rows), _GROUP_SIZE):
-        group = [ids for _, ids in rows[start : start + _GROUP_SIZE]]
+        group = [rows[row] for row in order[start : start + _GROUP_SIZE]]
         length = context_length if needs_padding else len(group[-1])
         padded = [ids + [tokenizer.pad_id] * (length - len(ids)) for ids in group]
         groups.append(torch.tensor(padded, device=device))
-    owners = torch.tensor([owner for owner, _ in rows], device=device)
-    return TokenizedPrompts(tuple(groups), owners)
+    places = torch.tensor(order, device=device).argsort()
+    return TokenizedPrompts(tuple(groups), places, tuple(map(len, prompts)))

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import torch
 from open_clip.transformer import text_global_pool
 from torch import Tensor, nn
 
+from mmovar.errors import InputError
 from mmovar.models.parts import run_block
 
 
@@ -28,15 +30,31 @@ class TextTower:
         if self.tower.logit_bias is not None:
             self.tower.logit_bias.requires_grad_(False)  # It cancels in a softmax.
 
-    def encode(self, tokens: Tensor, recompute: bool = False) -> Tensor:
-        """Map tokens ``[P, length]`` to embeddings ``[P, D]``, not normalised."""
-        tower, length = self.tower, tokens.shape[1]
-        hidden = tower.token_embedding(tokens) + tower.positional_embedding[:length]
+    def check_causal(self, part: str) -> None:
+        """Refuse a tower other than CLIP's kind, for a part that puts vectors among the words."""
+        if self.needs_padding:
+            raise InputError(
+                f"{part} needs a causal text tower with a start token, such as CLIP's, and "
+                "SigLIP's is none. Use a model such as clip or xclip-towers."
+            )
+
+    def run(self, inputs: Tensor, recompute: bool = False, stop: int | None = None) -> Tensor:
+        """Map embedded tokens ``[P, length, C]`` through the blocks before ``stop``."""
+        tower, length = self.tower, inputs.shape[1]
+        hidden = inputs + tower.positional_embedding[:length]
         mask = None if tower.attn_mask is None else tower.attn_mask[:length, :length]
-        for block in tower.transformer.resblocks:
+        for block in tower.transformer.resblocks[:stop]:
             hidden = run_block(block, hidden, None, None, mask, recompute=recompute)
-        ends = text_global_pool(hidden, tokens, tower.text_pool_type, tower.text_eos_id)
-        normed, projection = tower.ln_final(ends), tower.text_projection
+        return hidden
+
+    def ends(self, tokens: Tensor) -> Tensor:
+        """Return the place at which each of the prompts ``[P, length]`` is read out."""
+        places = torch.arange(tokens.shape[1], device=tokens.device).expand_as(tokens)
+        return text_global_pool(places, tokens, self.tower.text_pool_type, self.tower.text_eos_id)
+
+    def project(self, states: Tensor) -> Tensor:
+        """Map the last states ``[..., C]`` to embeddings ``[..., D]``, not normalised."""
+        normed, projection = self.tower.ln_final(states), self.tower.text_projection
         if projection is None:
             return normed
         return projection(normed) if isinstance(projection, nn.Linear) else normed @ projection

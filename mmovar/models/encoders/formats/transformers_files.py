@@ -55,8 +55,9 @@ class TransformersFolder(Origin):
         kind = self._config.get('model_type')
         if kind == 'xclip' and not towers_only:
             raise WeightsError(
-                f"{place} holds X-CLIP, which mmovar can't run whole yet. For the two CLIP towers "
-                f'inside {XCLIP}, set --model or model.clip.weights to {XCLIP_TOWERS}.'
+                f'{place} holds a whole X-CLIP, which is a checkpoint: give it to `mmovar test` as '
+                f'one, or set start_from to it. For the two CLIP towers inside {XCLIP}, set '
+                f'--model or model.clip.weights to {XCLIP_TOWERS}.'
             )
         if kind not in _KINDS:
             raise WeightsError(
@@ -80,12 +81,15 @@ class TransformersFolder(Origin):
         return Description({**settings, INPUTS: inputs}, inputs)
 
     def weights(self) -> dict[str, Tensor]:
+        return self._kind.weights(self.stored_weights())
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        """Return the weights under transformers' own names."""
         files = [self._place.first('model.safetensors', _SHARD_INDEX, 'pytorch_model.bin')]
         if files[0].name == _SHARD_INDEX:
             shards = set(self._place.settings(_SHARD_INDEX).get('weight_map', {}).values())
             files = [self._place.first(shard) for shard in sorted(shards)]
-        theirs = {name: weight for file in files for name, weight in read_weights(file).items()}
-        return self._kind.weights(theirs)
+        return {name: weight for file in files for name, weight in read_weights(file).items()}
 
     def tokenizer(self) -> bytes:
         return self._place.first(TOKENIZER_FILE).read_bytes()

@@ -61,7 +61,7 @@ _SIGLIP = {
     'vision_model.head.layernorm.': f'{_POOL}norm.',
     'vision_model.head.mlp.': f'{_POOL}mlp.',
 }
-_ADDED_BY_XCLIP = re.compile(r'^mit\.|^prompts_|\.message_')
+ADDED_BY_XCLIP = re.compile(r'^mit\.|^prompts_|\.message_')
 
 
 def clip_weights(theirs: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -72,7 +72,7 @@ def clip_weights(theirs: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def xclip_tower_weights(theirs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return clip_weights({name: theirs[name] for name in theirs if not _ADDED_BY_XCLIP.search(name)})
+    return clip_weights({name: theirs[name] for name in theirs if not ADDED_BY_XCLIP.search(name)})
 
 
 def siglip_weights(theirs: Mapping[str, Tensor]) -> dict[str, Tensor]:

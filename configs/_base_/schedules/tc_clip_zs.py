@@ -1,0 +1,2 @@
+_base_ = './x_clip_zs.py'
+optim_wrapper = dict(paramwise_cfg=dict(decay_all=True))

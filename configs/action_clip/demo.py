@@ -1,0 +1,4 @@
+"""ActionCLIP on the demo's moving shapes."""
+
+_base_ = ['../_base_/models/action_clip.py', '../_base_/demo.py']
+model = dict(clip=_base_.demo_clip, head=dict(depth=2))

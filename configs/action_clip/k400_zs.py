@@ -1,0 +1,12 @@
+"""ActionCLIP, zero-shot: train on Kinetics-400, test on HMDB-51, UCF-101 and Kinetics-600."""
+
+_base_ = [
+    '../_base_/models/action_clip.py',
+    '../_base_/inputs/action_clip.py',
+    '../_base_/datasets/k400_zs.py',
+    '../_base_/schedules/action_clip_zs.py',
+]
+from mmovar.config.composing import use_data
+
+use_data(_base_)
+_base_.train_dataloader.dataset.pipeline.insert(1, dict(type='mmovar.RandAugment'))

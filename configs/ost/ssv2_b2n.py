@@ -1,0 +1,11 @@
+"""OST, base-to-novel on SSv2."""
+
+_base_ = [
+    '../_base_/models/ost.py',
+    '../_base_/inputs/ost.py',
+    '../_base_/datasets/ssv2_b2n.py',
+    '../_base_/schedules/ost_b2n.py',
+]
+from mmovar.config.composing import use_data
+
+use_data(_base_)

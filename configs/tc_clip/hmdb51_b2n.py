@@ -1,0 +1,11 @@
+"""TC-CLIP, base-to-novel on HMDB-51."""
+
+_base_ = [
+    '../_base_/models/tc_clip.py',
+    '../_base_/inputs/tc_clip.py',
+    '../_base_/datasets/hmdb51_b2n.py',
+    '../_base_/schedules/tc_clip_b2n.py',
+]
+from mmovar.config.composing import use_data
+
+use_data(_base_)

@@ -1,0 +1,11 @@
+"""TC-CLIP, base-to-novel on UCF-101."""
+
+_base_ = [
+    '../_base_/models/tc_clip.py',
+    '../_base_/inputs/tc_clip.py',
+    '../_base_/datasets/ucf101_b2n.py',
+    '../_base_/schedules/tc_clip_b2n.py',
+]
+from mmovar.config.composing import use_data
+
+use_data(_base_)
