@@ -44,6 +44,7 @@ def config_for(method: str, root: Path, model: str, work_dir: Path) -> Config:
     options = {
         'work_dir': str(work_dir),
         'model.clip.weights': model,
+        'num_frames': 4,
         'test_dataloader.num_workers': 0,
         'test_dataloader.dataset': dict(
             type='mmovar.EvaluationSuite',
@@ -68,6 +69,8 @@ def config_for(method: str, root: Path, model: str, work_dir: Path) -> Config:
             'optim_wrapper.optimizer.fused': True,
             'default_hooks.logger.interval': 11,
         }
+    if method == 'a5':  # Its backbone is frozen, and its recipe doesn't augment.
+        options['stored_features'] = dict(views=0)
     return load_config(f'{method}/hmdb51_b2n', options)
 
 

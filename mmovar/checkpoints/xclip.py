@@ -1,6 +1,7 @@
 """X-CLIP as transformers saves it, which serves wherever a checkpoint does."""
 
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from mmovar.checkpoints.description import ModelDescription
@@ -34,7 +35,7 @@ def open_checkpoint(name: str | Path) -> Checkpoint:
     return _read(place, str(name)) if place else read_checkpoint(name)
 
 
-def xclip_place(name: str | Path) -> Place | None:
+def xclip_place(name: str | PathLike[str]) -> Place | None:
     """Return the folder or repository that a name stands for, if that holds an X-CLIP."""
     full = names.full_name(str(name))
     place: Place = Folder(Path(full))

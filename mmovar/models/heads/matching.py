@@ -45,7 +45,8 @@ class MatchingHead(nn.Module, ABC):
         """Return the step's distinct texts, and each clip's place among them."""
         prompts = vocabulary.class_prompts(step.seed)
         places: dict[tuple[str, ...], int] = {}
-        names, columns = [], []
+        names: list[str] = []
+        columns = []
         for label, seed in zip(step.labels, step.clip_seeds, strict=True):
             columns.append(places.setdefault(self.own_prompts(prompts[label], seed), len(places)))
             if len(names) < len(places):

@@ -81,7 +81,7 @@ class TCCLIPTextEncoder(CLIPTextEncoder):
     def read(self, prompts: TokenizedPrompts) -> Sentences:
         groups = [self._before_the_clip(tokens) for tokens in prompts.groups]
         *by_prompt, vectors = zip(*groups, strict=True)
-        known = _BeforeTheClip(*map(prompts.in_order, by_prompt), vectors[0])
+        known = _BeforeTheClip._make([*map(prompts.in_order, by_prompt), vectors[0]])
         embeddings = self._finish(known, known.vectors[None])[0]
         return Sentences(embeddings, prompts.counts, prepared=known)
 
