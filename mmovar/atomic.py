@@ -34,6 +34,6 @@ def write_whole(path: Path, content: str | bytes) -> None:
         with replacing(path) as partial:
             partial.write_bytes(data)
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         way_out = 'Make room, or use another disk' if is_full else 'Use a folder open to you'
         raise InputError(f"{path} can't be written ({error.strerror}). {way_out}.") from error

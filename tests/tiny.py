@@ -42,9 +42,9 @@ def small_sizes(name):
         options['model.distiller.layers'] = (1, 2)
     if 'grid' in config.model.backbone:
         options['model.backbone.grid'] = 2
-    if name.startswith('x_clip'):
+    if str(name).startswith('x_clip'):
         options |= {'model.head.heads': 2, 'model.text_encoder.heads': 2}
-    if name.startswith('tc_clip'):
+    if str(name).startswith('tc_clip'):
         options['model.backbone.context_tokens'] = 5
     if 'hidden' in config.model.backbone:
         options['model.backbone.hidden'] = 4

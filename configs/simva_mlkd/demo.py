@@ -8,4 +8,4 @@ model = dict(
     distiller=dict(layers=(1, 2)),
 )
 optim_wrapper = dict(optimizer=dict(lr=2e-4))
-model['head'] = dict(type='mmovar.VolumeHead')  # The toy's CLIP is blind to motion.
+model['head'] = dict(predict_with='volume')  # The toy's CLIP is blind to motion.

@@ -12,7 +12,7 @@ from mmovar.checkpoints.averaging import average, ensemble
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint
 from mmovar.checkpoints.run_folder import Start, tested_checkpoints
-from mmovar.checkpoints.xclip import open_checkpoint
+from mmovar.checkpoints.xclip import open_checkpoint, xclip_place
 from mmovar.config.recognizers import is_open_vocabulary
 from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError
@@ -31,8 +31,11 @@ def evaluate(
         raise InputError(f'--dump writes a pickle, so {dump} must end in .pkl.')
     recipe = config.get('test_weights', {})
     named = map(Path, checkpoints or filter(None, [config.get('load_from')]))
+    first = recipe.get('average_from')
     paths = [
-        path for each in named for path in tested_checkpoints(each, recipe.get('average_from'))
+        path
+        for each in named
+        for path in ([each] if xclip_place(each) else tested_checkpoints(each, first))
     ]
     checkpoint, start, changes = None, Start(None, False), []
     if not is_open_vocabulary(config.model):

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import nullcontext
+from pathlib import Path
 
 from mmaction.registry import DATASETS
 from mmengine.config import Config
@@ -34,7 +35,7 @@ def train(config: Config, resume: str | None = None) -> Runner:
     with sole_training(config.work_dir) if _is_first_rank(config) else nullcontext():
         resuming = resume or config.get('resume')
         start = starting_point(config.work_dir, resuming, config.get('load_from'))
-        if not start.resumes:
+        if not (start.resumes and _lies_in(start.path, config.work_dir)):
             refuse_earlier_run(config.work_dir)
         runner = _runner_from(config, start)
         runner.train()
@@ -48,6 +49,10 @@ def use_mixed_precision(config: Config) -> None:
         wrapper.pop('loss_scale', None)
         wrapper.type = 'mmovar.MixedPrecisionWrapper'
     wrapper.on_cpu = True
+
+
+def _lies_in(file: str | None, folder: str) -> bool:
+    return Path(file or '').parent.resolve() == Path(folder).resolve()
 
 
 def _is_first_rank(config: Config) -> bool:

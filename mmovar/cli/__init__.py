@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from mmovar import __version__
+from mmovar.cli.terminal import plain_warnings
 from mmovar.errors import MmovarError
 
 GROUPS = {
@@ -52,7 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         arguments = parser.parse_args(words)
     try:
-        status = arguments.run(arguments) or 0
+        with plain_warnings():
+            status = arguments.run(arguments) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import timedelta
+from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
@@ -25,8 +26,7 @@ def results_stream() -> Iterator[TextIO]:
     """Yield standard output, and send all else, such as MMEngine's log, to standard error."""
     results = sys.stdout
     try:
-        with redirect_stdout(sys.stderr), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *place, **more: note(f'warning: {message}')
+        with redirect_stdout(sys.stderr), plain_warnings():
             yield results
         results.flush()
     except BrokenPipeError:
@@ -34,6 +34,15 @@ def results_stream() -> Iterator[TextIO]:
         for stream in (results, sys.stderr):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         raise SystemExit(_KILLED_BY_SIGPIPE) from None
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Print each warning once, without the place in the code. Several data sets may read a file."""
+    say_once = cache(note)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *place, **more: say_once(f'warning: {message}')
+        yield
 
 
 def note(message: str) -> None:

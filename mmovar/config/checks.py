@@ -1,6 +1,7 @@
 """Refuse the settings that nothing would read, and the values that nothing could use."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from numbers import Real
@@ -49,7 +50,7 @@ _MORE: dict[str, dict[str, Any]] = {
     r'env_cfg\.dist_cfg': dict(port=int, timeout=int, init_backend=str),
     r'optim_wrapper': dict(constructor=str | None, paramwise_cfg=dict | None),
     r'optim_wrapper\.clip_grad': dict(clip_value=float),
-    r'optim_wrapper\.paramwise_cfg': dict(new_lr=float),
+    r'optim_wrapper\.paramwise_cfg': dict(new_lr=float, head_lr=float, decay_all=bool),
     r'param_scheduler(\.\d+)?': dict(convert_to_iter_based=bool),
     r'test_weights': dict(average_from=int | None, beta=float | None),
 }
@@ -61,6 +62,13 @@ _KINDS = dict(
     seed=int | None,
     test_weights=dict,
 )
+# Options meant for several methods may give frozen CLIP a part of the usual schedule.
+_USUAL_TYPES = {
+    'train_cfg': 'mmovar.TrainLoop',
+    'optim_wrapper': 'mmovar.MixedPrecisionWrapper',
+    'optim_wrapper.optimizer': 'AdamW',
+    'param_scheduler': 'mmovar.WarmupCosineLR',
+}
 _READ_BY_KEY = ('auto_scale_lr', 'env_cfg', 'test_weights')
 # These can't be built without their type, or a loader without its data set.
 _SLOTS = re.compile(
@@ -71,6 +79,7 @@ _LEAST = dict.fromkeys(
     ['batch_size', 'total_batch', 'max_epochs', 'val_interval', 'window_size'], 1
 )
 _LEAST |= dict.fromkeys(['num_workers', 'lr', 'new_lr', 'weight_decay', 'warmup_epochs', 'seed'], 0)
+_LEAST |= dict(head_lr=0, max_norm=0)
 _WORDS = {bool: 'True or False', int: 'a whole number', float: 'a number', str: 'a text'}
 
 
@@ -83,6 +92,9 @@ def check_options(config: Config, options: Mapping[str, Any]) -> None:
         top, (place, _, key) = option.partition('.')[0], option.rpartition('.')
         if top not in read and top not in config:
             _refuse(f'The config has no setting {top}.', option, [*known, *config])
+        if top.endswith('_pipeline') and place and not _has_step(config[top], option):
+            last = len(config[top]) - 1
+            raise InputError(f'{option}: the steps of {top} are numbered from 0 to {last}.')
         if top not in read and not top.endswith('_root') and _is_copied(top, config[top], settings):
             cause = f'{option} would change nothing: {top} is a variable, which was copied.'
             _refuse(cause, option, known)
@@ -95,30 +107,55 @@ def check_options(config: Config, options: Mapping[str, Any]) -> None:
 
 
 def check_settings(config: Config, options: Mapping[str, Any]) -> None:
-    """Hold every entry's keys to what reads it, and the options' values to its annotations."""
+    """Hold every entry's keys to what reads it, and values to its annotations.
+
+    Of a file's values only the usual counts and rates are held, since annotations may be wrong.
+    """
     keys = [key.split('.') for key in (*options, *dict(leaves(dict(options))))]
     given = {'.'.join(key[: end + 1]) for key in keys for end in range(len(key))}
     found = _read_entries(config, 'test_pipeline')
+    _warn_of_misspelt_variables(config)
     for place, entry in found.items():
-        if place in given and _SLOTS.fullmatch(place) and not {'type', 'dataset'} & entry.keys():
-            parts = [other for other, each in found.items() if 'type' in each]
+        is_built = place in given or '_hooks.' in place
+        if is_built and _SLOTS.fullmatch(place) and not {'type', 'dataset'} & entry.keys():
+            holder = place.rpartition('.')[0]
+            parts = [key for key in found if 'type' in found[key] and key.startswith(holder)]
             way_out = f'To add one, give its {"dataset" if "loader" in place else "type"} too.'
             _refuse(f'The config has no {place}.', place, parts, way_out)
         if f'{place}.type' in given:
             _check_type(place, entry)
-        kinds, is_complete = _settings_of(place, entry)
+        is_idle = place in _USUAL_TYPES and place in given and not config.get('train_dataloader')
+        kinds, is_complete = _settings_of(
+            place, {'type': _USUAL_TYPES[place], **entry} if is_idle else entry
+        )
         for key, value in entry.items():
             setting = f'{place}.{key}'.lstrip('.')
-            # MMEngine ignores other keys there, so a file that has one runs.
-            is_strict = place and (setting in given or place not in ('env_cfg', 'auto_scale_lr'))
-            if key in kinds and setting in given:
+            is_usual = key in _LEAST and value is not None and not place.startswith('model')
+            if key in kinds and (setting in given or is_usual):
                 if (checked := _checked(setting, value, kinds[key])) is not value:
                     entry[key] = checked
-            elif key not in (*kinds, 'type', '_scope_', '_delete_') and is_complete and is_strict:
+            elif key not in (*kinds, 'type', '_scope_', '_delete_') and is_complete and place:
                 owner = f'{place} ({entry["type"]})' if 'type' in entry else place
                 names = [f'{place}.{name}' for name in kinds]
                 way_out = f'It takes {", ".join(kinds) or "none"}.'
-                _refuse(f'{owner} has no setting {key}.', setting, names, way_out)
+                message = _with_nearest(f'{owner} has no setting {key}.', setting, names, way_out)
+                if setting in given or place not in ('env_cfg', 'auto_scale_lr'):
+                    raise InputError(message)
+                # MMEngine ignores other keys there, so a file that has one has always run.
+                warnings.warn(message, stacklevel=1)
+
+
+def _warn_of_misspelt_variables(config: Config) -> None:
+    """Any top-level name is allowed in a file, where it may be a variable."""
+    read = _settings_of('', {})[0]
+    for name in config.keys() - read.keys():
+        for near in get_close_matches(name, read, n=1, cutoff=0.9):
+            warnings.warn(f'Nothing reads {name}. Did you mean {near}?', stacklevel=1)
+
+
+def _has_step(pipeline: Sequence[Any], option: str) -> bool:
+    index = option.split('.')[1]
+    return index.isdecimal() and int(index) < len(pipeline)
 
 
 def _read_entries(config: Config, *more: str) -> dict[str, dict[str, Any]]:
@@ -217,10 +254,14 @@ def _is_copied(name: str, value: Any, settings: Mapping[str, Any]) -> bool:
 def _refuse(
     cause: str, key: str, known: Sequence[str], way_out: str = 'Give its whole dotted path.'
 ) -> NoReturn:
+    raise InputError(_with_nearest(cause, key, known, way_out))
+
+
+def _with_nearest(cause: str, key: str, known: Sequence[str], way_out: str) -> str:
     """Offer the known key that ends like this one, or else the one that is spelt most alike."""
     name = key.rpartition('.')[2]
     endings = {each.rpartition('.')[2] for each in known}
     near = [name] if name in endings else get_close_matches(name, endings, n=1)
     candidates = [each for each in known if each.rpartition('.')[2] in near]
     guesses = get_close_matches(key, candidates, n=1, cutoff=0)
-    raise InputError(f'{cause} {f"Did you mean {guesses[0]}?" if guesses else way_out}')
+    return f'{cause} {f"Did you mean {guesses[0]}?" if guesses else way_out}'

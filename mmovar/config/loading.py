@@ -11,6 +11,8 @@ from mmengine.utils import import_modules_from_strings
 
 from mmovar.catalog.prompts.templates import updated_prompts
 from mmovar.config.checks import BUILT_IN_HOOKS, check_options, check_settings
+from mmovar.config.combinations import check_combinations
+from mmovar.config.outside_parts import drop_settings_of_replaced_parts, share_the_recipes_frames
 from mmovar.config.shortcuts import apply_shortcuts, check_roots, follow_model, move_roots
 from mmovar.config.stock_tools import as_written
 from mmovar.config_files import CONFIG_ROOT
@@ -52,6 +54,8 @@ def read_config(name: str | Path, options: Mapping[str, Any], check: bool) -> Co
                 "as in `_base_ = __import__('mmovar').config_path('simva/custom.py')`. "
                 f'MMEngine says: {error}'
             ) from error
+        except (SyntaxError, ImportError, NameError, TypeError) as error:
+            raise InputError(f"{path} can't be read: {error}") from error
         config = _QuicklyPrintedConfig(loaded._cfg_dict, loaded.text, loaded.filename)
     resolve(config, options, check)
     # Methods' folders hold configs of the same name.
@@ -78,9 +82,12 @@ def resolve(config: Config, options: Mapping[str, Any], check: bool = False) -> 
         pinned = {*options, *(key.partition('.')[0] for key in options)}
         if 'custom_imports' in pinned and config.custom_imports:
             _import(config.custom_imports)
+        drop_settings_of_replaced_parts(config, pinned)
         if check:
             check_settings(config, options)
+            check_combinations(config, options)
         apply_shortcuts(config, pinned)
+        share_the_recipes_frames(config)
         follow_model(config, pinned)
 
 

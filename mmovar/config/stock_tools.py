@@ -45,6 +45,11 @@ def install(config_class: Any) -> None:
         assign(config, key, value)
         _resolve(config, {key: value}, '')
 
+    def update_and_resolve(config: Any, *args: Any, **kwargs: Any) -> None:
+        config._cfg_dict.update(*args, **kwargs)
+        _resolve(config, {key: config[key] for key in dict(*args, **kwargs)}, '')
+
+    config_class.update = update_and_resolve
     config_class.__init__, config_class.merge_from_dict = initialise_and_resolve, merge_and_resolve
     config_class.__setitem__ = config_class.__setattr__ = assign_and_resolve
 

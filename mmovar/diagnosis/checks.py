@@ -70,21 +70,29 @@ def _updates(
     """Return the change of each trained part's weights in a step of SGD."""
     # The kernels can be checked even where these can't be imported.
     from mmaction.structures import ActionDataSample
+    from mmengine.config import ConfigDict
 
     from mmovar.config.loading import load_config
+    from mmovar.config.recognizers import with_training_classes
     from mmovar.engine.mixed_precision import MixedPrecisionWrapper
     from mmovar.registry import MODELS
 
-    config = load_config(name).model
+    config = ConfigDict(with_training_classes(load_config(name).model, lambda: _VOCABULARY.names))
     config.clip = dict(architecture=SMALL_CLIP, weights='random')
     if neck:
         config.neck.update(neck)
+    if config.backbone.type == 'mmovar.TCCLIPBackbone':
+        # Rounding changes which tokens are picked and paired, but not the mean of them all.
+        config.backbone.update(seed_share=1, context_tokens=1)
     torch.default_generator.manual_seed(0)
     model = MODELS.build(config)
     parts = [[w for w in part.parameters() if w.requires_grad] for part in model.children()]
     # At first adapters are zero and a student equals its teacher, so some gradients are only noise.
     for weight in chain.from_iterable(parts):
         weight.data += 0.02 * torch.randn_like(weight)
+    # Rounding reaches the loss times a logit scale, and the limit is for an untrained CLIP's.
+    if hasattr(model.neck, 'logit_scale'):
+        model.neck.logit_scale.data.copy_(model.text_encoder.tower.logit_scale.data)
     model.to(device)
     # Two clips of the same noise would look alike, and their gradients cancel down to rounding.
     dark, other = torch.randint(128, (2, 1, 3, _FRAMES, 32, 32), dtype=torch.uint8)

@@ -49,6 +49,11 @@ class TrainLoop(EpochBasedTrainLoop):
             raise InputError('Set train_cfg.total_batch in place of accumulative_counts.')
         if 'SeededSampler' not in str(dataloader['sampler']['type']):
             raise InputError("mmovar.TrainLoop needs sampler=dict(type='mmovar.SeededSampler').")
+        for setting in filter(dataloader.get, ('shuffle', 'drop_last')):
+            raise InputError(
+                f'Leave out train_dataloader.{setting}: mmovar.TrainLoop shuffles, and leaves out '
+                "an epoch's last, partial step."
+            )
         batches = dict(type=StepBatchSampler, total_batch=total_batch)
         super().__init__(runner, {**dataloader, 'batch_sampler': batches}, **kwargs)
         outlive_termination(self.dataloader)

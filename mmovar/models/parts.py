@@ -25,6 +25,9 @@ def build_part(config: Mapping[str, Any], **offered: Any) -> Any:
 
 def preprocessing_for(source: CLIPSource, given: Mapping[str, Any] | None) -> dict[str, Any]:
     """Return the config of the data preprocessor, whose normalisation defaults to the encoder's."""
+    for key in ('mean', 'std'):
+        if len((given or {}).get(key) or 'rgb') != 3:
+            raise InputError(f'model.data_preprocessor.{key} needs three numbers: R, G and B.')
     return {
         'type': 'mmaction.ActionDataPreprocessor',
         'mean': [255 * value for value in source.mean],

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor
@@ -70,9 +69,7 @@ def count(workload: Workload) -> Counts:
     )
     weights = _weights_by_part(model)
     trained = sum(w.numel() for part in weights.values() for w in part if w.requires_grad)
-    # PyTorch refuses to say whether autocast is on for the meta device.
-    no_autocast = patch('torch.is_autocast_enabled', return_value=False)
-    with no_autocast, flops, tracker.reading(gauge) as readings:
+    with flops, tracker.reading(gauge) as readings:
         data = model.data_preprocessor(workload.batch(views, 1))
         model(**data, mode='loss' if workload.training else 'tensor')
     return Counts(

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from mmovar.atomic import replacing
 from mmovar.errors import InputError
-from mmovar.reproduction.revisions import REVISIONS, SUMMING, Revision
+from mmovar.reproduction.revisions import READING, REVISIONS, Revision
 from mmovar.stored import RESULTS_FILE, differences, leaves, read_results, read_stored
 
 _FORMAT = 1
@@ -105,11 +105,9 @@ class Job:
 
 def settings_of(config: Mapping[str, Any], tool: str) -> dict[str, Any]:
     """Return all of a resolved config that can change a tool's outcome, as JSON would keep it."""
-    settings = {
+    return {
         key: value
         for key, value in leaves(json.loads(json.dumps(config, default=str)))
-        if not _INCIDENTAL.match(key) and not (tool == 'train' and key.startswith('test_'))
+        if not _INCIDENTAL.match(key)
+        and not (tool == 'train' and key.startswith(('test_', READING)))
     }
-    if tool == 'train' and settings.get(SUMMING.key) == SUMMING.after:
-        settings[SUMMING.key] = SUMMING.before  # The two heads train alike.
-    return settings

@@ -15,10 +15,7 @@ class Revision(NamedTuple):
 
 _TOKENS = 'model.text_encoder.train_tokens'
 _TOP = 'test_evaluator.top_classes'
-_HEAD = 'model.head.type'
-SUMMING = Revision(
-    'the volume predicts alone', _HEAD, 'mmovar.VolumeHead', 'mmovar.SummedVolumeHead', _HEAD
-)
+READING = 'model.head.predict_with'
 REVISIONS = (
     Revision('its token table is frozen', _TOKENS, False, True, _TOKENS),
     Revision(
@@ -28,7 +25,7 @@ REVISIONS = (
         'open_vclip',
         'prompts',
     ),
-    SUMMING,
+    Revision('the volume predicts alone', READING, 'volume', 'sum', READING),
     *(
         Revision(f'all classes compete, not the top {m}', _TOP, None, m, _TOP)
         for m in (50, 100, 200)

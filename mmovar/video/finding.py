@@ -20,10 +20,14 @@ _ILLUSTRATIONS = re.compile(r'(?i)_*(figure|plot|poster|preview|report|thumb|thu
 
 
 class _Found(NamedTuple):
-    """Video files, and likely folders of frames, each with its length and its first picture."""
+    """Video files, and likely folders of frames, each with its length and its first picture.
+
+    ``reports`` are folders of numbered pictures that seem to illustrate something.
+    """
 
     files: list[Path]
     folders: list[tuple[Path, int, str]]
+    reports: list[Path]
 
 
 def find_videos(folder: StrPath) -> list[Path]:
@@ -31,9 +35,8 @@ def find_videos(folder: StrPath) -> list[Path]:
 
     Links are followed, since data sets are often assembled from them.
     """
-    files, folders = _find_under(Path(folder), frozenset())
+    files, folders, doubtful = _find_under(Path(folder), frozenset())
     stems, videos = {file.stem for file in files}, list(files)
-    doubtful: list[Path] = []
     for path, length, first in folders:
         is_derived = not stems.isdisjoint((path.name, path.stem, Path(first).stem))
         is_short = files and length < _FEWEST_FRAMES_AMONG_FILES
@@ -41,8 +44,8 @@ def find_videos(folder: StrPath) -> list[Path]:
     if doubtful:
         warnings.warn(
             f'{folder}: passing over {len(doubtful):,} folder(s) of pictures, such as '
-            f'{min(doubtful)}, that have under {_FEWEST_FRAMES_AMONG_FILES} or are named after a '
-            'video file. To use them as videos, name them in a list.',
+            f'{min(doubtful)}, that have under {_FEWEST_FRAMES_AMONG_FILES}, are named after a '
+            'video file, or look like a report. To use them as videos, name them in a list.',
             VideoWarning,
             stacklevel=2,
         )
@@ -67,7 +70,7 @@ def video_identity(name: StrPath) -> tuple[int, int]:
 
 
 def _find_under(folder: Path, ancestors: frozenset[str]) -> _Found:
-    found, real_folder = _Found([], []), os.path.realpath(folder)
+    found, real_folder = _Found([], [], []), os.path.realpath(folder)
     if real_folder in ancestors:
         return found
     try:
@@ -81,15 +84,16 @@ def _find_under(folder: Path, ancestors: frozenset[str]) -> _Found:
             below = _find_under(folder / entry.name, ancestors | {real_folder})
             found.files.extend(below.files)
             found.folders.extend(below.folders)
+            found.reports.extend(below.reports)
         elif entry.name.lower().endswith(VIDEO_SUFFIXES):
             found.files.append(folder / entry.name)
         else:
             others.append(entry.name)
-    is_report = any(name.lower().endswith(_DOCUMENTS) for name in others)
-    if found.files or is_report or _ILLUSTRATIONS.fullmatch(folder.name):
-        return found
-    frames = next(iter(picture_series(others)), [])
+    frames = [] if found.files else next(iter(picture_series(others)), [])
     # A class folder may have a thumbnail for each of its videos, and a video a folder of masks.
-    if len(frames) >= _FEWEST_FRAMES + 2 * len(found.folders):
-        return _Found([], [(folder, len(frames), frames[0])])
-    return found
+    if len(frames) < _FEWEST_FRAMES + 2 * len(found.folders):
+        return found
+    is_report = any(name.lower().endswith(_DOCUMENTS) for name in others)
+    if is_report or _ILLUSTRATIONS.fullmatch(folder.name):
+        return found._replace(reports=[*found.reports, folder])
+    return _Found([], [(folder, len(frames), frames[0])], [])

@@ -65,3 +65,11 @@ def test_checkpoints_without_their_pointer_are_a_run(train, demo_data, tmp_path)
     (tmp_path / 'epoch_1.pth').rename(tmp_path / 'rest/best.pth')
     with pytest.raises(InputError, match='Only its best checkpoint'):
         train(demo_data, tmp_path / 'rest', resume=True)
+
+
+def test_resuming_another_folders_checkpoint_overwrites_no_run(demo_data, tmp_path):
+    for name in ('mine', 'other'):
+        train_demo(demo_data, tmp_path / name)
+    theirs = dict(resume=True, load_from=str(tmp_path / 'other/epoch_1.pth'))
+    with pytest.raises(InputError, match='holds an earlier run'):
+        train_demo(demo_data, tmp_path / 'mine', **theirs, train_cfg__max_epochs=2)

@@ -62,6 +62,14 @@ def test_a_key_that_nothing_reads_is_refused_with_the_nearest(option, nearest):
         ('train_dataloader.batch_size=0', 'is 0; use a whole number of at least 1'),
         ('train_dataloader.num_workers=-1', 'at least 0'),
         ('train_cfg.max_epochs=1.5', 'is 1.5; use a whole number'),
+        ('optim_wrapper.clip_grad.max_norm=-1', 'at least 0'),
+        ('optim_wrapper.optimizer.betas=[0.9]', "optimizer can't be built"),
+        ('optim_wrapper.optimizer.eps=-1', "optimizer can't be built"),
+        ('default_hooks.logger.interval=0', "logger can't be built"),
+        ('test_dataloader.num_workers=0 test_dataloader.prefetch_factor=4', "can't be built"),
+        ('default_hooks.checkpoint.save_best=top1', 'no val_dataloader'),
+        ('auto_scale_lr.enable=True', 'needs auto_scale_lr.base_batch_size'),
+        ('default_hooks.timer.priority=LOW', 'give its type too'),
         ('train_cfg.max_epochs=None', 'use a whole number'),
         ('randomness.seed=1x', 'use a whole number'),
         ('test_pipeline.1.crop_size=1x', 'use a whole number or a list'),
@@ -80,7 +88,7 @@ def test_a_key_that_nothing_reads_is_refused_with_the_nearest(option, nearest):
         ('val_dataloader.batch_size=1', 'no val_dataloader'),
         ('train_dataloader.dataset.pipeline.9.size=1', 'from 0 to 6'),
         ('train_dataloader.dataset.pipeline.size=1', 'from 0 to 6'),
-        ('train_pipeline.9.size=1', 'would change nothing'),
+        ('train_pipeline.9.size=1', 'numbered from 0 to 6'),
         ('test_pipeline=[]', 'would change nothing'),
         ('custom_imports.imports=[absent_module]', 'absent_module'),
         ('num_frames=1.5', 'a whole number'),
@@ -133,3 +141,49 @@ def test_mmactions_own_configs_pass(method):
     folder = Path(mmaction.__file__).parent / '.mim/configs/recognition' / method
     config = load_config(min(folder.glob('*.py')), {'test_dataloader.batch_size': 3})
     assert config.test_dataloader.batch_size == 3
+
+
+def users_file(folder, line, base='simva/demo'):
+    (folder / 'mine.py').write_text(f'_base_ = {config_path(base + ".py")!r}\n{line}\n')
+    return folder / 'mine.py'
+
+
+@pytest.mark.parametrize(
+    ('line', 'message'),
+    [
+        ('default_hooks = dict(checkpiont=dict(interval=2))', 'mean default_hooks.checkpoint'),
+        ('train_dataloader = dict(batch_size=0)', 'at least 1'),
+        ('train_cfg = dict(max_epochs=1.5)', 'a whole number'),
+        ("optim_wrapper = dict(optimizer=dict(lr='1e-4x'))", 'use a number'),
+        ('model = dict(', "can't be read"),
+        ("custom_imports = dict(imports=['nowhere'])", "can't be read"),
+    ],
+)
+def test_a_mistake_in_a_file_is_refused_as_in_an_option(line, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        load_config(users_file(tmp_path, line))
+
+
+@pytest.mark.parametrize(
+    ('line', 'nearest'),
+    [('num_frame = 8', 'num_frames'), ('env_cfg = dict(cudnn_benchmrk=True)', 'cudnn_benchmark')],
+)
+def test_a_key_that_a_file_could_always_have_gives_a_warning(line, nearest, tmp_path):
+    with pytest.warns(UserWarning, match=f'Did you mean .*{nearest}'):
+        load_config(users_file(tmp_path, line))
+
+
+def test_frozen_clip_takes_a_schedules_options_but_not_their_typos():
+    with_options('train_cfg.max_epochs=3 optim_wrapper.optimizer.lr=1', 'clip/zs')
+    with pytest.raises(InputError, match=r'mean train_cfg\.max_epochs'):
+        with_options('train_cfg.max_epoks=3', 'clip/zs')
+
+
+def test_a_swapped_part_inherits_no_setting_that_recipes_gained_later(tmp_path):
+    lines = [
+        "model = dict(neck=None, head=dict(type='mmovar.CosineHead'))",
+        "test_evaluator = dict(type='AccMetric')",
+    ]
+    config = load_config(users_file(tmp_path, '\n'.join(lines), 'simva/k400_zs'))
+    assert config.model.head == dict(type='mmovar.CosineHead')
+    assert config.test_evaluator == dict(type='AccMetric')

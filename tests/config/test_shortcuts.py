@@ -230,6 +230,11 @@ def test_an_outside_part_follows(outside_heads, tmp_path, head, argument):
     assert load_config(file, option).model.head == expected
 
 
+def test_a_declared_part_takes_the_recipes_frames(outside_heads):
+    config = load_config('simva/demo', {'model.head.type': 'mmovar.Declared'})
+    assert config.model.head.length == 6
+
+
 def test_an_undeclared_part_that_states_another_value_is_refused(outside_heads, tmp_path):
     head = "model = dict(head=dict(type='mmovar.Undeclared', num_frames=16))"
     with pytest.raises(InputError, match=r"num_frames is 16.*follows = dict\(num_frames='num_f"):

@@ -64,6 +64,8 @@ def test_shortcuts_apply_as_a_stock_tools_options_and_as_attributes():
     options = SHORTCUTS | {'data_root': '/videos', 'train_pipeline.3.probability': 0}
     merged.merge_from_dict(options)
     assert settings(merged) == settings(load_config(path, options))
+    assigned.update(num_frames=2)
+    assert settings(assigned) == settings(load_config(path, dict(num_frames=2)))
     assigned.num_frames = 8
     assert settings(assigned) == settings(load_config(path, dict(num_frames=8)))
 

@@ -98,8 +98,8 @@ def corrections(name):
     if method == 'open_vclip' and 'demo' not in name:
         places = ['train_dataloader.dataset', 'test_dataloader.dataset', 'test_pipeline.4']
         changes |= {f'{place}.prompts': 'open_vclip' for place in places}
-    if RELEASED[name]['model'].get('head') == dict(type='mmovar.VolumeHead') and 'demo' not in name:
-        changes['model.head.type'] = 'mmovar.SummedVolumeHead'
+    if RELEASED[name]['model'].get('head') == dict(type='mmovar.VolumeHead'):
+        changes['model.head.predict_with'] = 'volume' if 'demo' in name else 'sum'
     if name.startswith(('simva/k400_zs', 'simva/ablations')):
         changes['test_evaluator.top_classes'] = top_classes(resolved(name.removesuffix('.py')))
     return changes

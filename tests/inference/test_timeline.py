@@ -50,8 +50,9 @@ def colour_scorer(simva, monkeypatch):
         dict(zip(('red', 'green', 'blue'), torch.eye(3), strict=True)),
     )
 
-    def embed(labels, descriptions=None):
-        return tuple(labels), TextFeatures(torch.stack([channels[each] for each in labels]), 20)
+    def embed(labels, descriptions=None, background=()):
+        embeddings = torch.stack([channels[each] for each in (*labels, *background)])
+        return tuple(labels), TextFeatures(embeddings, 20)
 
     def encode(videos):
         return VideoFeatures(torch.cat(videos).float().mean(dim=(3, 4)).transpose(1, 2) / 255)

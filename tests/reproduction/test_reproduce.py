@@ -219,7 +219,8 @@ def test_a_released_simva_test_is_outdated_and_its_training_is_not(tools, reprod
     (file,) = tmp_path.rglob('test_hmdb51/reproduce.json')
     record = json.loads(file.read_text())
     del record['settings']['test_evaluator.top_classes']
-    file.write_text(json.dumps(record).replace('SummedVolumeHead', 'VolumeHead'))
+    del record['settings']['model.head.predict_with']
+    file.write_text(json.dumps(record))
     table = reproduce(ONE_RUN)
     assert 'the volume predicts alone' in table and 'all classes compete, not the top 100' in table
     assert tools.take() == []

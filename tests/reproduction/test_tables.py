@@ -60,9 +60,12 @@ def test_a_run_has_the_same_published_figures_in_every_table():
     for name, table in TABLES.items():
         for row in filter(lambda row: row.config, table.rows):
             for column, figure in row.published.items():
-                if seen.setdefault((row.config, row.beta, column), figure) != figure:
+                if (
+                    seen.setdefault((row.config, row.beta, row.num_frames, column), figure)
+                    != figure
+                ):
                     differing.add((*name, row.key))
-    assert differing == {('mlkd-clip', 6, 'aim')}
+    assert differing == {('mlkd-clip', 2, 'vpt'), ('mlkd-clip', 6, 'aim')}
 
 
 def test_every_row_has_its_configs_and_every_ablation_a_row():

@@ -64,8 +64,6 @@ def test_files_and_folders_of_frames_mix(tmp_path):
         ['run/thumbnail.jpg'],
         series('run/{}.jpg'),
         series('{}.jpg'),
-        series('run/Thumbnails/{}.jpg'),
-        [*series('results/plot{}.png'), 'results/index.html'],
         ['charts/loss.png', 'charts/top1.png', 'charts/confusion.png'],
     ],
 )
@@ -76,7 +74,13 @@ def test_other_pictures_are_not_videos(tmp_path, pictures):
 
 @pytest.mark.parametrize(
     'pictures',
-    [series('frames/clip1/{}.jpg'), series('small/clip{}.jpg'), series('charts/{}.png', 7)],
+    [
+        series('frames/clip1/{}.jpg'),
+        series('small/clip{}.jpg'),
+        series('charts/{}.png', 7),
+        series('run/Thumbnails/{}.jpg'),
+        [*series('results/plot{}.png'), 'results/index.html'],
+    ],
 )
 def test_pictures_that_may_be_about_the_videos_are_passed_over_aloud(tmp_path, pictures):
     touch(tmp_path, 'run/clip1.mp4', *pictures)

@@ -16,7 +16,7 @@ _TITLES = f'{_HEADERS}|action|category|activity'
 _IDS = r'(class|label|action|category)?id|(class)?index|idx|number|no|\+'
 _TITLE_WORDS = r'\b(classes|labels|categories|actions|(class|label) (list|names)|data ?set)\b|^id\b'
 _NUMBER = r'["\']?(?P<id>\d{1,9})(?:\.0+)?["\']?'
-_GAP = r'(?: *(?P<mark>[\t,;|])| *:\s|[.)]?\s)\s*'
+_GAP = r'(?: *(?P<mark>[\t,;|])| *:\s| +-\s|[.)]?\s)\s*'
 _NUMBERED = (rf'{_NUMBER}{_GAP}(?P<name>\S.*)', rf'(?P<name>.*?\S){_GAP}{_NUMBER}')
 _NUMBER_CELL = r'(^|[\t,;|])[ "]*\d+[ "]*($|[\t,;|])'
 _DOUBT = 'may be a title or a class. Start a title with "# ". For a class, put "name" above it.'
@@ -63,6 +63,8 @@ def _from_table(table: Table, most: int) -> list[_Entry]:
     others = table.columns('id', _IDS, 'label|class') if width > 2 else range(width)
     ids = next((column for column in others if column != names and is_numeric(column)), None)
     table.use(names, ids)
+    if ids is not None and ids not in table.columns(_IDS, _TITLES, ''):
+        table.file.warn(f"read the column {table.titles[ids]!r} as the classes' order.", table.line)
     for line, cells, text in rows:
         if len(cells) > width and (names, width) != (1, 2):
             raise table.file.error('there are more cells than titles. Put names in quotes.', line)
@@ -102,9 +104,10 @@ def _bare(file: TextFile, lines: list[tuple[int, str]]) -> list[_Entry]:
     gaps = [below > above + 1 for (above, _), (below, _) in pairwise(lines)]
     stands_apart = first[0].isupper() and ' ' in first and gaps[:2] == [True, False]
     has_title = is_title(names[0]) or stands_apart
+    is_phrase = has_title and not re.fullmatch('action|category|activity', name_key(first))
     marked = (re.fullmatch(_HEADERS, name_key(name)) or name.endswith(':') for name in names[:3])
     start = next((position for position, is_marked in enumerate(marked, 1) if is_marked), 0)
-    if (has_title and not start) or (start > 1 and not has_title and not gaps[start - 2]):
+    if (has_title and not start) or (start > 1 and not is_phrase and not gaps[start - 2]):
         raise file.error(f'{first!r} {_DOUBT}', lines[0][0])
     if len(lines) == 1 and re.match('[^"].*[,;]', first):
         raise file.error('all names are on one line. Give each its own, or put one in quotes.')

@@ -27,9 +27,10 @@ def several_classes(names: list[str]) -> str | None:
 
 
 def name_with_numbers(names: list[str]) -> str | None:
-    """Return the first name that has a number beside its words, if most do."""
+    """Return the first name that has a number beside its words, if most do or it is a time."""
     found = [name for name in names if re.search(r'^\d\S*\s|\s\d', name)]
-    return found[0] if 2 * len(found) > len(names) else None
+    timed = (name for name in found if re.match(r'\d+[:.]\d', name))
+    return found[0] if 2 * len(found) > len(names) else next(timed, None)
 
 
 class ListedLabels:

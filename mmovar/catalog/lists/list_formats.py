@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mmovar.catalog.limits import MAX_LIST_BYTES
 from mmovar.catalog.lists.list_lines import SUFFIX, Row, parts, read_lines, segment, with_suffix
-from mmovar.catalog.lists.table import Table, find_table
+from mmovar.catalog.lists.table import Table, find_table, table_above
 from mmovar.catalog.text_file import DELIMITERS, PADDING, TextFile, whole_number
 from mmovar.errors import InputError
 
@@ -19,10 +19,15 @@ _FILES = (
 _NAMES = '(class|label|action)name'
 _LABELS = (
     _NAMES, 'label', 'class', 'action|category|activity|labels|target', '(class|label)id',
-    'classindex|classes|actions',
+    'classindex|classes|actions|(action|activity|class|video)(label|class)',
 )  # fmt: skip
-_TIME = '(t|time|segment)?({})(time|timestamp)?(s|secs?|seconds|hhmmss)?'
+_TIME = '(t|time|segment|clip|action|event)?({})(ing)?(time|timestamp)?(s|secs?|seconds|hhmmss)?'
 _START, _END = _TIME.format('start|begin|from|onset'), _TIME.format('end|stop|to|offset')
+# Stretches in other units or words. Left out, they would score the whole video for each row.
+_LONE_START = '(frame)?start(frame|ms)?|starttimems'
+_ANY_START = '.*(start|begin|onset).*|firstframe|t0|in'
+_ANY_END = '.*(end|stop|offset|duration|length).*|lastframe|t1|out'
+_TOO_MANY_CELLS = 'there are more cells than titles. Put names in quotes.'
 _HMDB_FILE = re.compile(r'(?P<action>.+)_test_split(?P<split>\d)\.txt', re.I)
 
 
@@ -50,13 +55,16 @@ def read_pairs(file: TextFile, title: str, titles: Sequence[str], may_guess: boo
     table = find_table(
         file, '|'.join(_FILES), '|'.join([*titles, _START]), SUFFIX, f'{DELIMITERS} '
     )
-    if table is None:
+    found = (table, table.columns(*_FILES)[0]) if table else table_above(file, SUFFIX)
+    if found is None:
         return Rows(
             read_lines(file), file.checksum, is_tabbed='\t' in next(file.lines(), (0, ''))[1]
         )
-    video, values = table.columns(*_FILES)[0], table.columns(*titles)[:1]
+    table, video = found
+    values = [column for column in table.columns(*titles) if column != video][:1]
     times = table.columns(_START)[:1] + table.columns(_END)[:1]
-    if len(times) < 2 and (odd := table.columns('(frame)?start(frame|ms)?', 'starttimems')):
+    odd = table.columns(_ANY_START if table.columns(_ANY_END) else _LONE_START)
+    if len(times) < 2 and odd:
         advice = f'To use whole videos, remove {table.titles[odd[0]]!r}.'
         raise file.error(f'segments need a "start" and an "end", in seconds. {advice}', table.line)
     # Kinetics' clips are already cut, and its times are at most a part of their names.
@@ -90,8 +98,15 @@ def _rows(table: Table, files: int, times: list[int], values: list[int]) -> Iter
         # A name may hold the separator without quotes, as where there is no header.
         if is_odd and (match := with_suffix(text.strip(PADDING))):
             video, value, _ = parts(file, number, match)
+            if (
+                not fits
+                and table.delimiter != ' '
+                and table.delimiter in value
+                and value not in cells
+            ):
+                raise file.error(_TOO_MANY_CELLS, number)
         elif not fits:
-            raise file.error('there are more cells than titles. Put names in quotes.', number)
+            raise file.error(_TOO_MANY_CELLS, number)
         elif not video:
             raise file.error('the row names no file.', number)
         elif is_kinetics:

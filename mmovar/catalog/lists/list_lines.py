@@ -35,7 +35,8 @@ def read_lines(file: TextFile) -> Iterator[Row]:
     sure = next(filter(None, map(with_suffix, head)), None)
     # Where a video's label is a number, a line that ends in words is no entry.
     ending = r'(?=.*\d\W*$)' if sure and (sure['rest'] or '').isdigit() else ''
-    is_entry = re.compile(f'{ending}({_PATH if sure else _MORE_THAN_WORDS})').match
+    bare = r'|[^\s,;|]*[/\\]' if sure and not sure['rest'] else ''
+    is_entry = re.compile(f'{ending}({_PATH if sure else _MORE_THAN_WORDS}{bare})').match
     titles, counted = dict[str, int](), 0
     advice = 'Start a title with "# ". For a video with no suffix, add the header "file,label".'
     for position, (number, line) in enumerate(file.lines()):

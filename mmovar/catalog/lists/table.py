@@ -3,11 +3,11 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 from mmovar.catalog.names import name_key
-from mmovar.catalog.text_file import PADDING, TextFile
+from mmovar.catalog.text_file import DELIMITERS, PADDING, TextFile
 
 HEAD_LINES = 20
 
@@ -73,6 +73,24 @@ def find_table(file: TextFile, needed: str, other: str, data: str, delimiters: s
             if any(signs) and 2 * sum(fit[1:]) > len(fit[1:]):
                 fitting = fitting or table
     return fitting
+
+
+def table_above(file: TextFile, data: str) -> tuple[Table, int] | None:
+    """Find a header of unknown titles above the first row with ``data``, and that cell's column.
+
+    It has as many cells as that row. Beside the data, a lone number can only be a label.
+    """
+    for (number, line), (_, row) in pairwise(islice(file.lines(), HEAD_LINES)):
+        if re.search(data, line):
+            break
+        for delimiter in DELIMITERS:
+            titles, cells = _cells(line, delimiter), _cells(row, delimiter)
+            column = next((at for at, cell in enumerate(cells) if re.search(data, cell)), None)
+            is_plain = len(cells) == 1 or (len(cells) == 2 and any(map(str.isdigit, cells)))
+            are_words = all(re.fullmatch(r'[^\W\d][^/\\]*', title) for title in titles)
+            if column is not None and len(titles) == len(cells) and are_words and not is_plain:
+                return Table(file, number, delimiter, titles), column
+    return None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -5,7 +5,7 @@ from mmovar.models.heads.bdc import BDCHead
 from mmovar.models.heads.cosine import CosineHead
 from mmovar.models.heads.fusion import FusionHead
 from mmovar.models.heads.transport import TransportHead
-from mmovar.models.heads.volume import ResidualVolumeHead, SummedVolumeHead, VolumeHead
+from mmovar.models.heads.volume import ResidualVolumeHead, VolumeHead
 
 __all__ = [
     'ActionCLIPHead',
@@ -13,7 +13,6 @@ __all__ = [
     'CosineHead',
     'FusionHead',
     'ResidualVolumeHead',
-    'SummedVolumeHead',
     'TransportHead',
     'VolumeHead',
 ]

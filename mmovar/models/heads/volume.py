@@ -57,22 +57,16 @@ class VolumeHead(nn.Module):
 
 
 @MODELS.register_module()
-class SummedVolumeHead(VolumeHead):
-    """A :class:`VolumeHead` that predicts with the sum by default.
+class ResidualVolumeHead(VolumeHead):
+    """Train the neck's scores as a correction: their loss is on the sum with the global logits.
 
-    Recipes name this class because a ``predict_with`` in them would be inherited by any head that
-    a user's config puts in its place.
+    The arguments are :class:`VolumeHead`'s.
     """
+
+    trained_reading = 'sum'
 
     def __init__(self, predict_with: str = 'sum', label_smoothing: float = 0.0) -> None:
         super().__init__(predict_with, label_smoothing)
-
-
-@MODELS.register_module()
-class ResidualVolumeHead(SummedVolumeHead):
-    """Train the neck's scores as a correction: their loss is on the sum with the global logits."""
-
-    trained_reading = 'sum'
 
 
 def _readings(volume: Tensor, cosine: Tensor) -> dict[str, Tensor]:

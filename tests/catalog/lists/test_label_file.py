@@ -166,3 +166,20 @@ def test_any_text_gives_names_or_a_message(tmp_path_factory, text, header):
         assert 'classes.txt' in str(error)
     else:
         assert all(names) and len(set(names)) == len(names) > 0
+
+
+def test_a_dash_divides_a_number_from_its_name(tmp_path):
+    (tmp_path / 'labels.txt').write_text('1 - walk\n2 - run')
+    assert read_class_names(tmp_path / 'labels.txt') == ('walk', 'run')
+
+
+def test_numbers_under_an_unknown_title_are_taken_for_the_order_aloud(tmp_path):
+    (tmp_path / 'labels.csv').write_text('name,count\nwalk,2\nrun,1')
+    with pytest.warns(UserWarning, match="'count' as the classes' order"):
+        read_class_names(tmp_path / 'labels.csv')
+
+
+def test_a_first_action_is_in_doubt_above_a_header_too(tmp_path):
+    (tmp_path / 'labels.txt').write_text('action\nlabel\nrun')
+    with pytest.raises(InputError, match='may be a title or a class'):
+        read_class_names(tmp_path / 'labels.txt')

@@ -185,7 +185,43 @@ def test_numbers_that_become_part_of_a_name_are_mentioned(tmp_path, label):
     with pytest.warns(UserWarning, match='line 1: .* may be times or columns'):
         assert read(tmp_path, f'a.mp4 {label}', None).classes == (label,)
     assert read_aloud(tmp_path, f'file,class_name\na.mp4,{label}', None)[1] == []
-    assert read_aloud(tmp_path, f'a.mp4 {label}\nb.mp4 run', None)[1] == []
+    starts_with_a_time = label[1] in ':.'
+    assert len(read_aloud(tmp_path, f'a.mp4 {label}\nb.mp4 run', None)[1]) == starts_with_a_time
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('id,start,duration,label\nk.mp4,1,5,walk', 'segments need'),
+        ('name,start_frame,end_frame,label\nk.mp4,30,60,walk', 'segments need'),
+        ('movie,start_ms,end_ms,label\nk.mp4,100,900,walk', 'segments need'),
+        *(
+            (f'video,{titles},label\nk.mp4,1,5,walk', 'segments need')
+            for titles in ('t0,t1', 'in,out', 'start (min),end (min)', 'first_frame,last_frame')
+        ),
+        ('name,person\nwalk/a.mp4,anna\nrun/b.mp4,bob', 'no column is titled'),
+        ('file,label\na.mp4,walk, run\nb.mp4,sit', 'more cells than titles'),
+    ],
+)
+def test_a_header_is_never_passed_over_for_a_guess(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text, None)
+
+
+@pytest.mark.parametrize(
+    'titles',
+    [
+        'movie,start,end,label',
+        'video,clip_start,clip_end,action_label',
+        'id,starting_time,stop,class',
+    ],
+)
+def test_other_titles_for_a_segment(tmp_path, titles):
+    assert read_aloud(tmp_path, f'{titles}\nk.mp4,1,5,walk', None) == ([('k.mp4#t=1,5', 0)], [])
+
+
+def test_a_first_folder_of_frames_needs_no_label(tmp_path):
+    assert read_aloud(tmp_path, 'walk/t1\nrun/b.mp4', None)[0] == [('walk/t1', 1), ('run/b.mp4', 0)]
 
 
 def test_joined_tables_lose_their_second_header_in_any_spelling(tmp_path):

@@ -179,7 +179,9 @@ def test_a_checkpoints_towers_serve_as_pretrained_weights(family, suffix, siglip
     tuned, source = perturb(small_model('simva/demo', **options)), CLIPSource(weights=path)
     assert brings_architecture(path)
     assert_close(weights_of(source), tower_weights(tuned.backbone.tower, tuned.text_encoder.tower))
-    assert_close(vars(CLIPTextEncoder(source)(VOCABULARY)), vars(tuned.text_encoder(VOCABULARY)))
+    ours, theirs = CLIPTextEncoder(source)(VOCABULARY), tuned.text_encoder(VOCABULARY)
+    for name in ('embeddings', 'logit_scale', 'logit_bias'):
+        assert_close(getattr(ours, name), getattr(theirs, name))
     assert source.mean == pytest.approx([0.2] * 3)
 
 

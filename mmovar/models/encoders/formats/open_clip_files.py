@@ -119,7 +119,7 @@ def tag_record(name: str, tag: str, settings: Mapping[str, Any]) -> dict[str, An
         right = name.removesuffix('-quickgelu') + '-quickgelu' * needs_quick
         raise WeightsError(
             f'The weights {tag!r} were trained with another activation than {name} has. '
-            f"Set --clip-architecture or model.clip.architecture to '{right}'."
+            f"Name it '{right}', in model.clip.architecture or wherever you named it."
         )
     return record
 
