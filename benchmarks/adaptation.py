@@ -31,7 +31,7 @@ SEEDS = (0, 1, 2)
 
 class Experiment:
     def __init__(self, root: Path, model: str, frames: int) -> None:
-        self.root, self.model = root, load_model(model, frames=frames)
+        self.root, self.model = root, load_model(model, frames=frames, prompt='name')
         self.scorer = Scorer(self.model, 'cpu')
         self.train, self.test = (find_labelled_videos(root / side) for side in ('train', 'test'))
         read = list(stored_features(self.scorer, self.test.files))

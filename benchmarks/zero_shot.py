@@ -29,11 +29,10 @@ from mmovar.inference.scorer import Scorer
 from mmovar.inference.stored_features import stored_features
 from mmovar.models import VideoFeatures
 
-TESTED_PROMPTS = ('name', 'photo', 'a video of {name}.')
+TESTED_PROMPTS = ('name', 'photo', 'a video of {name}.', 'a photo of a person {name}.')
 CANDIDATE_PROMPTS = (
     *TESTED_PROMPTS,
     'this is a photo of {name}.',
-    'a photo of a person {name}.',
     'a video of a person {name}.',
 )
 CANDIDATE_NEUTRALS = {

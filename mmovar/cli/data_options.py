@@ -67,7 +67,7 @@ def add_words(parser: argparse._ActionsContainer, action: str = 'extend') -> Non
         action=action,
         default=[],
         metavar='CLASS=WORDS',
-        help='what classes mean, such as fall="a person on the floor", or a JSON file of that',
+        help='what classes mean, such as fall="lying on the floor", or a JSON file of that',
     )
 
 

@@ -22,8 +22,8 @@ def add_model(
     """Add the choice of model, which may be ``clip``, and for a command that ``runs`` it, how."""
     group = parser.add_argument_group('model')
     kinds = (
-        'clip (the default), siglip, siglip2, pe-core, xclip-towers, a name on the Hugging Face '
-        "hub, a model's folder, or an mmovar checkpoint"
+        'clip (the default), siglip, siglip2, pe-core, xclip-towers, xclip, a name on the '
+        "Hugging Face hub, a model's folder, or an mmovar checkpoint"
     )
     group.add_argument(
         '--model',
@@ -35,7 +35,7 @@ def add_model(
     group.add_argument(
         '--frames', type=count, metavar='N', help="the frames in a clip, if not the model's number"
     )
-    parser.set_defaults(clip=None, clip_architecture=None)
+    parser.set_defaults(clip=None, clip_architecture=None, label_prompt=None)
     if clip:
         group.add_argument(
             '--clip',
@@ -60,7 +60,13 @@ def model_of(arguments: argparse.Namespace, model: str | None = None) -> 'Loaded
     from mmovar.inference.loading import load_model
 
     named = arguments.model if model is None else model
-    return load_model(named, arguments.clip, arguments.clip_architecture, frames=arguments.frames)
+    return load_model(
+        named,
+        arguments.clip,
+        arguments.clip_architecture,
+        frames=arguments.frames,
+        prompt=arguments.label_prompt,
+    )
 
 
 def load_scorer(arguments: argparse.Namespace, model: str | None = None) -> 'Scorer':
@@ -84,6 +90,12 @@ def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:
     )
     group.add_argument(
         '--descriptions', type=Path, metavar='FILE', help='JSON: a sentence for each label'
+    )
+    group.add_argument(
+        '--prompt',
+        dest='label_prompt',
+        metavar='TEMPLATE',
+        help="such as 'a video of {name}.', or name for none; by default the model's",
     )
 
 

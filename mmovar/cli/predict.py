@@ -66,6 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         results = Predictor(
             model=arguments.model,
             frames=arguments.frames,
+            prompt=arguments.label_prompt,
             clip=arguments.clip,
             clip_architecture=arguments.clip_architecture,
             shortlist=arguments.shortlist,

@@ -15,6 +15,11 @@ Descriptions = str | Path | Mapping[str, str | Sequence[str]] | None
 """An object from label to a text or texts, or its JSON file."""
 
 
+def settings_of(prompt: str) -> dict[str, Any]:
+    """Return the prompts' settings for a template, or for a preset's name."""
+    return dict(templates=[prompt]) if '{' in prompt else dict(preset=prompt)
+
+
 def vocabulary_for(
     labels: ClassSource,
     prompts: Mapping[str, Any],
@@ -30,6 +35,5 @@ def vocabulary_for(
                 'characters. Shorten it.'
             )
     if prompt is not None:
-        chosen = dict(templates=[prompt]) if '{' in prompt else dict(preset=prompt)
-        return build_vocabulary(labels, chosen | dict(descriptions=descriptions))
+        return build_vocabulary(labels, settings_of(prompt) | dict(descriptions=descriptions))
     return build_vocabulary(labels, prompts_for_labels(prompts, descriptions, is_benchmark(labels)))

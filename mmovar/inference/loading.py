@@ -15,6 +15,7 @@ from mmovar.config.loading import read_config
 from mmovar.config_files import config_path
 from mmovar.errors import InputError, MmovarError, WeightsError
 from mmovar.inference.clips import ClipReader, with_frames
+from mmovar.inference.labels import settings_of
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.architecture import is_classic
 from mmovar.models.recognizers import OpenVocabRecognizer
@@ -45,6 +46,7 @@ def load_model(
     clip_architecture: str | None = None,
     *,
     frames: int | None = None,
+    prompt: str | None = None,
 ) -> LoadedModel:
     """Load a checkpoint or a pre-trained model. The arguments are ``Predictor``'s."""
     if model is not None and (clip is not None or clip_architecture is not None):
@@ -53,10 +55,13 @@ def load_model(
         )
     if frames is not None and not (isinstance(frames, int) and 1 <= frames <= MAX_FRAMES):
         raise InputError(f'frames is {frames!r}. Give a whole number from 1 to {MAX_FRAMES:,}.')
+    chosen = None if prompt is None else spell_out(settings_of(prompt))
     with DefaultScope.overwrite_default_scope('mmaction'):
         if model is not None and (_is_checkpoint(Path(model)) or xclip_place(model)):
-            return _from_checkpoint(str(model), frames)
-        return _pretrained(clip if model is None else model, clip_architecture, frames)
+            loaded = _from_checkpoint(str(model), frames)
+        else:
+            loaded = _pretrained(clip if model is None else model, clip_architecture, frames)
+    return replace(loaded, prompts=chosen or loaded.prompts)
 
 
 def _is_checkpoint(path: Path) -> bool:

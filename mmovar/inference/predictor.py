@@ -64,6 +64,7 @@ class Predictor:
         model: A short name such as ``'siglip'``, a hub's name, a model's folder, or an mmovar
             checkpoint, in which nothing is executed. By default, OpenAI's CLIP.
         frames: The frames in a clip, if not the model's own number.
+        prompt: A template such as ``'a video of {name}.'``, or a preset, if not the model's own.
         clip: Without a model, CLIP's weights: a file, a folder, a tag or ``hf-hub:ORG/NAME``.
         clip_architecture: open_clip's name for the architecture of those weights.
         shortlist: For SimVA, score only the labels that cover this share of CLIP's probability.
@@ -76,6 +77,7 @@ class Predictor:
         *,
         model: StrPath | None = None,
         frames: int | None = None,
+        prompt: str | None = None,
         clip: StrPath | None = None,
         clip_architecture: str | None = None,
         shortlist: float | None = None,
@@ -84,7 +86,7 @@ class Predictor:
         if model is not None and checkpoint is not None:
             raise InputError('Both a model and a checkpoint are given. Keep one.')
         named = checkpoint if model is None else model
-        loaded = load_model(named, clip, clip_architecture, frames=frames)
+        loaded = load_model(named, clip, clip_architecture, frames=frames, prompt=prompt)
         self._scorer = Scorer(loaded, device, shortlist)
 
     def predict(

@@ -91,8 +91,9 @@ class CLIPSource:
 
     @property
     def prompts(self) -> PromptSettings:
-        """The prompts for zero-shot use."""
-        return 'name'
+        """The prompts for zero-shot use. SigLIP's did best on J-HMDB's training clips."""
+        tower = self.architecture['vision_cfg'].get('timm_model_name') or ''
+        return 'person' if 'siglip' in tower else 'name'
 
     @property
     def num_frames(self) -> int:

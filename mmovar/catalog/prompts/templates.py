@@ -54,6 +54,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         templates=['{description}'],
         alternatives=[f'{template} {{description}}' for template in _VIDEO_TEMPLATES],
     ),
+    'person': dict(templates=['a photo of a person {name}.']),
     'action_clip': dict(templates=_ACTION_TEMPLATES),
     'bdc_clip': dict(templates=[], alternatives=['{description}', 'a video of {name}.']),
     'ost': dict(templates=['{description}'], detailed=True),

@@ -14,13 +14,14 @@ import mmovar
 from mmovar.catalog import build_vocabulary
 from mmovar.checkpoints.averaging import average, ensemble
 from mmovar.checkpoints.files import read_checkpoint, write_checkpoint
+from mmovar.config.loading import load_config
 from mmovar.errors import WeightsError
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders import tokenizing
 from mmovar.models.state_dicts import TOKENIZER, tower_weights
 from mmovar.video import write_video
 from tests.families import PE_CORE, SIGLIP2, write_open_clip
-from tests.predicting import LABELS, blotches, command
+from tests.predicting import LABELS, blotches, command, predicted
 from tests.tiny import losses_of, perturb, random_batch, small_checkpoint, small_model
 
 FRAME_BY_FRAME = ['vifi_clip', 'simva']
@@ -160,3 +161,16 @@ def test_onnx_agrees_on_siglip(simva, siglip, tmp_path, capsys):
     inputs = dict(clips=clips.numpy(), label_embeddings=labels.numpy())
     (logits,) = onnxruntime.InferenceSession(graph).run(['logits'], inputs)
     np.testing.assert_allclose(logits, expected, atol=5e-5, rtol=1e-4)
+
+
+def test_siglip_brings_its_prompt_which_gives_way_to_the_users(siglip, video, capsys):
+    model, typed = siglip['weights'], ['a photo of a person jumping.', 'a lawn']
+    own = mmovar.Predictor(model).embed_labels(['jumping'])
+    bare = mmovar.Predictor(model, prompt='name')
+    np.testing.assert_allclose(own[0], bare.embed_labels(typed)[0], atol=1e-6)
+    (result,) = predicted(capsys, video, '--model', model, '--prompt', 'name', '--labels', *typed)
+    assert result['independent'] == pytest.approx(bare.predict(video, typed).independent)
+
+    options = {'model.clip.weights': model, 'prompts.descriptions': dict(jump='A leap.')}
+    prompts = load_config('simva_residual/custom', options).train_dataloader.dataset.prompts
+    assert build_vocabulary(['jump'], prompts).prompts == (('jump: A leap.',),)
