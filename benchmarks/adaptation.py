@@ -30,8 +30,8 @@ SEEDS = (0, 1, 2)
 
 
 class Experiment:
-    def __init__(self, root: Path, model: str, frames: int) -> None:
-        self.root, self.model = root, load_model(model, frames=frames, prompt='name')
+    def __init__(self, root: Path, model: str, frames: int, prompt: str) -> None:
+        self.root, self.model = root, load_model(model, frames=frames, prompt=prompt)
         self.scorer = Scorer(self.model, 'cpu')
         self.train, self.test = (find_labelled_videos(root / side) for side in ('train', 'test'))
         read = list(stored_features(self.scorer, self.test.files))
@@ -85,8 +85,9 @@ def main() -> None:
     parser.add_argument('root', type=Path)
     parser.add_argument('--model', default='siglip')
     parser.add_argument('--frames', type=int, default=4)
+    parser.add_argument('--prompt', default='name')
     arguments = parser.parse_args()
-    experiment = Experiment(arguments.root, arguments.model, arguments.frames)
+    experiment = Experiment(arguments.root, arguments.model, arguments.frames, arguments.prompt)
     every = range(len(experiment.train.classes))
     base, novel = every[::2], every[1::2]
     print('| | Test clips | Zero-shot | Adapted | Gain | Each seed |')
