@@ -14,7 +14,7 @@ from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck
 from mmovar.structures import Vocabulary
 
-NEUTRAL_LABELS = ('a person', 'something happening', 'a scene')
+NEUTRAL_LABELS = ('an action', 'an activity', 'a person doing something', 'a sport')
 
 
 class Scorer:
