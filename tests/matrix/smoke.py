@@ -20,7 +20,7 @@ TEXT = dict(context_length=16, width=32, heads=2, layers=1)
 # One tower is open_clip's own, and one is timm's, as SigLIP's and PE-Core's are.
 TOWERS = dict(
     own=dict(image_size=32, patch_size=8, width=32, head_width=16, layers=2),
-    timm=dict(image_size=32, timm_model_name='test_vit3', timm_pool='map', timm_proj='linear'),
+    timm=dict(image_size=160, timm_model_name='test_vit3', timm_pool='map', timm_proj='linear'),
 )
 
 
@@ -55,7 +55,8 @@ def train_test_and_predict(method, tower):
     folder = f'{method}_{tower}'
     options = (
         f'--work-dir {folder} --cfg-options data_root=. model.clip.weights={tower} '
-        'log_level=ERROR train_dataloader.num_workers=1 num_frames=2'
+        'log_level=ERROR train_dataloader.num_workers=1 num_frames=2 '
+        f'image_size={TOWERS[tower]["image_size"]}'
     )
     run(f'train {method}/demo {options} train_cfg.max_epochs=9')
     run(f'train {method}/demo --resume {options} train_cfg.max_epochs=10')
