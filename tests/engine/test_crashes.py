@@ -131,7 +131,7 @@ def test_resuming_with_another_batch_size_keeps_the_place(demo_data, unbroken, t
     name = 'backbone.tower.proj'
     torch.testing.assert_close(weights(tmp_path / 'epoch_3.pth')[name], weights(unbroken)[name])
     with pytest.raises(InputError, match='another total batch'):
-        train_demo(demo_data, tmp_path, train_cfg__total_batch=6, **options)
+        train_demo(demo_data, tmp_path / 'other', train_cfg__total_batch=6, **options)
 
 
 def test_another_seed_gives_other_weights(demo_data, unbroken, tmp_path):

@@ -37,7 +37,7 @@ def data(tmp_path_factory):
     return root
 
 
-def validated(data, folder, scores=(), resume=None, hooks=(), stored=None, **options):
+def validated(data, folder, scores=(), resume=None, hooks=(), stored=None, best=None, **options):
     """Train with validation, and return the run's log."""
     config = demo_config(data, folder, 'vifi_clip', log_level='INFO', **options)
     config.update(val_cfg=dict(type='ValLoop'), val_evaluator=config.test_evaluator)
@@ -45,6 +45,7 @@ def validated(data, folder, scores=(), resume=None, hooks=(), stored=None, **opt
     config.custom_hooks = [dict(type=hook) for hook in hooks]
     config.custom_hooks += [dict(type=Score, scores=list(scores))] if scores else []
     config.stored_features = stored
+    config.default_hooks.checkpoint.save_best = best
     runner = train(config, resume)
     return Path(runner.log_dir, f'{runner.timestamp}.log').read_text()
 
@@ -59,7 +60,7 @@ def frozen_score(data, folder, figure, **options):
 
 def test_a_resumed_run_is_compared_with_the_untrained_encoders_too(data, tmp_path):
     figure = 'shapes/novel/top1'
-    options = dict(default_hooks__checkpoint__save_best=figure)
+    options = dict(best=figure)
     first = validated(data, tmp_path / 'run', hooks=[Spoil], **options)
     resumed = validated(data, tmp_path / 'run', resume='auto', train_cfg__max_epochs=2, **options)
     expected = frozen_score(data, tmp_path / 'frozen', figure)
@@ -85,7 +86,7 @@ def test_a_run_from_a_checkpoint_is_compared_with_its_encoders(data, tmp_path):
     ],
 )
 def test_the_verdict_is_on_the_weights_that_are_kept(data, tmp_path, scores, save_best, verdict):
-    options = dict(train_cfg__max_epochs=2, default_hooks__checkpoint__save_best=save_best)
+    options = dict(train_cfg__max_epochs=2, best=save_best)
     assert re.search(verdict, validated(data, tmp_path, scores, **options).splitlines()[-1])
 
 

@@ -187,7 +187,7 @@ def test_a_checkpoints_towers_serve_as_pretrained_weights(family, suffix, siglip
 
 @pytest.mark.parametrize('deferred', [False, True])
 def test_openais_weights_need_quickgelu_even_if_loading_is_deferred(deferred):
-    with pytest.raises(WeightsError, match="architecture to 'ViT-B-32-quickgelu'"):
+    with pytest.raises(WeightsError, match="Name it 'ViT-B-32-quickgelu'"):
         CLIPSource('ViT-B-32', 'openai', deferred)
     assert CLIPSource('ViT-B-32-quickgelu', 'openai', deferred).architecture['quick_gelu']
     assert CLIPSource('ViT-L-14', 'laion2b_s32b_b82k', deferred).mean == [0.5] * 3
