@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, TextIO
 
 from mmovar.cli import inference_options as options
+from mmovar.cli.cutting import add_cut, check_cut, cut
 from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, printable, progress, results_stream
 
@@ -27,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--step', type=float, metavar='SECONDS', help='between windows; by default a quarter of one'
     )
+    parser.add_argument(
+        '--one-shot', action='store_true', help="don't end windows where the picture seems to cut"
+    )
     none = parser.add_argument_group('none of these')
     none.add_argument(
         '--background',
@@ -45,13 +49,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('--json', action='store_true', help='print JSON in place of a table')
     options.add_outputs(parser, _SUFFIXES, required=False)
+    add_cut(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     from mmovar.video import probe
 
     labels = options.labels_of(arguments)
     check_outputs(arguments.output, _SUFFIXES)
+    check_cut(arguments.cut)
+    as_json_too = arguments.json or any(path.suffix.lower() == '.json' for path in arguments.output)
     with results_stream() as stream:
         duration = probe(arguments.video).duration or 0
 
@@ -65,6 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
             background=arguments.background,
             window=arguments.window,
             step=arguments.step,
+            cuts=not arguments.one_shot,
         )
         threshold = arguments.threshold
         if arguments.calibrate is not None:
@@ -76,7 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
                     'little will pass. Name what that video shows with --background.'
                 )
         with progress('Watching seconds', duration) as show:
-            timeline = finder.find(arguments.video, threshold, show)
+            timeline = finder.find(arguments.video, threshold, show, as_json_too)
         for path in arguments.output:
             write_timeline(timeline, path)
             note(f'Wrote {path}')
@@ -84,6 +92,8 @@ def run(arguments: argparse.Namespace) -> None:
             stream.write(as_json(timeline))
         else:
             _print_segments(timeline, stream)
+    found = [(label, timeline.video, start, end) for label, start, end, _ in timeline.segments]
+    return cut(arguments.cut, found) if arguments.cut else 0
 
 
 def _print_segments(timeline: 'Timeline', stream: TextIO) -> None:

@@ -29,6 +29,7 @@ class ClipReader:
 
     Attributes:
         transforms: All its steps, built.
+        finishing: Those of the second half.
         num_frames: T, the frames in a clip.
         short_side: What loading scales frames to, if it does.
         seconds: The time that a clip spans, or None if it spans the whole video.
@@ -43,7 +44,8 @@ class ClipReader:
             )
         self._load = Compose(loading)
         self._finish = Compose([step for step in pipeline if step not in loading])
-        self.transforms = [*self._load.transforms, *self._finish.transforms]
+        self.finishing = self._finish.transforms
+        self.transforms = [*self._load.transforms, *self.finishing]
         first = self.transforms[0]
         self._stock_sampler: Any = None
         if isinstance(first, LoadClip):

@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -123,13 +125,20 @@ class StoringEncoder:
         self.recognizer = recognizer
         self.request = request or recognizer.request
         self.device: torch.device = recognizer.data_preprocessor.device
-        self._weights = weights_digest(recognizer.backbone.state_dict().values())
         views, _, self._num_frames, height, width = clip_shape
         frames = 1 if sees_frames_alone(recognizer) else self._num_frames
         noise = np.random.RandomState(0).randint(256, size=(1, 3, frames, height, width))
         self._probes = self._encode([torch.from_numpy(noise).byte()])
         probe_bytes = sum(_compact(name, each).nbytes for name, each in self._probes.items())
         self.bytes_per_video = probe_bytes * views * self._num_frames // frames
+
+    @cached_property
+    def _weights(self) -> str:
+        return weights_digest(self.recognizer.backbone.state_dict().values())
+
+    def shelves_in(self, folder: Path) -> Shelves:
+        """Return shelves outside the store, in a folder that only this encoder writes to."""
+        return Shelves({feature: Shelf(folder / feature) for feature in self._probes})
 
     def shelves(self, transforms: Iterable[Any], view: str = 'test view') -> Shelves:
         """Return the shelves for the pixels that these built transforms make."""
@@ -147,14 +156,15 @@ class StoringEncoder:
     ) -> Iterator[Arrays | VideoError]:
         """Encode and store under its name each video that is still pixels. Pass on the others."""
         for batch in batched(videos, _BATCH_SIZE):
-            encoded = self._encode_each([each for _, each in batch if isinstance(each, Tensor)])
+            encoded = self.encode_each([each for _, each in batch if isinstance(each, Tensor)])
             for name, video in batch:
                 if isinstance(video, Tensor):
                     video = next(encoded)
                     shelves.write(name, video)
                 yield video
 
-    def _encode_each(self, videos: list[Tensor]) -> Iterator[Arrays]:
+    def encode_each(self, videos: list[Tensor]) -> Iterator[Arrays]:
+        """Yield each video's features as they are stored."""
         # Stacking would pad clips of different sizes, which a pipeline with no crop gives.
         for shape, group in groupby(videos, key=lambda views: views.shape):
             alike = list(group)

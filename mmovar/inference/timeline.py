@@ -3,22 +3,26 @@
 import os
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
+from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmovar.catalog.lists.classes import ClassSource
+from mmovar.catalog.lists.classes import ClassSource, read_classes
 from mmovar.errors import InputError
 from mmovar.inference.labels import Descriptions
-from mmovar.inference.scorer import Scorer
-from mmovar.inference.windows import Moments, SlidingWindows
+from mmovar.inference.scorer import NEUTRAL_LABELS, Scorer
+from mmovar.inference.windows import SlidingWindows
 from mmovar.video.files import StrPath
 
 # A calibrated threshold passes this share of the footage that it was calibrated on.
 _FALSE_ALARMS = 0.05
+FORMAT = 1
+THRESHOLD = 0.5
+MAX_SCORES = 20_000_000
 
 
 class Segment(NamedTuple):
@@ -40,6 +44,8 @@ class Timeline:
         threshold: The probability that a label had to exceed.
         period: The length of a moment.
         best_scores: For each moment, the best label's probability.
+        labels: As they were given, without the background.
+        scores: For each of those, its probability at each moment, if that was asked for.
     """
 
     video: str
@@ -50,6 +56,26 @@ class Timeline:
     segments: tuple[Segment, ...]
     period: float
     best_scores: Sequence[float]
+    labels: tuple[str, ...] = ()
+    scores: np.ndarray | None = field(default=None, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``timeline --json`` prints."""
+        times = {name: round(getattr(self, name), 3) for name in ('duration', 'window', 'step')}
+        segments = [
+            dict(label=label, start=round(start, 3), end=round(end, 3), score=score)
+            for label, start, end, score in self.segments
+        ]
+        rows = () if self.scores is None else self.scores.astype(float).round(6).tolist()
+        return dict(
+            format=FORMAT,
+            video=self.video,
+            **times,
+            threshold=self.threshold,
+            segments=segments,
+            period=self.period,
+            scores=dict(zip(self.labels, rows, strict=False)),
+        )
 
 
 class TimelineFinder:
@@ -57,8 +83,8 @@ class TimelineFinder:
 
     Args:
         background: Labels for what else may be seen. They take their share of the probability,
-            and are never reported.
-        window: See :class:`SlidingWindows`, also for ``step``.
+            and are never reported. For a single label, they default to the neutral ones.
+        window: See :class:`SlidingWindows`, also for ``step``, ``cuts`` and ``folder``.
     """
 
     def __init__(
@@ -70,46 +96,53 @@ class TimelineFinder:
         background: Sequence[str] = (),
         window: float | None = None,
         step: float | None = None,
+        cuts: bool = True,
+        folder: Path | None = None,
     ) -> None:
-        self._windows = SlidingWindows(scorer, window, step)
+        if not background and len(names := read_classes(labels).names) == 1:
+            background = [label for label in NEUTRAL_LABELS if label not in names]
         self._names, self._text = scorer.embed(labels, descriptions, background=background)
-        if not background and len(self._names) == 1:
-            raise InputError(
-                f'With nothing to compete against, {self._names[0]!r} would be found everywhere. '
-                'Add labels, or say what else may be seen with --background.'
-            )
+        self._windows = SlidingWindows(scorer, window, step, cuts, folder)
 
     def calibrate(self, path: StrPath) -> float:
         """Return the threshold that rejects 95% of a video that shows none of the labels."""
-        scores = [score for _, score in self._best(self._windows.moments(path))]
-        return float(np.quantile(scores, 1 - _FALSE_ALARMS, method='higher'))
+        return float(np.quantile(self.find(path).best_scores, 1 - _FALSE_ALARMS, method='higher'))
 
     def find(
         self,
         path: StrPath,
-        threshold: float = 0.5,
+        threshold: float = THRESHOLD,
         progress: Callable[[float], object] = lambda seconds: None,
+        all_scores: bool = False,
     ) -> Timeline:
         """Merge the moments that have the same best label, if it exceeds the threshold."""
         if not 0 <= threshold <= 1:
             raise InputError(f'The threshold is {threshold}. Give a probability from 0 to 1.')
-        moments, period = self._windows.moments(path), float(self._windows.period)
-        scores = array('d')
+        names, moments = self._names, self._windows.moments(path)
+        period = float(self._windows.period)
+        if all_scores and len(names) * moments.stated_duration() / period > MAX_SCORES:
+            raise InputError(
+                f'{path} has more than {MAX_SCORES:,} scores for these labels. Give fewer labels, '
+                'or a part of the video, or ask for no JSON.'
+            )
+        best, kept = array('d'), array('f')
 
         def decisions() -> Iterator[int | None]:
-            for label, score in self._best(moments):
-                scores.append(score)
-                progress(moments.duration)
-                yield label if score > threshold else None
+            for probabilities in self._windows.probabilities(moments, self._text):
+                score, label = probabilities[: len(names)].max(dim=0)
+                best.append(float(score))
+                if all_scores:
+                    kept.extend(probabilities[: len(names)].tolist())
+                progress(len(best) * period)
+                yield int(label) if score > threshold else None
 
         runs = [(label, sum(1 for _ in run)) for label, run in groupby(decisions())]
         segments, first = [], 0
         for label, length in runs:
             last = first + length
             if label is not None:
-                end = moments.duration if last == len(scores) else last * period
-                score = fmean(scores[first:last])
-                segments.append(Segment(self._names[label], first * period, end, score))
+                end = moments.duration if last == len(best) else last * period
+                segments.append(Segment(names[label], first * period, end, fmean(best[first:last])))
             first = last
         return Timeline(
             video=os.fspath(path),
@@ -119,10 +152,7 @@ class TimelineFinder:
             threshold=threshold,
             segments=tuple(segments),
             period=period,
-            best_scores=scores,
+            best_scores=best,
+            labels=names,
+            scores=np.asarray(kept).reshape(-1, len(names)).T if all_scores else None,
         )
-
-    def _best(self, moments: Moments) -> Iterator[tuple[int, float]]:
-        for probabilities in self._windows.probabilities(moments, self._text):
-            score, label = probabilities[: len(self._names)].max(dim=0)
-            yield int(label), float(score)

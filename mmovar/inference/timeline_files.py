@@ -13,7 +13,6 @@ from mmovar.atomic import write_whole
 from mmovar.inference.figures import caption, save_figure
 from mmovar.inference.timeline import Timeline
 
-FORMAT = 1
 _MOST_ROWS = 30
 
 
@@ -27,13 +26,7 @@ def write_timeline(timeline: Timeline, path: Path) -> None:
 
 
 def as_json(timeline: Timeline) -> str:
-    segments = [
-        dict(label=label, start=round(start, 3), end=round(end, 3), score=score)
-        for label, start, end, score in timeline.segments
-    ]
-    times = {name: round(getattr(timeline, name), 3) for name in ('duration', 'window', 'step')}
-    content = dict(format=FORMAT, video=timeline.video, **times, threshold=timeline.threshold)
-    return json.dumps(content | dict(segments=segments)) + '\n'
+    return json.dumps(timeline.to_dict()) + '\n'
 
 
 def as_webvtt(timeline: Timeline) -> str:

@@ -1,64 +1,33 @@
 """Score a long video in sliding windows, in one pass and in flat memory.
 
-Time is cut into moments, T to a window. Each moment is seen through the frame at its middle, and
-windows start on moments, so that overlapping windows share their frames.
+A window has T moments. Windows start on moments, so that those which overlap share their frames,
+and none spans a cut.
 """
 
-import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from mmovar.errors import InputError
 from mmovar.inference.frames import combine, sees_frames_alone
+from mmovar.inference.moments import Moments
 from mmovar.inference.scorer import Scorer
+from mmovar.inference.stored_moments import MomentStore, Place
 from mmovar.inference.streams import batched
 from mmovar.models import TextFeatures, VideoFeatures
-from mmovar.video import VideoError, probe
 from mmovar.video.files import StrPath
-from mmovar.video.reading import timed_frames
 from mmovar.video.sampling import sample_indices
 
-MAX_HOURS = 24
 _USUAL_WINDOW = 2.0
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 0.1, 600
-_FRAMES_AT_ONCE = 32
 _WINDOWS_AT_ONCE = 4
-
-
-class Moments:
-    """The pictures at the middles of a video's moments, each with how many moments show it.
-
-    Attributes:
-        duration: The seconds decoded so far.
-    """
-
-    def __init__(self, path: StrPath, period: Fraction, short_side: int | None) -> None:
-        self._path, self._period, self._short_side = path, period, short_side
-        self.duration = 0.0
-
-    def __iter__(self) -> Iterator[tuple[np.ndarray, int]]:
-        self._check_length(probe(self._path).duration or 0)
-        seen = 0
-        for frame in timed_frames(self._path):
-            self._check_length(frame.end)
-            self.duration = float(frame.end)
-            begun = math.ceil(frame.end / self._period - Fraction(1, 2))
-            if begun > seen:
-                yield frame.picture(self._short_side), begun - seen
-                seen = begun
-        if not seen:  # Even the shortest video has one moment.
-            yield frame.picture(self._short_side), 1
-
-    def _check_length(self, seconds: float | Fraction) -> None:
-        if seconds > 3600 * MAX_HOURS:
-            raise VideoError(self._path, f'it is longer than {MAX_HOURS} hours. Cut it in parts.')
 
 
 class Window(NamedTuple):
@@ -76,9 +45,18 @@ class SlidingWindows:
         window: Its length in seconds. By default the span of the model's clips, or else 2.
         step: The seconds from one window to the next, rounded to whole moments. By default, a
             quarter of a window.
+        cuts: Whether windows end where the video cuts to another shot.
+        folder: Where to keep the features, if not in the store that all commands share.
     """
 
-    def __init__(self, scorer: Scorer, window: float | None, step: float | None) -> None:
+    def __init__(
+        self,
+        scorer: Scorer,
+        window: float | None,
+        step: float | None,
+        cuts: bool = True,
+        folder: Path | None = None,
+    ) -> None:
         self.scorer = scorer
         self.window = (scorer.clips.seconds or _USUAL_WINDOW) if window is None else window
         if not _SHORTEST_WINDOW <= self.window <= _LONGEST_WINDOW:
@@ -92,11 +70,16 @@ class SlidingWindows:
                 f'The step is {step} seconds. Give more than 0, and at most the window, '
                 f'{self.window:g}, or parts of the video would go unseen.'
             )
-        self.period = Fraction(self.window).limit_denominator(10**6) / scorer.clips.num_frames
+        self._length, self._cuts = scorer.clips.num_frames, cuts
+        self.period = Fraction(self.window).limit_denominator(10**6) / self._length
         self.hop = max(round(step / self.period), 1)
+        self._shares_frames = sees_frames_alone(scorer.recognizer)
+        self._store = MomentStore(scorer, 1 if self._shares_frames else self._length, folder)
 
     def moments(self, path: StrPath) -> Moments:
-        return Moments(path, self.period, self.scorer.clips.short_side)
+        # Backbones that see frames alone store the cuts, and can then do with them or without.
+        looks = self._cuts or self._shares_frames
+        return Moments(path, self.period, self.scorer.clips.short_side, looks)
 
     def probabilities(self, moments: Moments, text: TextFeatures) -> Iterator[Tensor]:
         """Yield ``[K]`` for each moment."""
@@ -109,52 +92,50 @@ class SlidingWindows:
                     covering.popleft()
                 yield torch.stack([scores for _, scores in covering]).mean(dim=0)
 
-        for covered, scores in self._window_scores(moments, text):
-            yield from settle(covered.start)
-            done = covered.start
-            covering.append((covered, scores))
+        for batch in batched(self._clips(moments), _WINDOWS_AT_ONCE):
+            features = combine([clip for _, clip in batch], lambda *parts: torch.cat(parts))
+            scores = self.scorer.probabilities(features, text, len(batch))
+            for (covered, _), own in zip(batch, scores, strict=True):
+                yield from settle(covered.start)
+                done = covered.start
+                covering.append((covered, own))
         yield from settle(covering[-1][0].stop)
 
-    def _window_scores(
-        self, moments: Moments, text: TextFeatures
-    ) -> Iterator[tuple[range, Tensor]]:
-        scorer = self.scorer
-        pixels = ((scorer.clips.finish(picture), times) for picture, times in moments)
-        shared = sees_frames_alone(scorer.recognizer)
-        shown: Iterable = self._encode_each(pixels) if shared else pixels
-        items = (item for item, times in shown for _ in range(times))
-        for batch in batched(_slide(items, scorer.clips.num_frames, self.hop), _WINDOWS_AT_ONCE):
-            if shared:
-                features = _join([window.items for window in batch])
-            else:
-                features = scorer.encode([torch.cat(window.items, dim=2) for window in batch])
-            scores = scorer.probabilities(features, text, len(batch))
-            yield from zip((window.moments for window in batch), scores, strict=True)
+    def _clips(self, moments: Moments) -> Iterator[tuple[range, VideoFeatures]]:
+        """Yield each window's moments and its features."""
+        finish = self.scorer.clips.finish
+        pixels = ((finish(picture), (times, shot)) for picture, times, shot in moments)
+        if self._shares_frames:
+            for covered, frames in self._windows(self._store.features(moments, 1, pixels)):
+                yield covered, combine(frames, lambda *parts: torch.cat(parts, dim=1))
+        else:
+            clips = (
+                (torch.cat(frames, dim=2), (covered.start, covered.stop))
+                for covered, frames in self._windows(pixels)
+            )
+            for features, place in self._store.features(moments, self.hop, clips):
+                yield range(*place), features
 
-    def _encode_each(
-        self, pixels: Iterable[tuple[Tensor, int]]
-    ) -> Iterator[tuple[VideoFeatures, int]]:
-        for batch in batched(pixels, _FRAMES_AT_ONCE):
-            features = self.scorer.encode([torch.cat([crops for crops, _ in batch], dim=2)])
-            for position, (_, times) in enumerate(batch):
-                yield combine([features], itemgetter(np.s_[:, position, None])), times
+    def _windows(self, shown: Iterable[tuple[Any, Place]]) -> Iterator[Window]:
+        each_moment = (
+            (item, self._cuts and shot) for item, (times, shot) in shown for _ in range(times)
+        )
+        start = 0
+        for _, shot in groupby(each_moment, key=itemgetter(1)):
+            for window in _slide(map(itemgetter(0), shot), start, self._length, self.hop):
+                yield window
+            start = window.moments.stop
 
 
-def _slide(items: Iterable[object], length: int, hop: int) -> Iterator[Window]:
-    """The last window ends with the video, and a video shorter than a window is stretched."""
+def _slide(items: Iterable[object], start: int, length: int, hop: int) -> Iterator[Window]:
+    """The last window ends with the shot, and a shot shorter than a window is stretched."""
     recent: deque[object] = deque(maxlen=length)
-    count = covered = 0
-    for count, item in enumerate(items, start=1):
+    end = covered = start
+    for end, item in enumerate(items, start + 1):
         recent.append(item)
-        if count >= length and (count - length) % hop == 0:
-            covered = count
-            yield Window(range(count - length, count), list(recent))
-    if covered < count:
+        if len(recent) == length and (end - start - length) % hop == 0:
+            covered = end
+            yield Window(range(end - length, end), list(recent))
+    if covered < end:
         chosen = sample_indices(len(recent), length)[0]
-        yield Window(range(count - len(recent), count), [recent[index] for index in chosen])
-
-
-def _join(windows: list[list[VideoFeatures]]) -> VideoFeatures:
-    """Make one batch of clips from each window's single frames."""
-    clips = [combine(frames, lambda *parts: torch.cat(parts, dim=1)) for frames in windows]
-    return combine(clips, lambda *parts: torch.cat(parts))
+        yield Window(range(end - len(recent), end), [recent[index] for index in chosen])

@@ -24,9 +24,15 @@ _Item = TypeVar('_Item')
 
 
 def segment_name(path: StrPath, start: float, end: float) -> str:
-    """Name the seconds from ``start`` up to ``end``, to the microsecond."""
+    """Name the seconds from ``start`` up to ``end``, to the microsecond.
+
+    If ``path`` is a segment itself, they count from its start.
+    """
+    path, span = split_segment(path)
+    if span:
+        start, end = span[0] + start, min(span[0] + end, span[1])
     times = (f'{time:.6f}'.rstrip('0').rstrip('.') for time in (start, end))
-    return f'{os.fspath(path)}#t={",".join(times)}'
+    return f'{path}#t={",".join(times)}'
 
 
 def split_segment(name: StrPath) -> tuple[str, tuple[float, float] | None]:

@@ -1,7 +1,7 @@
 """Writing H.264 in MP4. A file appears whole or not at all."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
@@ -46,6 +46,24 @@ def transcode(source: StrPath, target: StrPath, short_side: int = 256) -> None:
     if Path(target).exists() and Path(target).samefile(split_segment(source)[0]):
         raise InputError(f'{target}: the copy would replace its original. Give another target.')
     _encode(Path(target), _small_frames(source, short_side), rate, _FOR_SEEKING)
+
+
+def write_playable(
+    source: StrPath,
+    target: StrPath,
+    short_side: int | None = None,
+    progress: Callable[[float], object] = lambda seconds: None,
+) -> None:
+    """Write a video or a segment so that any browser plays it, without sound and never enlarged."""
+
+    def frames() -> Iterator[tuple[Fraction, np.ndarray]]:
+        for time, _, decoded, display in timed_frames(source):
+            progress(float(time))
+            height, width = display.shape_at(short_side and min(short_side, *display.shape))
+            # Odd sides would need H.264's 4:4:4 profile, which many browsers lack.
+            yield time, display.show(decoded, (height + height % 2, width + width % 2))
+
+    _encode(Path(target), frames(), _exact_rate(probe(source).fps), _FOR_VIEWING)
 
 
 def _exact_rate(fps: float) -> Fraction:

@@ -1,0 +1,91 @@
+"""Cut a video's time into equal moments, and see each through the frame at its middle."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from mmovar.video import VideoError, probe
+from mmovar.video.files import StrPath
+from mmovar.video.reading import Frame, timed_frames
+
+MAX_HOURS = 24
+_THUMBNAIL_SIDE = 16
+# At a cut, pixels change by this many of 255 levels, and this many times more than just before.
+_LEAST_CHANGE, _LEAST_JUMP = 20, 2.5
+_RECENT_FRAMES = 3
+
+
+class Sight(NamedTuple):
+    """A picture, how many moments in a row show it, and how many cuts came before it."""
+
+    picture: np.ndarray
+    moments: int
+    shot: int
+
+
+class Moments:
+    """A video's sights in order.
+
+    Args:
+        path: A video, a folder of frames or a segment.
+        period: The seconds of a moment.
+        short_side: What to scale pictures to.
+        cuts: Whether to look for cuts. Without that, the video is one shot.
+
+    Attributes:
+        duration: The seconds decoded so far.
+    """
+
+    def __init__(
+        self, path: StrPath, period: Fraction, short_side: int | None, cuts: bool = False
+    ) -> None:
+        self.path, self.period, self.cuts = path, period, cuts
+        self._short_side = short_side
+        self.duration = 0.0
+
+    def stated_duration(self) -> float:
+        """Return the seconds in the video's header, or 0. Refuse a bad or too long video."""
+        seconds = probe(self.path).duration or 0
+        self._check_length(seconds)
+        return seconds
+
+    def __iter__(self) -> Iterator[Sight]:
+        self.stated_duration()
+        seen, shots = 0, _ShotCounter()
+        for frame in timed_frames(self.path):
+            self._check_length(frame.end)
+            self.duration = float(frame.end)
+            shot = shots.shot_of(frame) if self.cuts else 0
+            begun = math.ceil(frame.end / self.period - Fraction(1, 2))
+            if begun > seen:
+                yield Sight(frame.picture(self._short_side), begun - seen, shot)
+                seen = begun
+        if not seen:  # Even the shortest video has one moment.
+            yield Sight(frame.picture(self._short_side), 1, 0)
+
+    def _check_length(self, seconds: float | Fraction) -> None:
+        if seconds > 3600 * MAX_HOURS:
+            raise VideoError(self.path, f'it is longer than {MAX_HOURS} hours. Cut it in parts.')
+
+
+class _ShotCounter:
+    """A camera that moves changes every frame much, and a cut only one."""
+
+    def __init__(self) -> None:
+        self._shot = 0
+        self._last: np.ndarray | None = None
+        self._changes: deque[float] = deque(maxlen=_RECENT_FRAMES)
+
+    def shot_of(self, frame: Frame) -> int:
+        thumbnail = frame.picture(_THUMBNAIL_SIDE).astype(np.int16)
+        if self._last is not None:
+            change = float(np.abs(thumbnail - self._last).mean())
+            usual = max(self._changes, default=math.inf)
+            self._shot += change > max(_LEAST_CHANGE, _LEAST_JUMP * usual)
+            self._changes.append(change)
+        self._last = thumbnail
+        return self._shot
