@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from mmovar.layers.precision import without_autocast
+
 
 class TokenReduction(nn.Sequential):
     """``W · LN(token)``, in float32, which the descriptor's tiny distances need."""
@@ -11,7 +13,7 @@ class TokenReduction(nn.Sequential):
         super().__init__(nn.LayerNorm(embed_dim), nn.Linear(embed_dim, channels, bias=False))
 
     def forward(self, input: Tensor) -> Tensor:
-        with torch.autocast(input.device.type, enabled=False):
+        with without_autocast(input.device):
             return super().forward(input.float())
 
 
@@ -21,7 +23,7 @@ def distance_covariance(tokens: Tensor, summary: Tensor) -> Tensor:
     A token counts by its likeness to ``summary [..., C]``.
     """
     count, channels = tokens.shape[-2:]
-    with torch.autocast(tokens.device.type, enabled=False):
+    with without_autocast(tokens.device):
         weighted = tokens * (tokens @ summary[..., None] / channels**0.5).softmax(dim=-2)
         gram = weighted.mT @ weighted
         norms = gram.diagonal(dim1=-2, dim2=-1)

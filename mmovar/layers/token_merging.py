@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmovar.layers.precision import without_autocast
+
 _MOST_IN_A_ROUND = 100
 
 
@@ -18,7 +20,7 @@ def merge_tokens(tokens: Tensor, count: int) -> Tensor:
     while (total := sums.shape[1]) > count:
         merged = min(_MOST_IN_A_ROUND, total // 2, total - count)
         even, odd = sums[:, ::2], sums[:, 1::2]
-        with torch.no_grad(), torch.autocast(tokens.device.type, enabled=False):
+        with torch.no_grad(), without_autocast(tokens.device):
             unit = F.normalize(sums[..., :-1], dim=-1)
             cosines, partners = (unit[:, ::2] @ unit[:, 1::2].mT).max(dim=-1)
             order = cosines.argsort(dim=1, descending=True, stable=True)

@@ -10,6 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mmovar.layers import VolumeAggregator, count_multiply_adds
 from mmovar.layers.base_aggregator import BaseAggregator
 from mmovar.models.state_dicts import TOKEN_TABLE
+from mmovar.models.whole_step import Step
 from mmovar.profiling.parts import SLOTS, PartTracker, increments
 from mmovar.profiling.workloads import Workload
 
@@ -71,6 +72,8 @@ def count(workload: Workload) -> Counts:
     trained = sum(w.numel() for part in weights.values() for w in part if w.requires_grad)
     with flops, tracker.reading(gauge) as readings:
         data = model.data_preprocessor(workload.batch(views, 1))
+        # A head that sees the whole step would read its labels, and meta tensors have no values.
+        data['data_samples'][0].set_metainfo(dict(step=Step(torch.empty(1), [0], [0], seed=0)))
         model(**data, mode='loss' if workload.training else 'tensor')
     return Counts(
         frames=views.shape[2],

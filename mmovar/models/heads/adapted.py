@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mmovar.catalog.names import NameIndex
+from mmovar.layers.precision import without_autocast
 from mmovar.models.features import ClassScores, TextFeatures, VideoFeatures
 from mmovar.models.heads.cosine import CosineHead
 from mmovar.registry import MODELS
@@ -83,7 +84,7 @@ class AdaptedHead(CosineHead):
         adapted = self.trust * zero_shot + F.linear(summarise(video), self.weight, self.bias)
         # The fit leaves their common level open. At this one, new words win just when they did.
         adapted = adapted - adapted.amax(dim=1, keepdim=True) + zero_shot.amax(dim=1, keepdim=True)
-        with torch.autocast(adapted.device.type, enabled=False):
+        with without_autocast(adapted.device):
             likeness, nearest = (text.embeddings.float() @ self.anchors.T).max(dim=1)
         known = adapted.index_select(1, nearest)
         return torch.where(likeness > SAME_WORDS, known, super().forward(video, text))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from mmovar.catalog.names import NameIndex
 from mmovar.errors import InputError
+from mmovar.layers.precision import without_autocast
 from mmovar.models.features import Batch, ClassScores, TextFeatures, VideoFeatures
 from mmovar.models.heads.cosine import CosineHead, hit_rate
 from mmovar.models.mixtures import Mixture
@@ -101,5 +102,5 @@ class BDCHead(nn.Module):
         (classifier,), features = self.classifier.values(), scores.features
         if features is None or features.shape[1] != classifier.in_features:
             raise InputError('BDCHead needs a DistanceCovarianceNeck with the same channels.')
-        with torch.autocast(features.device.type, enabled=False):
+        with without_autocast(features.device):
             return classifier(self.dropout(features))

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from mmovar.errors import InputError
 from mmovar.layers.distance_covariance import TokenReduction, distance_covariance
+from mmovar.layers.precision import without_autocast
 from mmovar.models.caching import WeightCache
 from mmovar.models.features import (
     Batch,
@@ -58,7 +59,7 @@ class DistanceCovarianceNeck(nn.Module):
             # The start is 100, give or take float32's rounding.
             scale = (scale / _TEST_SOFTENING + 1e-4).floor()
         clips = self._describe_clips(video)
-        with torch.autocast(clips.device.type, enabled=False):
+        with without_autocast(clips.device):
             return ClassScores(scale * F.normalize(clips, dim=-1) @ classes.T, features=clips)
 
     def _describe_clips(self, video: VideoFeatures) -> Tensor:
