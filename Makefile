@@ -14,7 +14,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
-	tools/install.sh $(BIN)/python --editable '.[dev]'
+	tools/install.sh $(BIN)/python --editable '.[dev,search,serve]'
 	touch $@
 
 demo: $(INSTALLED)

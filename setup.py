@@ -12,5 +12,7 @@ setup(
         ),
     ],
     package_dir={'mmovar': 'mmovar', 'mmovar.configs': 'configs'},
-    package_data={'': ['*.c', '*.h', '*.csv', '*.html', '*.json', 'py.typed']},
+    package_data={
+        '': ['*.c', '*.h', '*.csv', '*.json', '*.html', '*.css', '*.js', '*.svg', 'py.typed']
+    },
 )

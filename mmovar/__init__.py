@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from mmovar import compat
 from mmovar.config_files import config_path
+from mmovar.extras import require
 
 if TYPE_CHECKING:
+    from mmovar.archive.archive import Archive as Archive
     from mmovar.inference.predictor import Predictor
 
 __version__ = '0.2.0'
-__all__ = ['Predictor', '__version__', 'config_path']
+__all__ = ['Predictor', '__version__', 'config_path']  # Not Archive: `import *` needs no extra.
 
 compat.install()
 
@@ -24,4 +26,9 @@ def __getattr__(name: str) -> Any:
         from mmovar.inference.predictor import Predictor
 
         return Predictor
+    if name == 'Archive':
+        require('search')
+        from mmovar.archive.archive import Archive
+
+        return Archive
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')

@@ -6,3 +6,9 @@ def spell_duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f'{seconds / length:,.1f} {unit}'
     return f'{seconds:.1f} seconds'
+
+
+def clock(seconds: float) -> str:
+    """Spell a time as ``01:02:03.456``."""
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f'{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}'

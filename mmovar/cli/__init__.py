@@ -17,6 +17,7 @@ from mmovar.errors import MmovarError
 
 GROUPS = {
     'Try a model on your videos': ('predict', 'timeline', 'explain', 'evaluate'),
+    'Search an archive, and share it': ('index', 'search', 'serve'),
     'Make it better': ('adapt', 'split', 'train', 'test', 'config'),
     'Handle checkpoints and stored features': ('export', 'average', 'convert', 'features'),
     'Reproduce the papers': ('prepare', 'reproduce', 'benchmark'),

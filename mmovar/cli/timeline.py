@@ -7,6 +7,7 @@ from mmovar.cli import inference_options as options
 from mmovar.cli.cutting import add_cut, check_cut, cut
 from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, printable, progress, results_stream
+from mmovar.durations import clock
 
 if TYPE_CHECKING:
     from mmovar.inference.timeline import Timeline
@@ -97,8 +98,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print_segments(timeline: 'Timeline', stream: TextIO) -> None:
-    from mmovar.inference.timeline_files import clock
-
     for label, start, end, score in timeline.segments:
         print(f'{clock(start)}  {clock(end)}  {score:6.1%}  {printable(label)}', file=stream)
     if not timeline.segments:

@@ -47,17 +47,11 @@ class Moments:
         self._short_side = short_side
         self.duration = 0.0
 
-    def stated_duration(self) -> float:
-        """Return the seconds in the video's header, or 0. Refuse a bad or too long video."""
-        seconds = probe(self.path).duration or 0
-        self._check_length(seconds)
-        return seconds
-
     def __iter__(self) -> Iterator[Sight]:
-        self.stated_duration()
+        stated_duration(self.path)
         seen, shots = 0, _ShotCounter()
         for frame in timed_frames(self.path):
-            self._check_length(frame.end)
+            _check_length(self.path, frame.end)
             self.duration = float(frame.end)
             shot = shots.shot_of(frame) if self.cuts else 0
             begun = math.ceil(frame.end / self.period - Fraction(1, 2))
@@ -67,9 +61,17 @@ class Moments:
         if not seen:  # Even the shortest video has one moment.
             yield Sight(frame.picture(self._short_side), 1, 0)
 
-    def _check_length(self, seconds: float | Fraction) -> None:
-        if seconds > 3600 * MAX_HOURS:
-            raise VideoError(self.path, f'it is longer than {MAX_HOURS} hours. Cut it in parts.')
+
+def stated_duration(path: StrPath) -> float:
+    """Return the seconds in a video's header, or 0. Refuse a bad or too long video."""
+    seconds = probe(path).duration or 0
+    _check_length(path, seconds)
+    return seconds
+
+
+def _check_length(path: StrPath, seconds: float | Fraction) -> None:
+    if seconds > 3600 * MAX_HOURS:
+        raise VideoError(path, f'it is longer than {MAX_HOURS} hours. Cut it in parts.')
 
 
 class _ShotCounter:

@@ -15,7 +15,7 @@ from torch import Tensor
 from mmovar.errors import InputError
 from mmovar.features.identity import video_digest
 from mmovar.features.store import check_room
-from mmovar.inference.moments import Moments
+from mmovar.inference.moments import Moments, stated_duration
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.stored_features import Arrays, Shelves, StoringEncoder, as_tensors
 from mmovar.inference.streams import batched
@@ -65,7 +65,7 @@ class MomentStore:
     def _chunks(
         self, moments: Moments, hop: int, pieces: Iterable[tuple[Tensor, Place]]
     ) -> Iterator[tuple[Arrays, np.ndarray]]:
-        expected = moments.stated_duration() / float(hop * moments.period)
+        expected = stated_duration(moments.path) / float(hop * moments.period)
         period = '_'.join(map(str, moments.period.as_integer_ratio()))
         video = f'{video_digest(moments.path)}-{period}-{hop}-{moments.cuts:d}'
         shelves = self._shelves(f'{video}-0', expected)

@@ -14,6 +14,7 @@ import numpy as np
 from mmovar.catalog.lists.classes import ClassSource, read_classes
 from mmovar.errors import InputError
 from mmovar.inference.labels import Descriptions
+from mmovar.inference.moments import stated_duration
 from mmovar.inference.scorer import NEUTRAL_LABELS, Scorer
 from mmovar.inference.windows import SlidingWindows
 from mmovar.video.files import StrPath
@@ -120,10 +121,10 @@ class TimelineFinder:
             raise InputError(f'The threshold is {threshold}. Give a probability from 0 to 1.')
         names, moments = self._names, self._windows.moments(path)
         period = float(self._windows.period)
-        if all_scores and len(names) * moments.stated_duration() / period > MAX_SCORES:
+        if all_scores and len(names) * stated_duration(path) / period > MAX_SCORES:
             raise InputError(
-                f'{path} has more than {MAX_SCORES:,} scores for these labels. Give fewer labels, '
-                'or a part of the video, or ask for no JSON.'
+                f'These labels would have more than {MAX_SCORES:,} scores along this video. Give '
+                'fewer labels, or a part of the video.'
             )
         best, kept = array('d'), array('f')
 

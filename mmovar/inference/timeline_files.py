@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mmovar.atomic import write_whole
+from mmovar.durations import clock
 from mmovar.inference.figures import caption, save_figure
 from mmovar.inference.timeline import Timeline
 
@@ -37,12 +38,6 @@ def as_webvtt(timeline: Timeline) -> str:
         for label, start, end, score in timeline.segments
     )
     return '\n'.join(['WEBVTT\n', *cues])
-
-
-def clock(seconds: float) -> str:
-    """Spell a time as ``01:02:03.456``."""
-    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
-    return f'{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}'
 
 
 def plot(timeline: Timeline) -> Figure:

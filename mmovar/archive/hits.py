@@ -1,0 +1,85 @@
+"""Merge the frames that match a query into moments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from mmovar.archive.table import Match
+from mmovar.errors import InputError
+from mmovar.video.files import StrPath
+
+# One weak frame between two strong ones doesn't part them.
+_LONGEST_STEP = 2
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A moment of a video. Times are in seconds.
+
+    Attributes:
+        score: The cosine of its best frame with the query. It only compares hits of one query.
+        peak: The time of that frame.
+    """
+
+    video: str
+    start: float
+    end: float
+    score: float
+    peak: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``search --json`` prints."""
+        times = {name: round(getattr(self, name), 3) for name in ('start', 'end', 'peak')}
+        return dict(video=self.video, **times, score=round(self.score, 5))
+
+    def cut(self, path: StrPath) -> None:
+        """Write it as a new MP4 file, without sound."""
+        from mmovar.video.segments import segment_name
+        from mmovar.video.writing import write_playable
+
+        if Path(path).exists():
+            raise InputError(f'{path} exists. Remove it, or choose another name.')
+        write_playable(segment_name(self.video, self.start, self.end), path)
+
+
+def merge(matches: Sequence[Match], paths: Mapping[int, str], period: float) -> list[Hit]:
+    """Return the moments among the matches, best first.
+
+    A moment reaches out from a frame for as long as its neighbours keep half of that frame's lead
+    over the median match. If it would then run into a better moment, it is only that one's slope.
+    """
+    if not matches:
+        return []
+    typical = median(match.score for match in matches)
+    frames = {(match.key, match.position): match for match in matches}
+    claimed: set[Match] = set()
+    hits = []
+    for peak in sorted(matches, key=lambda m: (-m.score, paths[m.key], m.position)):
+        if peak in claimed:
+            continue
+        level = min(peak.score, (peak.score + typical) / 2)
+        before, after = (_reach(frames, claimed, peak, way, level) for way in (-1, 1))
+        first, last = before[-1], after[-1]
+        if claimed.isdisjoint((first, last)):
+            middle = peak.position * period + min(period, peak.end) / 2
+            hits.append(Hit(paths[peak.key], first.position * period, last.end, peak.score, middle))
+        claimed.update(before, after)
+    return hits
+
+
+def _reach(
+    frames: Mapping[tuple[int, int], Match],
+    claimed: set[Match],
+    peak: Match,
+    way: int,
+    level: float,
+) -> list[Match]:
+    """Walk from the peak while frames hold the level, up to the first that is claimed."""
+    walked, position = [peak], peak.position
+    while abs(position - walked[-1].position) < _LONGEST_STEP and walked[-1] not in claimed:
+        position += way
+        if (frame := frames.get((peak.key, position))) and frame.score >= level:
+            walked.append(frame)
+    return walked

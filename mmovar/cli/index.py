@@ -1,0 +1,63 @@
+"""Embed the frames of many videos once, so that `search` can find moments in them."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mmovar.cli.terminal import note, printable, progress, results_stream
+from mmovar.extras import require
+
+if TYPE_CHECKING:
+    from mmovar.archive.archive import Archive
+
+
+def add_index(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--index', type=Path, required=True, metavar='DIR', help="the index's folder"
+    )
+    parser.add_argument(
+        '--model',
+        '--checkpoint',
+        help="as for predict; by default the index's own, and clip for a new one",
+    )
+    parser.add_argument('--device', help='such as cpu or cuda:1; by default a GPU, if any')
+
+
+def archive_of(arguments: argparse.Namespace, every: float | None = None) -> 'Archive':
+    require('search')
+    from mmovar.archive.archive import Archive
+
+    return Archive(arguments.index, model=arguments.model, every=every, device=arguments.device)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('paths', nargs='+', metavar='PATH', help='videos, and folders to look in')
+    add_index(parser)
+    parser.add_argument(
+        '--every', type=float, metavar='SECONDS', help='between frames; 1 for a new index'
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    arguments.device = arguments.device or _own_gpu()
+    with results_stream() as stream:
+        archive = archive_of(arguments, arguments.every)
+        with progress('Indexing, in percent', 100) as show:
+            update = archive.update(arguments.paths, lambda share: show(100 * share))
+        for error in update.unreadable:
+            note(f'error: {error}')
+        counts = f'{update.added:,} added, {update.removed:,} removed'
+        skipped = f', {len(update.unreadable):,} unreadable' * bool(update.unreadable)
+        print(printable(f'Videos in {arguments.index}: {counts}{skipped}.'), file=stream)
+    return int(bool(update.unreadable))
+
+
+def _own_gpu() -> str | None:
+    """Give each of a launcher's ranks another of the machine's GPUs."""
+    rank = int(os.environ.get('LOCAL_RANK') or os.environ.get('SLURM_LOCALID') or 0)
+    if not rank:
+        return None
+    import torch
+
+    return f'cuda:{rank % torch.cuda.device_count()}' if torch.cuda.is_available() else None

@@ -1,0 +1,92 @@
+"""Offer a page and an HTTP API, for trying videos and searching an index."""
+
+import argparse
+import os
+import re
+import socket
+from pathlib import Path
+
+from mmovar.cli import inference_options as options
+from mmovar.cli.terminal import note
+from mmovar.errors import InputError
+from mmovar.extras import require
+
+_TOKEN_VARIABLE = 'MMOVAR_TOKEN'
+_TOKEN = re.compile(r'[\w-]{16,}', re.ASCII)
+_SECONDS_TO_STOP = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument(
+        '--index', type=Path, metavar='DIR', help='an index to search; also the default model'
+    )
+    parser.add_argument(
+        '--host', default='127.0.0.1', help=f'any address but loopback needs {_TOKEN_VARIABLE}'
+    )
+    parser.add_argument('--port', type=int, default=8000, help='8000; 0 takes a free one')
+    parser.add_argument(
+        '--allow-host',
+        action='append',
+        default=[],
+        metavar='NAME',
+        help='a further name by which the server is reached',
+    )
+    parser.add_argument(
+        '--max-upload', type=options.count, default=1000, metavar='MB', help='1,000 by default'
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    require('serve')
+    import uvicorn
+
+    from mmovar.server.guard import is_loopback
+
+    host, token = arguments.host, os.environ.get(_TOKEN_VARIABLE) or None
+    is_private = is_loopback(host) and not arguments.allow_host
+    if not (_TOKEN.fullmatch(token) if token else is_private):
+        raise InputError(
+            f'To be reached from other machines, the server needs {_TOKEN_VARIABLE}, of 16 or more '
+            f'letters and digits. For example: export {_TOKEN_VARIABLE}=$(openssl rand -hex 16)'
+        )
+    with _bind(host, arguments.port) as listener:
+        archive = None
+        if arguments.index:
+            require('search')
+            from mmovar.archive.archive import Archive
+
+            archive = Archive(arguments.index, device=arguments.device)
+            archive.search('a person')  # It loads the model, and shows what is wrong now.
+            if arguments.model is None and arguments.clip is None:
+                arguments.model = archive.model
+
+        from mmovar.server.app import make_app
+
+        names = [*arguments.allow_host, *(() if is_private else (host, socket.gethostname()))]
+        app = make_app(
+            options.load_scorer(arguments),
+            Path(arguments.model or arguments.clip or 'clip').name,
+            archive,
+            most_upload_bytes=arguments.max_upload * 10**6,
+            token=token,
+            names=names,
+        )
+        shown = socket.gethostname() if host in ('0.0.0.0', '::') else host
+        address = f'{f"[{shown}]" if ":" in shown else shown}:{listener.getsockname()[1]}'
+        note(f'Open http://{address}/{f"?token=${_TOKEN_VARIABLE}" * bool(token)}  (Ctrl-C stops)')
+        settings = uvicorn.Config(
+            app, log_level='warning', timeout_graceful_shutdown=_SECONDS_TO_STOP
+        )
+        uvicorn.Server(settings).run([listener])
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Take the port before the model loads, so that a mistake shows at once."""
+    try:
+        family = socket.AF_INET6 if ':' in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Can't listen there: {error}. Choose another --host or --port."
+        ) from error

@@ -1,0 +1,14 @@
+"""Say how to get what an optional feature needs."""
+
+from importlib.util import find_spec
+
+from mmovar.errors import MmovarError
+
+_MODULES = dict(search=('lancedb',), serve=('fastapi', 'uvicorn'))
+
+
+def require(extra: str) -> None:
+    if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
+        raise MmovarError(
+            f"This needs mmovar's {extra} extra. Get it with: pip install {' '.join(missing)}"
+        )

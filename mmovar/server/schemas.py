@@ -1,0 +1,105 @@
+"""The bodies of requests and answers, from which the OpenAPI schema is made."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from mmovar.server.jobs import State
+
+MOST_LABELS, LONGEST_LABEL, MOST_HITS = 200, 300, 100
+Text = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_LABEL)
+]
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra='forbid')
+
+
+class AnalysisRequest(_Request):
+    labels: list[Text] = Field(min_length=1, max_length=MOST_LABELS)
+    background: list[Text] = Field(
+        [],
+        max_length=MOST_LABELS,
+        description='They compete in the timeline, and are not reported.',
+    )
+    window: float | None = Field(None, ge=0.5, le=600, description="An action's usual seconds.")
+    threshold: float = Field(0.5, ge=0, le=1)
+
+
+class SearchRequest(_Request):
+    words: Text
+    top_k: int = Field(12, ge=1, le=MOST_HITS)
+
+
+class Info(BaseModel):
+    version: str
+    model: str
+    indexed_videos: int | None = Field(description='Null if the server has no index.')
+    most_upload_bytes: int
+
+
+class UploadInfo(BaseModel):
+    id: str
+    duration: float
+
+
+class LabelScore(BaseModel):
+    label: str
+    score: float = Field(description='The probability among the labels.')
+    independent: float = Field(description='A score that no other label changes.')
+
+
+class Ranking(BaseModel):
+    predictions: list[LabelScore]
+
+
+class Segment(BaseModel):
+    label: str
+    start: float
+    end: float
+    score: float
+
+
+class Timeline(BaseModel):
+    duration: float
+    window: float
+    step: float
+    threshold: float
+    segments: list[Segment]
+    period: float = Field(description='The seconds of a moment.')
+    scores: dict[str, list[float]] = Field(description="Each label's probability at each moment.")
+
+
+class Analysis(Ranking):
+    timeline: Timeline
+    heat_map: str | None = Field(description='A PNG as a data URL, if the model is a SimVA.')
+
+
+class Copy(BaseModel):
+    url: str
+
+
+class JobInfo(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    state: State
+    progress: float
+    result: Analysis | Copy | None
+    error: str | None
+
+
+class Hit(BaseModel):
+    name: str = Field(description="The video's path below the folder that holds them all.")
+    start: float
+    end: float
+    peak: float
+    score: float
+    video_url: str
+    thumbnail_url: str
+    clip_url: str = Field(description='The moment as H.264, cut to its first ten minutes.')
+
+
+class Hits(BaseModel):
+    hits: list[Hit]

@@ -1,0 +1,87 @@
+"""Uploaded videos, each in a temporary folder with all that is made from it."""
+
+import secrets
+import shutil
+import threading
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import monotonic
+
+from fastapi import HTTPException
+from starlette.concurrency import run_in_threadpool
+
+from mmovar.inference.moments import stated_duration
+from mmovar.models import VideoFeatures
+from mmovar.server.jobs import Jobs
+
+MOST_UPLOADS = 32
+IDLE_SECONDS = 3600
+
+
+@dataclass
+class Upload:
+    """A video, and the features of its whole, once they have been needed."""
+
+    id: str
+    folder: Path
+    duration: float = 0.0
+    features: VideoFeatures | None = None
+    last_used: float = field(default_factory=monotonic)
+
+    @property
+    def video(self) -> Path:
+        return self.folder / 'video'
+
+    @property
+    def copy(self) -> Path:
+        return self.folder / 'copy.mp4'
+
+
+class Uploads:
+    def __init__(self, folder: Path, jobs: Jobs) -> None:
+        self._folder, self._jobs = folder, jobs
+        self._uploads: dict[str, Upload] = {}
+        self._lock = threading.Lock()
+
+    async def receive(self, body: AsyncIterator[bytes]) -> Upload:
+        name = secrets.token_hex(16)
+        with self._lock:
+            if len(self._uploads) >= MOST_UPLOADS:
+                message = f'The server already holds {MOST_UPLOADS} videos. Try again later.'
+                raise HTTPException(429, message, {'Retry-After': '60'})
+            upload = self._uploads[name] = Upload(name, self._folder / name)
+        try:
+            upload.folder.mkdir()
+            with upload.video.open('wb') as file:
+                async for chunk in body:
+                    await run_in_threadpool(file.write, chunk)
+                    upload.last_used = monotonic()
+            upload.duration = await run_in_threadpool(stated_duration, upload.video)
+        except BaseException:
+            self.remove(name)
+            raise
+        return upload
+
+    def get(self, upload_id: str) -> Upload:
+        if (upload := self._uploads.get(upload_id)) is None:
+            raise HTTPException(404, 'That video is no longer on the server. Send it again.')
+        upload.last_used = monotonic()
+        return upload
+
+    def remove(self, upload_id: str) -> None:
+        with self._lock:
+            upload = self._uploads.pop(upload_id, None)
+        if upload is not None:
+
+            def erase(_: object = None) -> None:
+                shutil.rmtree(upload.folder, ignore_errors=True)
+
+            erase()
+            for stopping in self._jobs.forget(upload_id):  # It may still write features.
+                stopping.add_done_callback(erase)
+
+    def remove_idle(self) -> None:
+        for upload in list(self._uploads.values()):
+            if monotonic() - upload.last_used > IDLE_SECONDS:
+                self.remove(upload.id)

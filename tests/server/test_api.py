@@ -1,0 +1,165 @@
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmovar import Predictor
+from mmovar.inference.timeline import TimelineFinder
+from mmovar.server import jobs, uploads
+from mmovar.video import probe, write_video
+from tests.predicting import LABELS, blotches, command, scorer_of
+
+TOKEN = 'sixteen_letters_'
+
+
+def upload(client, video):
+    return '/api/uploads/' + client.post('/api/uploads', content=video.read_bytes()).json()['id']
+
+
+def start(client, video_url, **asked):
+    return client.post(f'{video_url}/analyses', json={'labels': LABELS, **asked})
+
+
+def finish(client, started):
+    return client.get(f'/api/jobs/{started.json()["id"]}', params=dict(wait=60)).json()
+
+
+def held(folder):
+    return [path for path in folder.glob('mmovar-*/**/*') if path.is_file()]
+
+
+def test_an_analysis_is_what_the_commands_give(client, simva, footage, tmp_path):
+    url = upload(client, footage[0])
+    result = finish(client, start(client, url, threshold=0))['result']
+    timeline = TimelineFinder(scorer_of(simva), LABELS).find(footage[0], 0, all_scores=True)
+    assert result['timeline'].items() < timeline.to_dict().items()
+    ranking = Predictor(simva).predict(footage[0], LABELS).ranking
+    assert [(each['label'], each['score']) for each in result['predictions']] == list(ranking)
+    assert result['heat_map'].startswith('data:image/png;base64,iVBOR')
+    assert held(tmp_path) and client.delete(url).status_code == 204 and not held(tmp_path)
+    assert start(client, url).status_code == 404
+
+
+def test_eight_clients_each_get_their_own_answers(client, archive, simva, tmp_path):
+    def ask(number):
+        video, labels = tmp_path / f'{number}.mp4', [f'label {number}', 'run']
+        write_video(video, blotches(8, number), 8)
+        answer = client.post('/api/predict', params=dict(label=labels), content=video.read_bytes())
+        hits = client.post('/api/search', json=dict(words=labels[0])).json()['hits']
+        return video, labels, answer.json()['predictions'], hits
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(ask, range(8)))
+    predictor = Predictor(simva)
+    for video, labels, predictions, hits in answers:
+        expected = predictor.predict(video, labels).ranking
+        assert [(each['label'], each['score']) for each in predictions] == list(expected)
+        assert hits[0]['score'] == round(archive.search(labels[0])[0].score, 5)
+    assert not held(tmp_path)
+
+
+def test_a_hit_has_its_picture_its_clip_and_its_file(client, footage, tmp_path):
+    hits = client.post('/api/search', json=dict(words='run')).json()['hits']
+    hit = next(hit for hit in hits if hit['name'] == 'old.avi')
+    assert Image.open(io.BytesIO(client.get(hit['thumbnail_url']).content)).height == 270
+    (clip := tmp_path / 'clip.mp4').write_bytes(client.get(hit['clip_url']).content)
+    assert (probe(clip).codec, probe(clip).duration) == ('h264', hit['end'] - hit['start'])
+    part = client.get(hit['video_url'], headers={'Range': 'bytes=4-9'})
+    assert part.content == footage[1].read_bytes()[4:10]
+
+
+def test_a_request_cannot_name_a_file(client, footage, tmp_path):
+    (listing := tmp_path / 'labels.txt').write_text('secret\nwords\n')
+    labels = [str(listing), 'k400']
+    for label in labels:
+        answer = client.post(
+            '/api/predict', params=dict(label=label), content=footage[0].read_bytes()
+        )
+        assert [each['label'] for each in answer.json()['predictions']] == [label]
+    assert start(client, upload(client, footage[0]), labels=str(listing)).status_code == 422
+    playlist = client.post('/api/uploads', content=f"ffconcat version 1.0\nfile '{footage[1]}'")
+    assert 'playlist' in playlist.json()['detail'] and str(tmp_path) not in playlist.text
+    for path in (f'/api/videos/{footage[1]}', '/api/videos/old.avi', '/%2e%2e/app.py'):
+        assert client.get(path).status_code == 404
+
+
+def test_limits_are_refused_in_one_line(client, footage, tmp_path, monkeypatch):
+    url = upload(client, footage[0])
+    monkeypatch.setattr(uploads, 'MOST_UPLOADS', 1)
+    refusals = [
+        (client.post('/api/uploads', content=bytes(10**6 + 1)), 413, '1 MB'),
+        (client.post('/api/uploads', content=iter([b'a'])), 411, 'Content-Length'),
+        (client.post('/api/uploads', content=b'a'), 429, 'already holds'),
+        (start(client, url, labels=['a'] * 201), 422, '200'),
+        (start(client, url, labels=['a' * 301]), 422, '300'),
+        (start(client, url, labels=[]), 422, 'labels'),
+        (start(client, url, windw=2), 422, 'windw'),
+    ]
+    for answer, status, words in refusals:
+        assert answer.status_code == status and words in answer.json()['detail']
+    assert len(held(tmp_path)) == 1
+
+
+def test_the_queue_is_limited_and_jobs_can_be_cancelled(client, footage, gate):
+    url = upload(client, footage[0])
+    *others, last = (start(client, url) for _ in range(jobs.MOST_WAITING))
+    assert start(client, url).status_code == 429
+    for job in others:
+        assert client.delete(f'/api/jobs/{job.json()["id"]}').json()['state'] == 'cancelled'
+    gate.set()
+    scores = finish(client, last)['result']['timeline']['scores']
+    np.testing.assert_allclose(np.sum([*scores.values()], axis=0), 1, atol=1e-5)
+    assert finish(client, others[0])['result'] is None
+
+
+def test_uploads_go_when_idle_and_when_the_server_stops(
+    serving, footage, tmp_path, monkeypatch, gate
+):
+    monkeypatch.setattr('mmovar.server.app._SECONDS_BETWEEN_SWEEPS', 0.01)
+    with serving() as client:
+        job = start(client, upload(client, footage[0]))
+        with monkeypatch.context() as patch:
+            patch.setattr(uploads, 'IDLE_SECONDS', -1)
+            assert finish(client, job).get('state') != 'done' and not held(tmp_path)
+        start(client, upload(client, footage[0]))
+        assert held(tmp_path)
+    assert not any(tmp_path.glob('mmovar-*'))
+
+
+@pytest.mark.parametrize(
+    ('headers', 'status'),
+    [
+        ({'Host': 'localhost:1', 'Origin': 'http://localhost:1'}, 200),
+        ({'Host': '[::1]:1'}, 200),
+        ({'Host': 'example.test'}, 400),
+        ({'Host': '127.0.0.1.example.test'}, 400),
+        ({'Origin': 'http://example.test'}, 403),
+        ({'Origin': 'null'}, 403),
+        ({'Host': 'localhost:1', 'Origin': 'http://localhost:2'}, 403),
+        ({'Sec-Fetch-Site': 'cross-site'}, 403),
+    ],
+)
+def test_host_and_origin_are_checked(serving, headers, status):
+    with serving() as client:
+        assert client.get('/api/info', headers=headers).status_code == status
+
+
+def test_with_a_token_everything_needs_it(serving):
+    with serving(token=TOKEN, names=['Lab']) as client:
+        for path in ('/', '/api/info', '/openapi.json', '/?token=wrong', '/?token=é'):
+            assert client.get(path).status_code == 401
+        bearer = {'Authorization': f'Bearer {TOKEN}', 'Host': 'lab:80'}
+        assert '/api/predict' in client.get('/openapi.json', headers=bearer).json()['paths']
+        assert client.get(f'/?token={TOKEN}').headers['location'] == '/'
+        assert client.get('/api/info').json()['indexed_videos'] is None
+
+
+@pytest.mark.parametrize('flags', [['--host', '0.0.0.0'], ['--allow-host', 'lab']])
+@pytest.mark.parametrize('token', ['', 'short'])
+def test_other_machines_need_a_token(flags, token, capsys, monkeypatch):
+    monkeypatch.setenv('MMOVAR_TOKEN', token)
+    monkeypatch.setattr('socket.create_server', None)
+    status, _, err = command(capsys, 'serve', *flags)
+    assert status == 1 and 'needs MMOVAR_TOKEN' in err
