@@ -20,6 +20,7 @@ export PATH=$scratch/env/bin:$PATH
 
 python -c 'import sys, mmovar; assert mmovar.config_path("simva/demo.py").startswith(sys.prefix)'
 python -c 'from mmovar.catalog import build_vocabulary; build_vocabulary("k400", "described")'
+python -c 'import mmovar.server as s, os; assert {"index.html", "main.js", "style.css", "icon.svg"} <= {*os.listdir(s.__path__[0] + "/page")}'
 mmovar reproduce simva --table 3 --dry-run >/dev/null
 mmovar demo --methods clip
 if command -v cc >/dev/null; then
