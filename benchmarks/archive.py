@@ -73,7 +73,7 @@ def fill(flags: argparse.Namespace, folder: Path, queries: np.ndarray) -> None:
         everything[hour] = noisy(scenes.repeat(SCENE, axis=0), FRAME_NOISE).astype(np.half)
         table.add(hour, f'{hour}.mp4', [Rows(positions, positions + 1, everything[hour])])
     frames = everything.reshape(-1, width)
-    best, seconds = timed(lambda query: np.argpartition(frames @ query, -10)[-10:], queries[:5])
+    _, seconds = timed(lambda query: np.argpartition(frames @ query, -10)[-10:], queries[:5])
     best = np.argpartition(frames @ queries.T, -10, axis=0)[-10:].T
     np.savez(folder / 'exact.npz', best=best, seconds=seconds)
     del frames, everything

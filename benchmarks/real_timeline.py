@@ -136,7 +136,7 @@ def main() -> None:
     if flags.what == 'test':
         scorer = Scorer(load_model(flags.model, frames=flags.frames), 'cpu')
         for cuts in (False, True):
-            report(scorer, film, homes, [THRESHOLD], cuts=cuts)
+            report(scorer, film, homes, [THRESHOLD, 0.5], cuts=cuts)
         return
     for window in (1, 2, 3):  # At four moments a second, they share their stored features.
         scorer = Scorer(load_model(flags.model, frames=4 * window), 'cpu')

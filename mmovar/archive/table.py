@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import lancedb
 import numpy as np
@@ -107,7 +107,8 @@ class FrameTable:
             if table is None:
                 return [], {}
             probes = max(_LEAST_PROBES, round(_PROBED_SHARE * _partitions(table.count_rows())))
-            search = table.search(query).distance_type('dot').limit(count)
+            search: Any = table.search(query)
+            search = search.distance_type('dot').limit(count)
             # Scoring the candidates again undoes the partitions' rounding to 8 bits.
             search = search.nprobes(probes).refine_factor(1)
             rows = search.select(['key', 'path', 'position', 'end', '_distance']).to_list()

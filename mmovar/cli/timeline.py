@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='what else may be seen; it competes with the labels, and is not reported',
     )
     bar = none.add_mutually_exclusive_group()
-    bar.add_argument('--threshold', type=float, default=0.5, help='the probability to exceed (0.5)')
+    bar.add_argument('--threshold', type=float, default=0.3, help='the probability to exceed (0.3)')
     bar.add_argument(
         '--calibrate',
         metavar='VIDEO',

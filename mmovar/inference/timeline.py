@@ -22,7 +22,7 @@ from mmovar.video.files import StrPath
 # A calibrated threshold passes this share of the footage that it was calibrated on.
 _FALSE_ALARMS = 0.05
 FORMAT = 1
-THRESHOLD = 0.5
+THRESHOLD = 0.3
 MAX_SCORES = 20_000_000
 
 

@@ -32,7 +32,7 @@ def archive_routes(archive: 'Archive', scratch: Path) -> APIRouter:
     searches, cuts = threading.Semaphore(MOST_WAITING), threading.Semaphore(_MOST_CUTS)
     searching, salt = threading.Lock(), secrets.token_bytes(16)
     found: dict[str, str] = {}
-    root = os.path.commonpath([Path(video).parent for video in archive.videos()] or ['/'])
+    root = os.path.commonpath([Path(video).parent for video in archive.videos()] or [Path('/')])
 
     def video_of(video_id: str) -> str:
         if video_id not in found:

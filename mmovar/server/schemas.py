@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from mmovar.inference.timeline import THRESHOLD
 from mmovar.server.jobs import State
 
 MOST_LABELS, LONGEST_LABEL, MOST_HITS = 200, 300, 100
@@ -24,7 +25,7 @@ class AnalysisRequest(_Request):
         description='They compete in the timeline, and are not reported.',
     )
     window: float | None = Field(None, ge=0.5, le=600, description="An action's usual seconds.")
-    threshold: float = Field(0.5, ge=0, le=1)
+    threshold: float = Field(THRESHOLD, ge=0, le=1)
 
 
 class SearchRequest(_Request):
