@@ -48,7 +48,7 @@ export function showTimeline(timeline, labels, play) {
       element('div', { className: 'lane' }, curve(timeline.scores[label]), lanes.get(label)),
     );
   }));
-  $('length').textContent = clock(Math.ceil(timeline.duration));
+  $('length').textContent = clock(timeline.duration);
 
   $('threshold').oninput = () => {
     const threshold = $('threshold').valueAsNumber;
