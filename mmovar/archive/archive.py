@@ -99,6 +99,7 @@ class Archive:
         if stale:
             self._table.remove(stale)
         added = 0
+        progress(0)
         for done, key in enumerate(self._claim(list(pending))):
 
             def show(seconds: float, done: int = done, key: int = key) -> None:

@@ -27,8 +27,8 @@ def key_of(video: str) -> int:
 
 
 def changes(paths: Sequence[StrPath], indexed: Mapping[int, str]) -> Changes:
-    """A path that shows no video may be a disk that isn't mounted, so it removes nothing."""
-    found, errors, folders = {}, [], set()
+    """An empty folder may be a disk that isn't mounted, so nothing below it counts as deleted."""
+    found, errors, folders, beside_files = {}, [], set(), set()
     for given in paths:
         path = Path(os.path.abspath(given))  # noqa: PTH100  Links keep their names.
         if not path.exists():
@@ -36,7 +36,10 @@ def changes(paths: Sequence[StrPath], indexed: Mapping[int, str]) -> Changes:
         videos = find_videos(path) if path.is_dir() else [path]
         if not videos:
             raise InputError(f'{given} holds no videos, such as .mp4 files. Name another folder.')
-        folders.add(path if path.is_dir() else path.parent)
+        if path.is_dir():
+            folders.add(path)
+        else:
+            beside_files.add(path.parent)
         for video in map(str, videos):
             try:
                 found[key_of(video)] = video
@@ -45,7 +48,10 @@ def changes(paths: Sequence[StrPath], indexed: Mapping[int, str]) -> Changes:
     seen = set(found.values())
 
     def is_gone(video: str) -> bool:
-        return not folders.isdisjoint(Path(video).parents) and not os.path.lexists(video)
+        above = Path(video).parents
+        if (above[0] not in beside_files and folders.isdisjoint(above)) or os.path.lexists(video):
+            return False
+        return any(next(filter(os.path.lexists, above)).glob('*'))
 
     stale = [k for k, v in indexed.items() if k not in found and (v in seen or is_gone(v))]
     return Changes(found, stale, errors)

@@ -119,7 +119,7 @@ class ModelDescription:
         if ours and theirs and network_of(ours.architecture) != network_of(theirs.architecture):
             raise _another_model(
                 f"its CLIP has another architecture than the config's, and came from "
-                f'{ours.weights!r}. Set model.clip as in training'
+                f'{ours.weights!r}. Give --model, or set model.clip, as in training'
             )
         for slot, stored, built in [
             ('recognizer', self.parts['type'], other.parts['type']),

@@ -87,6 +87,8 @@ def _progress_lines(doing: str, total: float) -> Callable[[float], None]:
     marks = deque([(monotonic(), 0.0)], maxlen=6)
 
     def show(done: float) -> None:
+        if not done:  # What came before, such as loading a model, says nothing of the pace.
+            marks[0] = monotonic(), 0.0
         now, (since, before) = monotonic(), marks[0]
         if now - marks[-1][0] >= _SECONDS_BETWEEN_LINES and before < done < total:
             left = timedelta(seconds=round((now - since) * (total - done) / (done - before)))

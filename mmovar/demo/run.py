@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import redirect_stdout
 from io import StringIO
+from multiprocessing import get_start_method
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,8 @@ def run_method(
     run, saved = folder / 'runs' / method, folder / f'{method}.pth'
     shutil.rmtree(run, ignore_errors=True)
     settings = {'data_root': str(folder), 'work_dir': str(run), 'randomness.seed': seed}
+    # A worker was spawned, and MMEngine warns when a config asks for another way.
+    settings['env_cfg.mp_cfg.mp_start_method'] = get_start_method(allow_none=True) or 'fork'
     settings.update(options or {})
     config = load_config(f'{method}/demo', settings)
     with redirect_stdout(StringIO()):

@@ -85,8 +85,9 @@ def _one_line(request: Request, error: Exception) -> Response:
     status, detail = 400, 'The request broke off.'
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        place = '.'.join(map(str, first['loc'][1:])) or first['loc'][0]
-        status, detail = 422, f'{place}: {first["msg"]}.'
+        status, detail = 422, 'Send a JSON object, with Content-Type: application/json.'
+        if place := '.'.join(map(str, first['loc'][1:])):
+            detail = f'{place}: {first["msg"]}.'
     elif isinstance(error, MmovarError):
         status, detail = 422, cause_of(error)
     elif isinstance(error, OSError):

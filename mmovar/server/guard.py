@@ -74,6 +74,8 @@ class Guard:
                     'This server needs its token. Open /?token=TOKEN, or send the header '
                     '"Authorization: Bearer TOKEN".',
                 )
+        if headers.get('content-type', '').startswith('multipart/'):
+            return _refusal(415, 'Send the video itself as the body: curl --data-binary @FILE.')
         # With its length stated, no body can go on beyond it.
         if 'transfer-encoding' in headers:
             return _refusal(411, 'Send the header Content-Length.')

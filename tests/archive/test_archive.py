@@ -95,7 +95,12 @@ def test_other_folders_and_missing_disks_keep_their_videos(archive, videos, tmp_
     videos.mkdir()
     with pytest.raises(InputError, match='holds no videos'):
         archive.update([videos])
-    assert len(archive.videos()) == 4
+    (tmp_path / 'unmounted').rename(tmp_path / '.hidden')
+    write_video(tmp_path / 'e.mp4', blotches(4), 4)
+    assert archive.update([tmp_path]).removed == 0
+    videos.rmdir()
+    assert archive.update([tmp_path / 'e.mp4']).removed == 0
+    assert archive.update([tmp_path]).removed == 3
 
 
 def test_an_interruption_loses_only_the_video_in_hand(

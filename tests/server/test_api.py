@@ -94,6 +94,8 @@ def test_limits_are_refused_in_one_line(client, footage, tmp_path, monkeypatch):
         (client.post('/api/uploads', content=b'a'), 429, 'already holds'),
         (start(client, url, labels=['a'] * 201), 422, '200'),
         (start(client, url, labels=['a' * 301]), 422, '300'),
+        (client.post('/api/uploads', files=dict(video=b'a')), 415, '--data-binary'),
+        (client.post('/api/search', data=dict(words='a')), 422, 'application/json'),
         (start(client, url, labels=[]), 422, 'labels'),
         (start(client, url, windw=2), 422, 'windw'),
     ]
