@@ -3,8 +3,9 @@
     python benchmarks/archive.py precision|scale|memory JHMDB --model xclip-towers
 
 `precision` indexes J-HMDB's clips, and searches for each class's name. `scale` fills an index with
-those clips' embeddings plus noise, as hours of scenes of ten frames, and is then run again to time
-HMDB-51's names as queries. `memory` indexes ten hours of small video with a small model.
+those clips' embeddings plus noise, as hours of scenes of ten frames, partitions it when run again, and
+the third time takes HMDB-51's names as queries.
+`memory` indexes ten hours of small video with a small model.
 """
 
 import argparse
@@ -70,16 +71,18 @@ def fill(flags: argparse.Namespace, folder: Path, queries: np.ndarray) -> None:
     everything, positions = np.empty((flags.hours, HOUR, width), np.float32), np.arange(HOUR)
     for hour in range(flags.hours):
         scenes = noisy(real[random.integers(len(real), size=HOUR // SCENE)], SCENE_NOISE)
-        everything[hour] = noisy(scenes.repeat(SCENE, axis=0), FRAME_NOISE).astype(np.half)
+        everything[hour] = noisy(scenes.repeat(SCENE, axis=0), FRAME_NOISE)
         table.add(hour, f'{hour}.mp4', [Rows(positions, positions + 1, everything[hour])])
     frames = everything.reshape(-1, width)
     _, seconds = timed(lambda query: np.argpartition(frames @ query, -10)[-10:], queries[:5])
     best = np.argpartition(frames @ queries.T, -10, axis=0)[-10:].T
     np.savez(folder / 'exact.npz', best=best, seconds=seconds)
-    del frames, everything
+
+
+def partition(folder: Path) -> None:
     start = time.process_time()
-    table.tidy()
-    print(f'Partitioning took {time.process_time() - start:.0f} CPU seconds. Now run this again.')
+    FrameTable(folder).tidy()
+    print(f'Partitioning took {time.process_time() - start:.0f} CPU seconds, and {peak_mib()}.')
 
 
 def timed(search: Callable, queries: np.ndarray) -> tuple[list, float]:
@@ -93,7 +96,11 @@ def timed(search: Callable, queries: np.ndarray) -> tuple[list, float]:
 
 
 def scale(flags: argparse.Namespace) -> None:
-    embedder, folder = Embedder(flags.model, 'cpu'), flags.work_dir / f'{flags.hours}_hours'
+    folder = flags.work_dir / f'{flags.hours}_hours'
+    if folder.exists() and not (folder / 'partitioned').exists():
+        partition(folder)
+        return
+    embedder = Embedder(flags.model, 'cpu')
     queries = np.stack([embedder.words(name, 'name') for name in build_vocabulary('hmdb51').names])
     if not folder.exists():
         fill(flags, folder, queries)
