@@ -2,10 +2,10 @@
 
     python benchmarks/archive.py precision|scale|memory JHMDB --model xclip-towers
 
-`precision` indexes J-HMDB's clips, and searches for each class's name. `scale` fills an index with
-those clips' embeddings plus noise, as hours of scenes of ten frames, partitions it when run again, and
-the third time takes HMDB-51's names as queries.
-`memory` indexes ten hours of small video with a small model.
+`precision` indexes J-HMDB's clips, and searches for each class's name. `scale` is run three times:
+it fills an index with those clips' embeddings plus noise, as hours of scenes of ten frames, then
+partitions it, and then times HMDB-51's names as queries. `memory` indexes ten hours of small video,
+and wants a small model.
 """
 
 import argparse

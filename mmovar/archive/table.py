@@ -157,7 +157,7 @@ def _as_batch(key: int, path: str, rows: Rows) -> pa.RecordBatch:
             path=pa.array([os.fsencode(path)] * count),  # A file's name needn't be text.
             position=rows.positions.astype(np.int32),
             end=rows.ends.astype(np.float64),
-            # In half precision, LanceDB partitions many times more slowly.
+            # In half precision, LanceDB partitions three times more slowly.
             vector=pa.FixedSizeListArray.from_arrays(rows.vectors.astype('f4').ravel(), width),
         )
     )
