@@ -4,8 +4,8 @@
 
 `precision` indexes J-HMDB's clips, and searches for each class's name. `scale` is run three times:
 it fills an index with those clips' embeddings plus noise, as hours of scenes of ten frames, then
-partitions it, and then times HMDB-51's names as queries. `memory` indexes ten hours of small video,
-and wants a small model.
+partitions it, and then times HMDB-51's names as queries. `memory` indexes long and then many small
+videos, and wants a small model.
 """
 
 import argparse
@@ -107,6 +107,8 @@ def scale(flags: argparse.Namespace) -> None:
         return
     table, exact = FrameTable(folder), np.load(folder / 'exact.npz')
     print(f'{len(table):,} frames. NumPy scans them in {exact["seconds"]:.3f} s.')
+    print(f'Loading the model took {peak_mib()} at the peak.')
+    Path('/proc/self/clear_refs').write_text('5')  # Linux then starts a new peak.
     for name in ('first', 'second'):
         _, seconds = timed(lambda query: best_moments(table, query, 10, 1), queries)
         print(f'The {name} time: {seconds:.3f} s, {exact["seconds"] / seconds:.1f} times less')
@@ -114,7 +116,7 @@ def scale(flags: argparse.Namespace) -> None:
     recall = np.mean(
         [np.isin(best, list(ours)) for best, ours in zip(exact['best'], found, strict=True)]
     )
-    print(f"It finds {recall:.1%} of NumPy's best 10. The peak, with the model, is {peak_mib()}.")
+    print(f"It finds {recall:.1%} of NumPy's best 10. With the model, it took {peak_mib()}.")
 
 
 def memory(flags: argparse.Namespace) -> None:
@@ -123,11 +125,12 @@ def memory(flags: argparse.Namespace) -> None:
         Archive(flags.work_dir / 'memory', model=flags.model),
     )
     picture = random.integers(256, size=(32, 32, 3), dtype=np.uint8)
-    for name, count, seconds in (('first', 1, 600), ('long', 1, 10 * HOUR), ('many', 500, 10)):
+    for count, seconds in ((1, 600), (1, 10 * HOUR), (1, 20 * HOUR), (500, 10), (2000, 10)):
+        folder = flags.work_dir / f'{count}_of_{seconds}'
         for number in range(count):
             frames = (np.roll(picture, second, axis=0) for second in range(seconds))
-            write_video(flags.work_dir / name / f'{number}.mp4', frames, 1)
-        archive.update([flags.work_dir / name])
+            write_video(folder / f'{number}.mp4', frames, 1)
+        archive.update([folder])
         print(f'After {count} video(s) of {seconds:,} s, the peak is {peak_mib()}.', flush=True)
 
 

@@ -16,7 +16,7 @@ import lancedb
 import numpy as np
 import pyarrow as pa
 from filelock import FileLock
-from lancedb.index import IvfSq
+from lancedb.index import IvfRq
 
 from mmovar.errors import InputError
 
@@ -24,7 +24,9 @@ from mmovar.errors import InputError
 FEWEST_TO_PARTITION = 50_000
 _TABLE, _PARTITIONS = 'frames', 'vector_idx'
 _CACHE_BYTES = 256 * 2**20
-_LEAST_PROBES, _PROBED_SHARE = 16, 0.01
+# Words lie far from all frames, so their best are spread over many partitions. Two bits a channel
+# make those quick to scan, and three times the wanted frames are then scored exactly.
+_LEAST_PROBES, _PROBED_SHARE, _BITS, _CANDIDATES_PER_FRAME = 16, 0.05, 2, 3
 _MOST_SMALL_FILES = 200
 # A search in another process may still be reading what a change replaced.
 _GRACE = timedelta(minutes=10)
@@ -96,8 +98,9 @@ class FrameTable:
             rows, mark = table.count_rows(), self._folder / 'partitioned'
             then = int(mark.read_text() or 0) if mark.exists() else 0
             table.optimize(cleanup_older_than=_GRACE)
-            if rows >= max(fewest_to_partition, 2 * then):
-                settings = IvfSq('dot', _partitions(rows), max_iterations=10, sample_rate=64)
+            packs_into_bytes = table.schema.field('vector').type.list_size % 8 == 0
+            if packs_into_bytes and rows >= max(fewest_to_partition, 2 * then):
+                settings = IvfRq('dot', _partitions(rows), _BITS, max_iterations=10, sample_rate=64)
                 table.create_index('vector', config=settings, name=_PARTITIONS)
                 mark.write_text(str(rows))
 
@@ -109,8 +112,7 @@ class FrameTable:
             probes = max(_LEAST_PROBES, round(_PROBED_SHARE * _partitions(table.count_rows())))
             search: Any = table.search(query)
             search = search.distance_type('dot').limit(count)
-            # Scoring the candidates again undoes the partitions' rounding to 8 bits.
-            search = search.nprobes(probes).refine_factor(1)
+            search = search.nprobes(probes).refine_factor(_CANDIDATES_PER_FRAME)
             rows = search.select(['key', 'path', 'position', 'end', '_distance']).to_list()
         matches = [Match(1 - r['_distance'], r['key'], r['position'], r['end']) for r in rows]
         return matches, {row['key']: os.fsdecode(row['path']) for row in rows}

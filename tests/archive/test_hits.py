@@ -54,6 +54,14 @@ def test_one_long_moment_does_not_hide_the_others(tmp_path):
     assert [(hit.video, hit.start, hit.end) for hit in hits] == [('0.mp4', 0, 500), ('1.mp4', 0, 1)]
 
 
+def test_vectors_of_a_width_that_partitions_refuse_are_searched_exactly(tmp_path):
+    table, frames = FrameTable(tmp_path), unit(np.random.default_rng(0).normal(size=(300, 20)))
+    add(table, 0, frames)
+    table.tidy(fewest_to_partition=1)
+    matches, _ = table.nearest(frames[0], 10)
+    assert [match.position for match in matches] == list(np.argsort(-frames @ frames[0])[:10])
+
+
 def test_partitions_find_what_numpy_does_also_after_changes(tmp_path):
     random, table = np.random.default_rng(0), FrameTable(tmp_path)
     scenes = unit(random.normal(size=(31, 1, 32)) + 0.2 * random.normal(size=(31, 100, 32)))
