@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import lancedb
 import numpy as np
 from sklearn.metrics import average_precision_score
 
@@ -34,6 +33,8 @@ def peak_mib() -> str:
 
 
 def real_frames(flags: argparse.Namespace) -> tuple[np.ndarray, list[str]]:
+    import lancedb  # After mmovar.archive, which quiets it.
+
     Archive(flags.work_dir / 'real', model=flags.model).update([flags.root])
     rows = lancedb.connect(flags.work_dir / 'real').open_table('frames').to_arrow()
     vectors = np.stack(rows['vector'].to_numpy(zero_copy_only=False)).astype(np.float32)
