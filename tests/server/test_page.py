@@ -83,6 +83,22 @@ def test_work_can_be_cancelled_and_errors_say_what_to_do(page, footage, gate, tm
     expect(page.locator('#video-error')).to_contain_text("The video can't be used")
 
 
+def test_cancel_stops_the_job_while_an_answer_is_half_read(page, footage, gate):
+    page.add_init_script("""
+        const json = Response.prototype.json;
+        Response.prototype.json = function () {
+          if (!this.url.includes('wait=')) return json.call(this);
+          document.title = 'Reading';
+          return new Promise((_, fail) => document.addEventListener('click', fail));
+        };
+    """)
+    ask(page, footage[0])
+    expect(page).to_have_title('Reading')
+    with page.expect_response(lambda answer: answer.request.method == 'DELETE') as cancelled:
+        page.get_by_role('button', name='Cancel').click()
+    assert cancelled.value.json()['state'] == 'cancelled'
+
+
 def test_hits_play_from_their_moment_and_download(page, archive, footage):
     page.goto('/')
     page.get_by_role('searchbox').fill('<i>run</i>')

@@ -31,6 +31,7 @@ export async function api(method, path, body, options = {}) {
     throw error.name === 'AbortError' ? error : new Error(UNREACHABLE);
   });
   const data = await answer.json().catch(() => ({}));
+  options.signal?.throwIfAborted();
   if (!answer.ok) {
     const message = data.detail ?? "The server failed. Its terminal shows why.";
     throw Object.assign(new Error(message), { status: answer.status });
