@@ -93,7 +93,7 @@ def test_segments_lie_where_the_clips_were_joined(colour_scorer, tmp_path):
     path = colours(tmp_path / 'a.mp4', (RED, 24), (GREEN, 16), (BLUE, 32), (RED, 21))
     settings = dict(background=['blue'], window=1, cuts=False)
     finder = TimelineFinder(colour_scorer, ['red', 'green'], **settings)
-    timeline = finder.find(path)
+    timeline = finder.find(path, threshold=0.5)
     spans = [segment[:3] for segment in timeline.segments]
     assert spans == [('red', 0, 3), ('green', 3, 5), ('red', 9, 11.625)]
     # At each end of green's 8 moments, one window loses 1 of them and one ties on 2.
