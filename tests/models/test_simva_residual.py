@@ -82,15 +82,14 @@ def test_a_words_closeness_to_all_patches_is_centred_away():
     """Every training patch is ``usual``, so a clip of such patches says nothing of any word."""
     torch.manual_seed(0)
     neck = perturb(ResidualVolumeNeck(8, channels=8, heads=2, window=2), 0.3)
-    usual, words = torch.randn(8), F.normalize(torch.randn(7, 8), dim=-1)
+    # Along one axis, its cosines have no rounding for the neck's gains to magnify.
+    usual, words = 3 * torch.eye(8)[0], F.normalize(torch.randn(7, 8), dim=-1)
     video = VideoFeatures(usual.expand(1, 3, 8), usual.expand(1, 3, 2, 2, 8))
-    text = TextFeatures(words, torch.tensor(1.0))
-    uncentred = neck.eval()(video, text).logits
     for step in (1, 2):
         batch = Batch(torch.empty(0), torch.eye(3)[:1], Vocabulary(tuple('abc')), [0], step)
-        neck.train()(video, TextFeatures(words[:3], torch.tensor(1.0)), batch)
-    # The neck's gains magnify float32's rounding, so the measure is the spread that it had.
-    assert neck.eval()(video, text).logits.std() < 1e-4 * uncentred.std()
+        neck(video, TextFeatures(words[:3], torch.tensor(1.0)), batch)
+    logits = neck.eval()(video, TextFeatures(words, torch.tensor(1.0))).logits
+    torch.testing.assert_close(logits, logits[:, :1].expand(1, 7), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize('times', [[0], [-1, 1], [-1, -1 / 3, 1 / 3, 1]])
