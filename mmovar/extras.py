@@ -4,7 +4,9 @@ from importlib.util import find_spec
 
 from mmovar.errors import MmovarError
 
-_MODULES = dict(search=('lancedb',), serve=('fastapi', 'uvicorn'))
+_MODULES = dict(
+    onnx=('onnx', 'onnxruntime', 'onnxscript'), search=('lancedb',), serve=('fastapi', 'uvicorn')
+)
 
 
 def require(extra: str) -> None:

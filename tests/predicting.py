@@ -17,8 +17,8 @@ def blotches(frames=8, seed=0, shape=(3, 4)):
     return random.integers(256, size=(frames, *shape, 3), dtype=np.uint8).repeat(8, 1).repeat(8, 2)
 
 
-def scorer_of(checkpoint):
-    return Scorer(load_model(checkpoint), 'cpu')
+def scorer_of(checkpoint, fast=False):
+    return Scorer(load_model(checkpoint), 'cpu', fast=fast)
 
 
 def frames_encoded(scorer):

@@ -10,9 +10,9 @@ from mmovar.catalog import VideoList
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.errors import InputError
 from mmovar.evaluation import intervals
+from mmovar.inference.fast.stored_clips import features_for_texts
 from mmovar.inference.labels import Descriptions
 from mmovar.inference.scorer import Scorer
-from mmovar.inference.stored_features import stored_features
 from mmovar.video import VideoError
 
 
@@ -65,11 +65,11 @@ def score_videos(
         probabilities, independent = np.zeros((2, len(videos), len(words)))
         texts.append(text)
         results.append(Scores(model, wording.name, words, probabilities, independent, unreadable))
-    for row, features in enumerate(stored_features(scorer, videos)):
-        if isinstance(features, VideoError):
-            unreadable[row] = features.cause
+    for row, found in enumerate(features_for_texts(scorer, videos, texts)):
+        if isinstance(found, VideoError):
+            unreadable[row] = found.cause
         else:
-            for text, scores in zip(texts, results, strict=True):
+            for features, text, scores in zip(found, texts, results, strict=True):
                 scores.probabilities[row] = scorer.probabilities(features, text, 1)[0].numpy()
                 scores.independent[row] = scorer.independent(features, text, 1)[0].numpy()
         progress(row + 1)

@@ -46,6 +46,7 @@ class Archive:
         model: As for ``Predictor``. By default the index's own, and for a new one OpenAI's CLIP.
         every: The seconds between frames. By default the index's own, and for a new one 1.
         device: By default a GPU, if there is one.
+        fast: Make a new index as with ``--fast``. An index stays as it was made.
     """
 
     def __init__(
@@ -55,12 +56,13 @@ class Archive:
         model: StrPath | None = None,
         every: float | None = None,
         device: str | None = None,
+        fast: bool = False,
     ) -> None:
         if every is not None and not _SHORTEST_SECONDS <= every <= _LONGEST_SECONDS:
             raise InputError(
                 f'--every is {every}. Give {_SHORTEST_SECONDS} to {_LONGEST_SECONDS} seconds.'
             )
-        self._folder, self._every, self._device = Path(index), every, device
+        self._folder, self._every, self._device, self._fast = Path(index), every, device, fast
         self._model = None if model is None else _lasting_name(model)
         self._table = FrameTable(self._folder)
         self._loaded: Embedder | None = None
@@ -166,6 +168,10 @@ class Archive:
                 f'{self._folder} has a frame every {settings.every:g} s, and not every '
                 f'{self._every:g}. Leave out --every, or name another folder.'
             )
+        if settings and self._fast and not settings.fast:
+            raise InputError(
+                f'{self._folder} was made without --fast. Leave it out, or name another folder.'
+            )
         return settings
 
     def _settings(self) -> Settings:
@@ -182,7 +188,7 @@ class Archive:
         with FileLock(self._folder / 'locks' / 'writing'):
             if self._stored_settings() is None:
                 model, every = self._model or _USUAL_MODEL, self._every or _USUAL_SECONDS
-                Settings(model, fingerprint, every).write(self._folder)
+                Settings(model, fingerprint, every, self._fast).write(self._folder)
         self._embedder()
         return self._settings()
 
@@ -191,7 +197,8 @@ class Archive:
 
         settings = Settings.read(self._folder)
         name = self._model or (settings.model if settings else _USUAL_MODEL)
-        self._loaded = self._loaded or Embedder(name, self._device)
+        fast = settings.fast if settings else self._fast
+        self._loaded = self._loaded or Embedder(name, self._device, fast)
         if settings and settings.fingerprint != self._loaded.fingerprint:
             now = 'has changed since' if name == settings.model else f'is not {name}'
             raise InputError(

@@ -29,8 +29,8 @@ class Embedder:
         fingerprint: A digest of its encoders' weights.
     """
 
-    def __init__(self, model: str, device: str | None) -> None:
-        self.scorer = Scorer(load_model(model), device)
+    def __init__(self, model: str, device: str | None, fast: bool = False) -> None:
+        self.scorer = Scorer(load_model(model), device, fast=fast)
         recognizer = self.scorer.recognizer
         reason = None
         if not sees_frames_alone(recognizer):
@@ -64,7 +64,7 @@ class Embedder:
     ) -> Iterator[Rows]:
         """Yield the rows of a video's moments, a few at a time."""
         clips, done, held = self.scorer.clips, 0, None
-        moments = Moments(video, period, clips.short_side)
+        moments = Moments(video, period, clips.short_side, skip_stills=self.scorer.fast)
         for sights in batched(moments, _FRAMES_AT_ONCE):
             pixels = torch.cat([clips.finish(sight.picture) for sight in sights], dim=2)
             frames = self.scorer.encode([pixels]).frames.float().mean(dim=0)

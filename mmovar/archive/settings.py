@@ -20,11 +20,13 @@ class Settings:
         model: What ``--model`` takes, with a file or a folder by its absolute path.
         fingerprint: A digest of the model's weights.
         every: The seconds from one frame to the next.
+        fast: Whether its frames are encoded as with ``--fast``.
     """
 
     model: str
     fingerprint: str
     every: float
+    fast: bool = False
 
     @property
     def period(self) -> Fraction:
@@ -37,8 +39,8 @@ class Settings:
         try:
             content = json.loads(path.read_bytes())
             if content['format'] <= FORMAT:
-                model, fingerprint, every = (content[key] for key in cls.__dataclass_fields__)
-                return cls(str(model), str(fingerprint), float(every))
+                model, fingerprint = str(content['model']), str(content['fingerprint'])
+                return cls(model, fingerprint, float(content['every']), bool(content.get('fast')))
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f'{path} is damaged. Remove {folder}, and index again.') from error
         raise InputError(f'{path} has the newer format {content["format"]}. Upgrade mmovar.')

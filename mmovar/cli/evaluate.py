@@ -23,6 +23,7 @@ _WIDEST_LINE = 10**6
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     data_options.add_data(parser)
     inference_options.add_model(parser, several=True)
+    inference_options.add_fast(parser)
     wordings = parser.add_argument_group(
         'wordings', "Each use of these flags adds a wording, beside the classes' own names."
     )

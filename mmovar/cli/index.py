@@ -3,8 +3,9 @@
 import argparse
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from mmovar.cli.inference_options import add_fast
 from mmovar.cli.terminal import note, printable, progress, results_stream
 from mmovar.extras import require
 
@@ -24,11 +25,11 @@ def add_index(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--device', help='such as cpu or cuda:1; by default a GPU, if any')
 
 
-def archive_of(arguments: argparse.Namespace, every: float | None = None) -> 'Archive':
+def archive_of(arguments: argparse.Namespace, **settings: Any) -> 'Archive':
     require('search')
     from mmovar.archive.archive import Archive
 
-    return Archive(arguments.index, model=arguments.model, every=every, device=arguments.device)
+    return Archive(arguments.index, model=arguments.model, device=arguments.device, **settings)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--every', type=float, metavar='SECONDS', help='between frames; 1 for a new index'
     )
+    add_fast(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     arguments.device = arguments.device or _own_gpu()
     with results_stream() as stream:
-        archive = archive_of(arguments, arguments.every)
+        archive = archive_of(arguments, every=arguments.every, fast=arguments.fast)
         with progress('Indexing, in percent', 100) as show:
             update = archive.update(arguments.paths, lambda share: show(100 * share))
         for error in update.unreadable:

@@ -35,7 +35,7 @@ def add_model(
     group.add_argument(
         '--frames', type=count, metavar='N', help="the frames in a clip, if not the model's number"
     )
-    parser.set_defaults(clip=None, clip_architecture=None, label_prompt=None)
+    parser.set_defaults(clip=None, clip_architecture=None, label_prompt=None, fast=False)
     if clip:
         group.add_argument(
             '--clip',
@@ -55,6 +55,14 @@ def add_model(
         group.add_argument('--device', help='such as cpu or cuda:1; by default a GPU, if any')
 
 
+def add_fast(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--fast',
+        action='store_true',
+        help='encode fewer frames, in fewer bits, for nearly the same answers much sooner',
+    )
+
+
 def model_of(arguments: argparse.Namespace, model: str | None = None) -> 'LoadedModel':
     """Load the model of :func:`add_model`, or this one of several."""
     from mmovar.inference.loading import load_model
@@ -72,7 +80,7 @@ def model_of(arguments: argparse.Namespace, model: str | None = None) -> 'Loaded
 def load_scorer(arguments: argparse.Namespace, model: str | None = None) -> 'Scorer':
     from mmovar.inference.scorer import Scorer
 
-    return Scorer(model_of(arguments, model), arguments.device, arguments.shortlist)
+    return Scorer(model_of(arguments, model), arguments.device, arguments.shortlist, arguments.fast)
 
 
 def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, TypeAlias
 
 from mmovar.atomic import replacing
-from mmovar.cli.inference_options import add_labels, add_model, count, labels_of
+from mmovar.cli.inference_options import add_fast, add_labels, add_model, count, labels_of
 from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, print_bars, printable, progress, results_stream
 from mmovar.errors import InputError, MmovarError
@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_labels(parser)
     add_model(parser)
+    add_fast(parser)
     parser.add_argument('--top-k', type=count, default=5, help='labels for each video (5)')
     parser.add_argument('--batch-size', type=count, default=4, help='videos at a time (4)')
     parser.add_argument(
@@ -71,6 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
             clip_architecture=arguments.clip_architecture,
             shortlist=arguments.shortlist,
             device=arguments.device,
+            fast=arguments.fast,
         ).predict_many(
             videos,
             labels,

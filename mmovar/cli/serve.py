@@ -18,6 +18,7 @@ _SECONDS_TO_STOP = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_fast(parser)
     parser.add_argument(
         '--index', type=Path, metavar='DIR', help='an index to search; also the default model'
     )

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('video', metavar='VIDEO')
     options.add_labels(parser)
     options.add_model(parser)
+    options.add_fast(parser)
     parser.add_argument(
         '--window',
         type=float,

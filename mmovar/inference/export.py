@@ -2,9 +2,6 @@
 
 import io
 import json
-import logging
-import warnings
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +12,10 @@ from torch import Tensor, nn
 from mmovar import __version__
 from mmovar.atomic import replacing, write_whole
 from mmovar.checkpoints.files import Checkpoint, write_checkpoint
-from mmovar.errors import InputError, WeightsError
+from mmovar.errors import WeightsError
+from mmovar.extras import require
 from mmovar.inference.loading import LoadedModel
+from mmovar.inference.tracing import trace
 from mmovar.models import TextFeatures
 from mmovar.models.necks import SimilarityVolumeNeck
 from mmovar.models.recognizers import OpenVocabRecognizer
@@ -44,12 +43,7 @@ def settings_path(path: Path) -> Path:
 
 def write_onnx(model: LoadedModel, path: Path) -> None:
     """Write the video side of a model on the CPU, and its settings beside it."""
-    for package in ('onnx', 'onnxscript'):
-        if find_spec(package) is None:
-            raise InputError(
-                f"Exporting ONNX needs {package}. Install mmovar's `onnx` extra, which is "
-                '`pip install onnx onnxruntime onnxscript`.'
-            )
+    require('onnx')
     recognizer, frames = model.recognizer, model.clips.num_frames
     if recognizer.text_follows_video or recognizer.request.sentences:
         needs = (
@@ -106,36 +100,15 @@ class _VideoSide(nn.Module):
 
 
 def _trace(module: nn.Module, example: tuple[Tensor, Tensor]) -> torch.onnx.ONNXProgram:
-    from onnxscript.optimizer import remove_unused_nodes
-
-    # The exporter reports on PyTorch's internals, about which a user can do nothing.
-    logging.getLogger('torch.onnx').setLevel(logging.ERROR)
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter('ignore')
-        try:
-            program = torch.onnx.export(
-                module,
-                example,
-                dynamo=True,
-                dynamic_shapes=({0: torch.export.Dim('batch')}, {0: torch.export.Dim('labels')}),
-                output_names=['logits'],
-                optimize=False,  # It is slow, and runtimes fold constants when they load.
-                verbose=False,
-            )
-        except torch.onnx.OnnxExporterError as error:
-            cause = str(error.__cause__ or error).strip().splitlines()[0]
-            raise WeightsError(
-                f"PyTorch can't export this model to ONNX ({cause}). Export .safetensors."
-            ) from error
-    assert program is not None
+    sizes = {0: torch.export.Dim('batch')}, {0: torch.export.Dim('labels')}
+    try:
+        program = trace(module, example, dynamic_shapes=sizes, output_names=['logits'])
+    except WeightsError as error:
+        raise WeightsError(f'{error} Export .safetensors.') from error
     # The exporter falls back on fixed sizes without a word.
     if any(value.shape and isinstance(value.shape[0], int) for value in program.model.graph.inputs):
         raise WeightsError(
             'A part of this model fixes the number of clips or labels when traced, as len(tensor) '
             'does. Use tensor.shape[0] there, or export .safetensors.'
         )
-    remove_unused_nodes(program.model)
-    # Each node carries a stack trace, with the exporting machine's paths.
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()
     return program

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmovar.inference.fast.stillness import cells_of, hardly_differ
 from mmovar.video import VideoError, probe
 from mmovar.video.files import StrPath
 from mmovar.video.reading import Frame, timed_frames
@@ -17,6 +18,8 @@ _THUMBNAIL_SIDE = 16
 # At a cut, pixels change by this many of 255 levels, and this many times more than just before.
 _LEAST_CHANGE, _LEAST_JUMP = 20, 2.5
 _RECENT_FRAMES = 3
+# After this many seconds a picture is renewed, so that progress shows in a still video too.
+_LONGEST_STILL = 120
 
 
 class Sight(NamedTuple):
@@ -35,19 +38,41 @@ class Moments:
         period: The seconds of a moment.
         short_side: What to scale pictures to.
         cuts: Whether to look for cuts. Without that, the video is one shot.
+        skip_stills: Whether a picture stays until one comes that differs from it.
 
     Attributes:
         duration: The seconds decoded so far.
     """
 
     def __init__(
-        self, path: StrPath, period: Fraction, short_side: int | None, cuts: bool = False
+        self,
+        path: StrPath,
+        period: Fraction,
+        short_side: int | None,
+        cuts: bool = False,
+        skip_stills: bool = False,
     ) -> None:
-        self.path, self.period, self.cuts = path, period, cuts
+        self.path, self.period, self.cuts, self._skip_stills = path, period, cuts, skip_stills
         self._short_side = short_side
         self.duration = 0.0
 
     def __iter__(self) -> Iterator[Sight]:
+        return self._changes() if self._skip_stills else self._sights()
+
+    def _changes(self) -> Iterator[Sight]:
+        """Compare with the last picture that was kept, so that a slow change adds up."""
+        sights = ((sight, cells_of(sight.picture)) for sight in self._sights())
+        held, held_cells = next(sights)
+        for sight, cells in sights:
+            is_recent = held.moments * self.period < _LONGEST_STILL
+            if is_recent and sight.shot == held.shot and hardly_differ(held_cells, cells):
+                held = held._replace(moments=held.moments + sight.moments)
+            else:
+                yield held
+                held, held_cells = sight, cells
+        yield held
+
+    def _sights(self) -> Iterator[Sight]:
         stated_duration(self.path)
         seen, shots = 0, _ShotCounter()
         for frame in timed_frames(self.path):

@@ -19,8 +19,6 @@ from mmovar.inference.streams import batched, map_ahead
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 
-_MOST_DECODERS = 8
-
 
 class LabelScore(NamedTuple):
     """A label as it was given, and its probability among all the labels."""
@@ -69,6 +67,7 @@ class Predictor:
         clip_architecture: open_clip's name for the architecture of those weights.
         shortlist: For SimVA, score only the labels that cover this share of CLIP's probability.
         device: By default a GPU, if there is one.
+        fast: Answer several times sooner, and now and then differently. See docs/fast.md.
     """
 
     def __init__(
@@ -82,12 +81,13 @@ class Predictor:
         clip_architecture: str | None = None,
         shortlist: float | None = None,
         device: str | None = None,
+        fast: bool = False,
     ) -> None:
         if model is not None and checkpoint is not None:
             raise InputError('Both a model and a checkpoint are given. Keep one.')
         named = checkpoint if model is None else model
         loaded = load_model(named, clip, clip_architecture, frames=frames, prompt=prompt)
-        self._scorer = Scorer(loaded, device, shortlist)
+        self._scorer = Scorer(loaded, device, shortlist, fast)
 
     def predict(
         self,
@@ -145,7 +145,7 @@ class Predictor:
             # Stacking would pad clips of different sizes, which a pipeline with no crop gives.
             for _, group in groupby(clips, key=lambda views: views.shape):
                 alike = list(group)
-                scored = scorer.encode(alike), text, len(alike)
+                scored = scorer.encode(alike, text), text, len(alike)
                 yield from zip(
                     scorer.probabilities(*scored), scorer.independent(*scored), strict=True
                 )
@@ -156,8 +156,7 @@ class Predictor:
             return Prediction(path, ranking, {label: by_name[label] for label, _ in ranking})
 
         def results() -> Iterator[Prediction | VideoError]:
-            threads = min(os.cpu_count() or 1, _MOST_DECODERS)
-            decoded = map_ahead(read, videos, threads, ahead=batch_size + threads)
+            decoded = map_ahead(read, videos, ahead=batch_size)
             for batch in batched(decoded, batch_size):
                 scores = score([item[1] for item in batch if not isinstance(item, VideoError)])
                 for item in batch:

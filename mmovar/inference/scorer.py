@@ -7,7 +7,9 @@ from torch import Tensor
 
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.errors import InputError, WeightsError
-from mmovar.inference.frames import encode_videos
+from mmovar.inference.fast.backbones import with_fewer_bits
+from mmovar.inference.fast.settling import GradualClip, averages_frames
+from mmovar.inference.frames import combine, encode_videos
 from mmovar.inference.labels import Descriptions, vocabulary_for
 from mmovar.inference.loading import LoadedModel
 from mmovar.models import TextFeatures, VideoFeatures
@@ -15,17 +17,35 @@ from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck
 from mmovar.structures import Vocabulary
 
 NEUTRAL_LABELS = ('an action', 'an activity', 'a person doing something', 'a sport')
+_FAST_SHORTLIST = AdaptiveShortlist(0.99, floor=32)
 
 
 class Scorer:
-    """What predictions, timelines and explanations share. The arguments are ``Predictor``'s."""
+    """What predictions, timelines and explanations share. The arguments are ``Predictor``'s.
+
+    Attributes:
+        stops_early: Whether :meth:`encode` leaves out the frames that an answer doesn't need.
+    """
 
     def __init__(
-        self, model: LoadedModel, device: str | None = None, shortlist: float | None = None
+        self,
+        model: LoadedModel,
+        device: str | None = None,
+        shortlist: float | None = None,
+        fast: bool = False,
     ) -> None:
-        self.recognizer = model.recognizer.to(pick_device(device))
+        place = pick_device(device)
+        self.recognizer = recognizer = model.recognizer.to(place)
         self.clips = model.clips
+        self.fast = fast
+        # A GPU takes all of a clip's frames in about the time of one.
+        self.stops_early = fast and place.type == 'cpu' and averages_frames(recognizer)
         self._prompts = model.prompts
+        if fast:
+            title = str(recognizer.clip.weights)
+            recognizer.backbone = with_fewer_bits(recognizer.backbone, place, title)
+            if isinstance(neck := recognizer.neck, SimilarityVolumeNeck) and not neck.shortlist:
+                neck.shortlist = _FAST_SHORTLIST
         if shortlist is not None:
             if not 0 < shortlist <= 1:
                 raise InputError(f'The shortlist is {shortlist}. Give a share, such as 0.99.')
@@ -64,9 +84,15 @@ class Scorer:
         return names, self.recognizer.embed(vocabulary)
 
     @torch.inference_mode()
-    def encode(self, videos: Sequence[Tensor]) -> VideoFeatures:
-        """Encode videos of uint8 ``[views, 3, T, height, width]``, one clip for each view."""
-        return encode_videos(self.recognizer, videos)
+    def encode(self, videos: Sequence[Tensor], text: TextFeatures | None = None) -> VideoFeatures:
+        """Encode videos of uint8 ``[views, 3, T, height, width]``, one clip for each view.
+
+        With a ``text``, the features may be good for that alone.
+        """
+        if text is None or not self.stops_early:
+            return encode_videos(self.recognizer, videos)
+        clips = (GradualClip(self.recognizer, self.clips.num_frames, video) for video in videos)
+        return combine([clip.features_for(text) for clip in clips], lambda *parts: torch.cat(parts))
 
     @torch.inference_mode()
     def probabilities(self, features: VideoFeatures, text: TextFeatures, videos: int) -> Tensor:

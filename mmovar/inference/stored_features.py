@@ -15,6 +15,7 @@ from torch import Tensor
 
 from mmovar.features.identity import pipeline_digest, video_digest, weights_digest
 from mmovar.features.store import Shelf, check_room
+from mmovar.inference.fast.backbones import LowPrecision
 from mmovar.inference.frames import encode_videos, sees_frames_alone
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.streams import batched, map_ahead
@@ -30,7 +31,6 @@ Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]
 """Given a total, it opens a display, which is then told the number done."""
 
 _BATCH_SIZE = 4
-_MOST_DECODERS = 8
 
 
 def stored_features(
@@ -63,8 +63,7 @@ def stored_features(
         except VideoError as error:
             return name, VideoError(video, error.cause)
 
-    threads = min(os.cpu_count() or 1, _MOST_DECODERS)
-    fetched = map_ahead(fetch, entries, threads, ahead=_BATCH_SIZE + threads)
+    fetched = map_ahead(fetch, entries, ahead=_BATCH_SIZE)
     with progress(total) if progress and missing else nullcontext() as show:
         for (video, name), result in zip(entries, encoder.store(fetched, shelves), strict=True):
             if show and (name or video) in missing:
@@ -129,7 +128,7 @@ class StoringEncoder:
         frames = 1 if sees_frames_alone(recognizer) else self._num_frames
         noise = np.random.RandomState(0).randint(256, size=(1, 3, frames, height, width))
         self._probes = self._encode([torch.from_numpy(noise).byte()])
-        probe_bytes = sum(_compact(name, each).nbytes for name, each in self._probes.items())
+        probe_bytes = sum(compact(name, each).nbytes for name, each in self._probes.items())
         self.bytes_per_video = probe_bytes * views * self._num_frames // frames
 
     @cached_property
@@ -144,6 +143,8 @@ class StoringEncoder:
         """Return the shelves for the pixels that these built transforms make."""
         key = f'{self._weights} {pipeline_digest(transforms)}'
         source = f'{self.recognizer.clip.weights}, {self._num_frames} frames, {view}'
+        if isinstance(backbone := self.recognizer.backbone, LowPrecision):
+            key, source = f'{key} {backbone.precision}', f'{source}, {backbone.precision}'
         return Shelves(
             {
                 feature: Shelf.find(f'{key} {feature}', probe.numpy(), f'{source}: {feature}')
@@ -171,7 +172,7 @@ class StoringEncoder:
             features = self._encode(alike)
             for start in range(0, len(alike) * shape[0], shape[0]):
                 yield {
-                    name: _compact(name, feature[start : start + shape[0]]).numpy()
+                    name: compact(name, feature[start : start + shape[0]]).numpy()
                     for name, feature in features.items()
                 }
 
@@ -181,7 +182,7 @@ class StoringEncoder:
         return {name: each.float().cpu() for name, each in named_features(features).items()}
 
 
-def _compact(name: str, feature: Tensor) -> Tensor:
+def compact(name: str, feature: Tensor) -> Tensor:
     """Patches and tokens are most of the store, and are kept in half precision where they fit."""
     half = feature.half()
     return half if name != 'frames' and half.isfinite().all() else feature

@@ -15,6 +15,7 @@ from torch import Tensor
 from mmovar.errors import InputError
 from mmovar.features.identity import video_digest
 from mmovar.features.store import check_room
+from mmovar.inference.fast import stillness
 from mmovar.inference.moments import Moments, stated_duration
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.stored_features import Arrays, Shelves, StoringEncoder, as_tensors
@@ -44,6 +45,10 @@ class MomentStore:
         crops, _, _, *size = clips.finish(np.zeros((side, side, 3), np.uint8)).shape
         self._encoder = StoringEncoder(scorer.recognizer, (crops, 3, frames, *size))
         self._steps = ['moments', clips.short_side, *clips.finishing]
+        self._view = 'along whole videos'
+        if scorer.fast:
+            self._steps.append(stillness.RECIPE)
+            self._view += ', without still frames'
         self._pieces_at_once = max(_FRAMES_AT_ONCE // frames, 1)
         self._folder = folder
 
@@ -94,7 +99,7 @@ class MomentStore:
         if self._folder:
             return self._encoder.shelves_in(self._folder)
         try:
-            shelves = self._encoder.shelves(self._steps, 'along whole videos')
+            shelves = self._encoder.shelves(self._steps, self._view)
             if not shelves.has(first_chunk):
                 check_room(round(pieces * self._encoder.bytes_per_video))
         except InputError as error:

@@ -1,5 +1,6 @@
 """Working through long sequences in flat memory."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 Item = TypeVar('Item')
 Result = TypeVar('Result')
+_MOST_THREADS = 8
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
@@ -18,15 +20,16 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def map_ahead(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int
 ) -> Iterator[Result]:
-    """Map in threads and in order, at most ``ahead`` items before the consumer."""
+    """Map in threads and in order, with ``ahead`` results waiting and one more for each thread."""
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > ahead:
+            if len(pending) > ahead + threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

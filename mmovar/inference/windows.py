@@ -22,6 +22,7 @@ from mmovar.inference.scorer import Scorer
 from mmovar.inference.stored_moments import MomentStore, Place
 from mmovar.inference.streams import batched
 from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.models.batches import named_features
 from mmovar.video.files import StrPath
 from mmovar.video.sampling import sample_indices
 
@@ -79,7 +80,7 @@ class SlidingWindows:
     def moments(self, path: StrPath) -> Moments:
         # Backbones that see frames alone store the cuts, and can then do with them or without.
         looks = self._cuts or self._shares_frames
-        return Moments(path, self.period, self.scorer.clips.short_side, looks)
+        return Moments(path, self.period, self.scorer.clips.short_side, looks, self.scorer.fast)
 
     def probabilities(self, moments: Moments, text: TextFeatures) -> Iterator[Tensor]:
         """Yield ``[K]`` for each moment."""
@@ -92,14 +93,21 @@ class SlidingWindows:
                     covering.popleft()
                 yield torch.stack([scores for _, scores in covering]).mean(dim=0)
 
+        for covered, own in self._scored(moments, text):
+            yield from settle(covered.start)
+            done = covered.start
+            covering.append((covered, own))
+        yield from settle(covering[-1][0].stop)
+
+    def _scored(self, moments: Moments, text: TextFeatures) -> Iterator[tuple[range, Tensor]]:
+        """Yield each window's moments and its probabilities. Along a still, those repeat."""
+        last: list[Tensor] = []
         for batch in batched(self._clips(moments), _WINDOWS_AT_ONCE):
             features = combine([clip for _, clip in batch], lambda *parts: torch.cat(parts))
-            scores = self.scorer.probabilities(features, text, len(batch))
-            for (covered, _), own in zip(batch, scores, strict=True):
-                yield from settle(covered.start)
-                done = covered.start
-                covering.append((covered, own))
-        yield from settle(covering[-1][0].stop)
+            parts = list(named_features(features).values())
+            if not (last and all(map(torch.equal, parts, last))):
+                last, scores = parts, self.scorer.probabilities(features, text, len(batch))
+            yield from zip((covered for covered, _ in batch), scores, strict=True)
 
     def _clips(self, moments: Moments) -> Iterator[tuple[range, VideoFeatures]]:
         """Yield each window's moments and its features."""

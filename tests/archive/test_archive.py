@@ -55,6 +55,18 @@ def test_the_best_hit_is_the_best_frame_of_a_plain_search(archive, model, videos
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
 
 
+def test_a_fast_index_stays_fast_and_an_exact_one_exact(archive, model, videos, tmp_path, capsys):
+    flags = '--index', tmp_path / 'fast', '--model', model
+    assert command(capsys, 'index', videos / 'a.mp4', *flags, '--fast')[0] == 0
+    assert command(capsys, 'index', videos, *flags)[0] == 0
+    for fast, exact in zip(rows_of(tmp_path / 'fast'), rows_of(tmp_path / 'index'), strict=True):
+        assert 0 < np.abs(np.subtract(fast.pop('vector'), exact.pop('vector'))).max() < 0.05
+        assert fast == exact
+    assert json.loads((tmp_path / 'fast/index.json').read_text())['fast'] is True
+    status, _, err = command(capsys, 'index', videos, '--index', tmp_path / 'index', '--fast')
+    assert status == 1 and 'was made without --fast' in err
+
+
 def test_an_example_finds_itself_and_is_cut_out(archive, videos, tmp_path, capsys):
     flags = ['--like', f'{videos}/deep/c.mp4#t=2,3', '--index', tmp_path / 'index', '--top-k', 2]
     status, out, _ = command(capsys, 'search', *flags, '--json', '--cut', tmp_path / 'cut')

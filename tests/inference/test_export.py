@@ -48,7 +48,7 @@ def test_a_missing_extra_is_named_and_nothing_is_written(mlkd, tmp_path, capsys,
     status, _, err = command(capsys, 'export', '--checkpoint', mlkd, '-o', *outputs)
     assert status == 1
     assert not any(tmp_path.iterdir())
-    assert "needs onnxscript. Install mmovar's `onnx` extra" in err
+    assert "needs mmovar's onnx extra. Get it with: pip install onnxscript" in err
 
 
 @pytest.mark.parametrize(

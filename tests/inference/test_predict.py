@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import pickle
 import shutil
 import subprocess
@@ -251,9 +252,10 @@ def test_a_failed_download_points_to_local_weights(clip, capsys, monkeypatch):
     assert '--model' in err
 
 
-def test_decoding_stays_a_few_videos_ahead():
+def test_decoding_stays_a_few_videos_ahead(monkeypatch):
+    monkeypatch.setattr(os, 'cpu_count', lambda: 2)
     source = iter(range(100))
-    assert next(map_ahead(str, source, threads=2, ahead=3)) == '0'
+    assert next(map_ahead(str, source, ahead=1)) == '0'
     assert next(source) == 4
 
 

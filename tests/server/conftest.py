@@ -47,8 +47,9 @@ def serving(simva, tmp_path, monkeypatch):
     monkeypatch.setattr('tempfile.tempdir', str(tmp_path))
 
     @contextmanager
-    def start(archive=None, **settings):
-        app = make_app(scorer_of(simva), 'simva', archive, most_upload_bytes=10**6, **settings)
+    def start(archive=None, fast=False, **settings):
+        scorer = scorer_of(simva, fast)
+        app = make_app(scorer, 'simva', archive, most_upload_bytes=10**6, **settings)
         server = uvicorn.Server(uvicorn.Config(app, log_level='warning'))
         with socket.create_server(('127.0.0.1', 0)) as listener:
             url = f'http://127.0.0.1:{listener.getsockname()[1]}'

@@ -42,6 +42,15 @@ def test_an_analysis_is_what_the_commands_give(client, simva, footage, tmp_path)
     assert start(client, url).status_code == 404
 
 
+def test_a_fast_server_answers_as_a_fast_predictor(serving, simva, footage):
+    with serving(fast=True) as client:
+        result = finish(client, start(client, upload(client, footage[0])))['result']
+    ranking = Predictor(simva, fast=True).predict(footage[0], LABELS).ranking
+    assert [(each['label'], each['score']) for each in result['predictions']] == list(ranking)
+    assert ranking != Predictor(simva).predict(footage[0], LABELS).ranking
+    assert result['heat_map']
+
+
 def test_eight_clients_each_get_their_own_answers(client, archive, simva, tmp_path):
     def ask(number):
         video, labels = tmp_path / f'{number}.mp4', [f'label {number}', 'run']

@@ -1,0 +1,1 @@
+"""The ways in which ``--fast`` does less. See docs/fast.md."""

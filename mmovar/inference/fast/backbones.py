@@ -1,0 +1,119 @@
+"""Stand-ins for a backbone that compute with fewer bits."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mmovar.errors import WeightsError
+from mmovar.extras import require
+from mmovar.features.identity import weights_digest
+from mmovar.features.store import Shelf
+from mmovar.models import FeatureRequest, VideoFeatures
+from mmovar.models.batches import features_by_name, named_features
+
+_Encode = Callable[[Tensor], VideoFeatures]
+_MODEL = 'model'
+# Real models keep 0.99 on the probe. Below this, rounding would change many answers.
+_LEAST_COSINE = 0.95
+
+
+def with_fewer_bits(backbone: nn.Module, device: torch.device, title: str) -> 'LowPrecision':
+    """Return the stand-in that suits the device. ``title`` names the model for people."""
+    return Int8Backbone(backbone, title) if device.type == 'cpu' else HalfBackbone(backbone)
+
+
+class LowPrecision(nn.Module):
+    """A backbone for inference alone. ``precision`` is recorded with its stored features."""
+
+    precision: ClassVar[str]
+
+    def __init__(self, backbone: Any) -> None:
+        super().__init__()
+        self.exact: Any = backbone
+        self.sees_frames_alone = getattr(backbone, 'sees_frames_alone', False)
+
+
+class HalfBackbone(LowPrecision):
+    """Half precision, for a GPU."""
+
+    precision = 'float16'
+
+    def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
+        with torch.autocast(clips.device.type, torch.float16):
+            return features_by_name(named_features(self.exact.extract(clips, request)))
+
+
+class Int8Backbone(LowPrecision):
+    """8-bit integers, for a CPU. The model is built on first use, and kept in the feature store."""
+
+    precision = 'int8'
+
+    def __init__(self, backbone: Any, title: str) -> None:
+        require('onnx')
+        super().__init__(backbone)
+        self._title = title
+        self._encoders: dict[tuple[torch.Size, FeatureRequest], _Encode] = {}
+        self._last: tuple[Tensor, FeatureRequest, dict[str, Tensor]] | None = None
+
+    def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
+        def encode_clip(clip: Tensor) -> dict[str, Tensor]:
+            pieces = clip.split(1, dim=2) if self.sees_frames_alone else [clip]
+            return _joined([self._encode(piece, request) for piece in pieces], dim=1)
+
+        return features_by_name(_joined([encode_clip(clip) for clip in clips.split(1)], dim=0))
+
+    def _encode(self, piece: Tensor, request: FeatureRequest) -> dict[str, Tensor]:
+        # Along a still video, one window is the same as the one before.
+        if (last := self._last) and last[1] == request and torch.equal(last[0], piece):
+            return last[2]
+        if (key := (piece.shape, request)) not in self._encoders:
+            self._encoders[key] = self._encoder(*key)
+        features = named_features(self._encoders[key](piece))
+        self._last = piece, request, features
+        return features
+
+    @torch.inference_mode(False)  # The exporter can't trace inference tensors.
+    @torch.no_grad()
+    def _encoder(self, shape: torch.Size, request: FeatureRequest) -> _Encode:
+        from mmovar.inference.fast import int8
+
+        exact = partial(self.exact.extract, request=request)
+        probe = torch.rand(shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
+        expected = named_features(exact(probe))
+        key = f'{weights_digest(self.exact.state_dict().values())} {shape} {request} {int8.RECIPE}'
+        values = torch.cat([feature.flatten() for feature in expected.values()]).numpy()
+        shelf = Shelf.find(key, values, f'{self._title}: the int8 encoder')
+        try:
+            if (model := shelf.read(_MODEL)) is None:
+                built = int8.build(_Features(self.exact, request).eval(), probe)
+                shelf.write(_MODEL, model := np.frombuffer(built, np.uint8))
+            session = int8.Session(model.tobytes())
+            _check_alike(session(probe), list(expected.values()))
+        except WeightsError as error:
+            warnings.warn(f'{error} --fast goes on without int8.', stacklevel=2)
+            return exact
+        return lambda piece: features_by_name(dict(zip(expected, session(piece), strict=True)))
+
+
+class _Features(nn.Module):
+    def __init__(self, backbone: Any, request: FeatureRequest) -> None:
+        super().__init__()
+        self.backbone, self.request = backbone, request
+
+    def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
+        return tuple(named_features(self.backbone.extract(clips, self.request)).values())
+
+
+def _joined(parts: list[dict[str, Tensor]], dim: int) -> dict[str, Tensor]:
+    return {name: torch.cat([part[name] for part in parts], dim) for name in parts[0]}
+
+
+def _check_alike(rounded: list[Tensor], exact: list[Tensor]) -> None:
+    for ours, theirs in zip(rounded, exact, strict=True):
+        if not (cosine := torch.cosine_similarity(ours, theirs, dim=-1).mean()) >= _LEAST_COSINE:
+            raise WeightsError(f"Rounding moves this model's features to a cosine of {cosine:.2f}.")

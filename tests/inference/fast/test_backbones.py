@@ -1,0 +1,89 @@
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from mmovar.features import store
+from mmovar.inference.fast import backbones, int8
+from mmovar.models.batches import named_features
+from tests.predicting import LABELS, blotches, command, scorer_of
+from tests.tiny import small_checkpoint
+
+
+def encoded(scorer, *seeds):
+    return named_features(scorer.encode([scorer.clips.read(blotches(seed=n)) for n in seeds]))
+
+
+@pytest.mark.parametrize('bias', [True, False])
+def test_a_linear_map_is_that_of_the_rounded_numbers(bias):
+    torch.manual_seed(0)
+    linear, tokens = nn.Linear(24, 5, bias).eval(), torch.randn(2, 3, 24)
+    tokens[0, 0] *= 500
+    tokens[0, 1], tokens[0, 2] = 0, tokens[0, 2].abs()
+    (outputs,) = int8.Session(int8.build(linear, tokens))(tokens)
+
+    weights = linear.weight.detach().numpy()
+    steps = np.abs(weights).max(axis=1, keepdims=True) / 63
+    for token, output in zip(tokens.view(6, -1).numpy(), outputs.view(6, -1), strict=True):
+        step = (max(token.max(), 0) - min(token.min(), 0)) / 255 or 1
+        expected = (np.round(weights / steps) * steps) @ (np.round(token / step) * step)
+        expected += linear.bias.detach().numpy() if bias else 0
+        np.testing.assert_allclose(output, expected, atol=1e-4 * np.abs(token).max() + 1e-6)
+
+
+@pytest.mark.parametrize('method', ['simva', 'open_vclip', 'x_clip'])
+@pytest.mark.filterwarnings('error:.*without int8')
+def test_features_are_close_and_independent_of_the_batch(method, tmp_path):
+    checkpoint = small_checkpoint(f'{method}/k400_zs', tmp_path / 'model.pth')
+    fast = scorer_of(checkpoint, fast=True)
+    exact, rounded, alone = (
+        encoded(scorer_of(checkpoint), 0, 1),
+        encoded(fast, 0, 1),
+        encoded(fast, 1),
+    )
+    assert exact.keys() == rounded.keys()
+    assert not torch.equal(rounded['frames'], exact['frames'])
+    for name, feature in rounded.items():
+        assert torch.cosine_similarity(feature, exact[name], dim=-1).mean() > 0.97
+        assert torch.equal(feature[-len(alone[name]) :], alone[name])
+
+
+def test_the_model_is_built_once_and_again_if_damaged(vifi, empty_store, monkeypatch):
+    build, built = int8.build, []
+    monkeypatch.setattr(int8, 'build', lambda *given: built.append(1) or build(*given))
+    first = encoded(scorer_of(vifi, fast=True), 0)['frames']
+    assert torch.equal(encoded(scorer_of(vifi, fast=True), 0)['frames'], first)
+    assert len(built) == 1
+    assert [shelf.title for shelf in store.usage()] == ['random: the int8 encoder']
+    (file,) = empty_store.rglob('model.npy')
+    file.write_bytes(file.read_bytes()[:-50])
+    assert torch.equal(encoded(scorer_of(vifi, fast=True), 0)['frames'], first)
+    assert len(built) == 2
+
+
+@pytest.mark.parametrize(('method', 'cause'), [('tc_clip', 'export'), ('vifi_clip', 'Rounding')])
+def test_a_model_that_int8_fails_on_stays_exact(method, cause, tmp_path, monkeypatch):
+    checkpoint = small_checkpoint(f'{method}/k400_zs', tmp_path / 'model.pth')
+    monkeypatch.setattr(backbones, '_LEAST_COSINE', 1.0)
+    with pytest.warns(UserWarning, match=f'{cause}.* goes on without int8'):
+        frames = encoded(scorer_of(checkpoint, fast=True), 0)['frames']
+    torch.testing.assert_close(frames, encoded(scorer_of(checkpoint), 0)['frames'])
+
+
+def test_half_precision_gives_close_features_in_fp32(vifi):
+    scorer = scorer_of(vifi)
+    exact = encoded(scorer, 0)['frames']
+    scorer.recognizer.backbone = backbones.HalfBackbone(scorer.recognizer.backbone)
+    half = encoded(scorer, 0)['frames']
+    assert not torch.equal(half, exact)
+    torch.testing.assert_close(half, exact, atol=0.02, rtol=0)
+
+
+def test_a_missing_extra_is_named(vifi, clip, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, 'onnxruntime', None)
+    arguments = 'predict', clip, '--model', vifi, '--labels', *LABELS
+    status, _, err = command(capsys, *arguments, '--fast')
+    assert status == 1 and 'pip install onnxruntime' in err
+    assert command(capsys, *arguments)[0] == 0

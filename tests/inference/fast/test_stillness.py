@@ -1,0 +1,58 @@
+import json
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmovar.features import store
+from mmovar.inference.fast.stillness import cells_of, hardly_differ
+from mmovar.inference.moments import Moments
+from mmovar.video import write_video
+from tests.predicting import LABELS, blotches, command
+
+ROOM = blotches(1, shape=(28, 37))[0] // 4 + 60
+
+
+def noisy(picture, seed):
+    noise = np.random.default_rng(seed).normal(0, 6, picture.shape)
+    return (picture + noise).round().clip(0, 255).astype(np.uint8)
+
+
+def kept(path):
+    return [sight.moments for sight in Moments(path, Fraction(1, 4), 224, skip_stills=True)]
+
+
+@given(st.integers(0, 200), st.integers(0, 270), st.integers(0, 10**6))
+def test_noise_is_still_and_a_small_figures_step_is_not(top, left, seed):
+    before, after = ROOM.copy(), ROOM.copy()
+    before[top : top + 12, left : left + 6] += 60
+    after[top : top + 12, left + 6 : left + 12] += 60
+    cells = cells_of(noisy(before, seed))
+    assert hardly_differ(cells, cells_of(noisy(before, seed + 1)))
+    assert not hardly_differ(cells, cells_of(noisy(after, seed + 1)))
+
+
+def test_a_picture_stays_until_it_changes_however_slowly(tmp_path):
+    still = [noisy(ROOM, seed) for seed in range(12)]
+    write_video(tmp_path / 'still.mp4', [*still, ROOM + 50, ROOM + 50], 4)
+    assert kept(tmp_path / 'still.mp4') == [12, 2]
+    write_video(tmp_path / 'dawn.mp4', [ROOM + level for level in range(60)], 4)
+    dawn = kept(tmp_path / 'dawn.mp4')
+    assert sum(dawn) == 60 and 4 < max(dawn) <= 13
+
+
+@pytest.mark.parametrize('model', ['vifi', 'mlkd'])
+def test_a_fast_timeline_follows_the_exact_one(model, request, tmp_path, capsys, empty_store):
+    write_video(path := tmp_path / 'long.mp4', blotches(3).repeat(40, axis=0), 8)
+    arguments = path, '--model', request.getfixturevalue(model), '--labels', *LABELS, '--json'
+    exact, fast, stored = (
+        json.loads(command(capsys, 'timeline', *arguments, *flag)[1])
+        for flag in ([], ['--fast'], ['--fast'])
+    )
+    assert fast == stored != exact
+    assert fast['duration'] == exact['duration']
+    for label in LABELS:
+        assert fast['scores'][label] == pytest.approx(exact['scores'][label], abs=0.05)
+    assert any('without still frames, int8' in shelf.title for shelf in store.usage())
