@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmovar.cli.startup import import_libraries
 from mmovar.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ def add_fast(parser: argparse.ArgumentParser) -> None:
 
 def model_of(arguments: argparse.Namespace, model: str | None = None) -> 'LoadedModel':
     """Load the model of :func:`add_model`, or this one of several."""
+    import_libraries()
     from mmovar.inference.loading import load_model
 
     named = arguments.model if model is None else model
@@ -78,9 +80,10 @@ def model_of(arguments: argparse.Namespace, model: str | None = None) -> 'Loaded
 
 
 def load_scorer(arguments: argparse.Namespace, model: str | None = None) -> 'Scorer':
+    loaded = model_of(arguments, model)
     from mmovar.inference.scorer import Scorer
 
-    return Scorer(model_of(arguments, model), arguments.device, arguments.shortlist, arguments.fast)
+    return Scorer(loaded, arguments.device, arguments.shortlist, arguments.fast)
 
 
 def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TextIO, TypeAlias
 from mmovar.atomic import replacing
 from mmovar.cli.inference_options import add_fast, add_labels, add_model, count, labels_of
 from mmovar.cli.options import check_outputs
+from mmovar.cli.startup import import_libraries
 from mmovar.cli.terminal import note, print_bars, printable, progress, results_stream
 from mmovar.errors import InputError, MmovarError
 
@@ -62,6 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
     is_alone = len(read_classes(labels).names) == 1
     failures = 0
     with results_stream() as stdout, _destination(arguments.csv, stdout) as stream:
+        import_libraries()
         from mmovar import Predictor
 
         results = Predictor(

@@ -63,12 +63,13 @@ def run(arguments: argparse.Namespace) -> int:
     as_json_too = arguments.json or any(path.suffix.lower() == '.json' for path in arguments.output)
     with results_stream() as stream:
         duration = probe(arguments.video).duration or 0
+        scorer = options.load_scorer(arguments)
 
         from mmovar.inference.timeline import TimelineFinder
         from mmovar.inference.timeline_files import as_json, write_timeline
 
         finder = TimelineFinder(
-            options.load_scorer(arguments),
+            scorer,
             labels,
             descriptions=arguments.descriptions,
             background=arguments.background,
