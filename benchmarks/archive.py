@@ -17,8 +17,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from mmovar.archive.archive import Archive, best_moments
+from mmovar.archive.archive import Archive
 from mmovar.archive.embedding import Embedder
+from mmovar.archive.hits import best_moments
 from mmovar.archive.table import FrameTable, Rows
 from mmovar.catalog import build_vocabulary
 from mmovar.video import write_video

@@ -46,7 +46,9 @@ def main() -> None:
     videos, groups = data_options.data_of(flags, empty_classes=True)
     chosen = np.linspace(0, len(videos.files) - 1, flags.clips).astype(int)
     scorers = [Scorer(load_model(flags.checkpoint), 'cpu', fast=fast) for fast in (False, True)]
+    start = time.process_time()
     texts = [scorers[0].embed(labels)[1] for labels in ('k400', videos.classes)]
+    print(f'The labels took {time.process_time() - start:.0f} s.')
     rows = [
         [run(scorer, texts[0], texts[1], videos.files[index]) for scorer in scorers]
         for index in (chosen[0], *chosen)

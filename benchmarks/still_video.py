@@ -4,8 +4,8 @@
 
 Before each of GMDCSA-24's videos stands its first frame, with a sensor's noise, for nine times the
 video's length. `choose` needs no model: on subjects 1 and 2, it shows how much that noise and a
-small figure change a picture's cells. `test` runs subjects 3 and 4. Times are CPU time, with
-decoding, and without loading the model.
+small figure change a picture's cells. `test` runs the falls of subjects 3 and 4. Times are CPU
+time, with decoding, and without loading the model.
 """
 
 import argparse
@@ -108,8 +108,7 @@ def time_timeline(model: str, videos: Sequence[Footage], short: Path, folder: Pa
     for mode, own in runs.items():
         answers = [(video, found(timeline, len(video.truth), THRESHOLD)) for video, timeline in own]
         hits = [v.path.stem for v, answer in answers if FALL in answer[v.truth == FALL]]
-        alarms = [v.path.stem for v, answer in answers if FALL in answer and FALL not in v.truth]
-        findings[mode] = f'falls {hits}, alarms {alarms}, IoU {overlap(own, THRESHOLD)}'
+        findings[mode] = f'falls {hits}, IoU {overlap(own, THRESHOLD)}'
     report('timeline', seconds, findings)
 
 
@@ -147,7 +146,8 @@ def main() -> None:
         if flags.what == 'choose':
             choose(list(falls(flags.falls, ('S1', 'S2'))), folder)
             return
-        videos = [padded(home, flags.work_dir) for home in falls(flags.falls, ('S3', 'S4'))]
+        homes = falls(flags.falls, ('S3', 'S4'))
+        videos = [padded(home, flags.work_dir) for home in homes if FALL in home.truth]
         short = folder / 'short' / 'loads_the_model.mp4'
         write_video(short, [np.zeros((240, 320, 3), np.uint8)], FPS)
         print(f'{len(videos)} videos, {sum(len(each.truth) for each in videos) / FPS:.0f} s')

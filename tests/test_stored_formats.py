@@ -9,7 +9,7 @@ import pytest
 
 from mmovar import Archive, Predictor
 from mmovar.apis.testing import evaluate
-from mmovar.archive.archive import best_moments
+from mmovar.archive.hits import best_moments
 from mmovar.archive.settings import Settings
 from mmovar.archive.table import FrameTable
 from mmovar.reproduction.jobs import Job

@@ -29,7 +29,7 @@ from mmovar.engine.data_parallel import unwrapped
 from mmovar.errors import InputError, TrainingError
 from mmovar.features.identity import video_digest
 from mmovar.features.store import check_room, store_folder
-from mmovar.inference.stored_features import Shelves, StoringEncoder, as_tensors
+from mmovar.inference.storing_encoder import Shelves, StoringEncoder, as_tensors
 from mmovar.models.batches import carry_features
 from mmovar.models.recognizers import OpenVocabRecognizer
 from mmovar.video import VideoError

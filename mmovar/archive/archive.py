@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from mmovar.archive.changes import changes
-from mmovar.archive.hits import Hit, merge
+from mmovar.archive.hits import Hit, best_moments
 from mmovar.archive.settings import FILE, Settings
 from mmovar.archive.table import FrameTable
 from mmovar.atomic import PARTIAL_PREFIX
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 MAX_HITS = 1000
 _USUAL_MODEL, _USUAL_SECONDS = 'clip', 1.0
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.04, 600
-_FRAMES_PER_HIT, _FEWEST_FRAMES, _MOST_FRAMES = 10, 100, 20_000
 _LOCKS = 1024
 
 
@@ -206,17 +205,6 @@ class Archive:
                 'made it, or index into another folder.'
             )
         return self._loaded
-
-
-def best_moments(table: FrameTable, query: np.ndarray, top_k: int, period: float) -> list[Hit]:
-    """Look at more and more frames, since one long moment may hold all of the best."""
-    count = max(_FEWEST_FRAMES, _FRAMES_PER_HIT * top_k)
-    while True:
-        matches, paths = table.nearest(query, count)
-        hits = merge(matches, paths, period)
-        if len(hits) >= top_k or len(matches) < count or count >= _MOST_FRAMES:
-            return hits[:top_k]
-        count = min(4 * count, _MOST_FRAMES)
 
 
 def _lasting_name(model: StrPath) -> str:

@@ -1,4 +1,4 @@
-"""Merge the frames that match a query into moments."""
+"""Find the frames that match a query, as moments."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,15 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from mmovar.archive.table import Match
+import numpy as np
+
+from mmovar.archive.table import FrameTable, Match
 from mmovar.errors import InputError
 from mmovar.video.files import StrPath
 
 # One weak frame between two strong ones doesn't part them.
 _LONGEST_STEP = 2
+_FRAMES_PER_HIT, _FEWEST_FRAMES, _MOST_FRAMES = 10, 100, 20_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,17 @@ class Hit:
         if Path(path).exists():
             raise InputError(f'{path} exists. Remove it, or choose another name.')
         write_playable(segment_name(self.video, self.start, self.end), path)
+
+
+def best_moments(table: FrameTable, query: np.ndarray, top_k: int, period: float) -> list[Hit]:
+    """Look at more and more frames, since one long moment may hold all of the best."""
+    count = max(_FEWEST_FRAMES, _FRAMES_PER_HIT * top_k)
+    while True:
+        matches, paths = table.nearest(query, count)
+        hits = merge(matches, paths, period)
+        if len(hits) >= top_k or len(matches) < count or count >= _MOST_FRAMES:
+            return hits[:top_k]
+        count = min(4 * count, _MOST_FRAMES)
 
 
 def merge(matches: Sequence[Match], paths: Mapping[int, str], period: float) -> list[Hit]:

@@ -1,31 +1,22 @@
 """Say what videos show, in your own words."""
 
 import argparse
-import csv
-import json
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO, TypeAlias
+from typing import TextIO
 
 from mmovar.atomic import replacing
 from mmovar.cli.inference_options import add_fast, add_labels, add_model, count, labels_of
 from mmovar.cli.options import check_outputs
+from mmovar.cli.prediction_formats import Result, write_bars, write_csv, write_json
 from mmovar.cli.startup import import_libraries
-from mmovar.cli.terminal import note, print_bars, printable, progress, results_stream
+from mmovar.cli.terminal import note, progress, results_stream
 from mmovar.errors import InputError, MmovarError
 
-if TYPE_CHECKING:
-    from mmovar.inference.predictor import Prediction
-    from mmovar.video import VideoError
-
-_Result: TypeAlias = 'Prediction | VideoError'
 _STANDARD_OUTPUT = Path('-')
-# Where a cell starts, also for a spreadsheet that splits at semicolons, and a formula would.
-_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -82,14 +73,14 @@ def run(arguments: argparse.Namespace) -> int:
             top_k=arguments.top_k,
             batch_size=arguments.batch_size,
         )
-        write: Callable[[str, _Result], None]
+        write: Callable[[str, Result], None]
         if arguments.json:
-            write = partial(_write_json, stream)
+            write = partial(write_json, stream)
         elif arguments.csv:
-            write = partial(_write_csv, stream, arguments.independent)
+            write = partial(write_csv, stream, arguments.independent)
             stream.write(f'video,rank,label,score,error{",independent" * arguments.independent}\n')
         else:
-            write = partial(_write_bars, stream, arguments.independent or is_alone)
+            write = partial(write_bars, stream, arguments.independent or is_alone)
         if is_alone and not arguments.independent:
             note(
                 'warning: the probability of a single label is always 100%. Go by its independent '
@@ -130,36 +121,3 @@ def _destination(path: Path | None, stdout: TextIO) -> Iterator[TextIO]:
     with replacing(path) as unfinished, unfinished.open('w', encoding='utf-8-sig') as file:
         yield file
     note(f'Wrote {path}')
-
-
-def _write_bars(stream: TextIO, independent: bool, video: str, result: _Result) -> None:
-    if not isinstance(result, MmovarError):
-        print_bars(stream, video, result.independent.items() if independent else result.ranking)
-
-
-def _write_json(stream: TextIO, video: str, result: _Result) -> None:
-    line: dict[str, object] = dict(video=video)
-    if isinstance(result, MmovarError):
-        line.update(error=result.cause)
-    else:
-        ranking = [each._asdict() for each in result.ranking]
-        line.update(predictions=ranking, independent=result.independent)
-    print(json.dumps(line), file=stream)
-
-
-def _write_csv(stream: TextIO, independent: bool, video: str, result: _Result) -> None:
-    rows: list[list[object]]
-    if isinstance(result, MmovarError):
-        rows = [['', '', '', _as_text(result.cause), '']]
-    else:
-        rows = [
-            [place, _as_text(label), score, '', result.independent[label]]
-            for place, (label, score) in enumerate(result.ranking, start=1)
-        ]
-    table = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator='\n')
-    table.writerows([_as_text(video), *(row if independent else row[:-1])] for row in rows)
-
-
-def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    return _FORMULA_START.sub("'", printable(cell))

@@ -1,7 +1,6 @@
 """Cut a video's time into equal moments, and see each through the frame at its middle."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
@@ -9,15 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mmovar.inference.fast.stillness import cells_of, hardly_differ
+from mmovar.inference.shots import ShotCounter
 from mmovar.video import VideoError, probe
 from mmovar.video.files import StrPath
-from mmovar.video.reading import Frame, timed_frames
+from mmovar.video.reading import timed_frames
 
 MAX_HOURS = 24
-_THUMBNAIL_SIDE = 16
-# At a cut, pixels change by this many of 255 levels, and this many times more than just before.
-_LEAST_CHANGE, _LEAST_JUMP = 20, 2.5
-_RECENT_FRAMES = 3
 # After this many seconds a picture is renewed, so that progress shows in a still video too.
 _LONGEST_STILL = 120
 
@@ -74,7 +70,7 @@ class Moments:
 
     def _sights(self) -> Iterator[Sight]:
         stated_duration(self.path)
-        seen, shots = 0, _ShotCounter()
+        seen, shots = 0, ShotCounter()
         for frame in timed_frames(self.path):
             _check_length(self.path, frame.end)
             self.duration = float(frame.end)
@@ -97,22 +93,3 @@ def stated_duration(path: StrPath) -> float:
 def _check_length(path: StrPath, seconds: float | Fraction) -> None:
     if seconds > 3600 * MAX_HOURS:
         raise VideoError(path, f'it is longer than {MAX_HOURS} hours. Cut it in parts.')
-
-
-class _ShotCounter:
-    """A camera that moves changes every frame much, and a cut only one."""
-
-    def __init__(self) -> None:
-        self._shot = 0
-        self._last: np.ndarray | None = None
-        self._changes: deque[float] = deque(maxlen=_RECENT_FRAMES)
-
-    def shot_of(self, frame: Frame) -> int:
-        thumbnail = frame.picture(_THUMBNAIL_SIDE).astype(np.int16)
-        if self._last is not None:
-            change = float(np.abs(thumbnail - self._last).mean())
-            usual = max(self._changes, default=math.inf)
-            self._shot += change > max(_LEAST_CHANGE, _LEAST_JUMP * usual)
-            self._changes.append(change)
-        self._last = thumbnail
-        return self._shot

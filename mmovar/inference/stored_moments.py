@@ -18,7 +18,7 @@ from mmovar.features.store import check_room
 from mmovar.inference.fast import stillness
 from mmovar.inference.moments import Moments, stated_duration
 from mmovar.inference.scorer import Scorer
-from mmovar.inference.stored_features import Arrays, Shelves, StoringEncoder, as_tensors
+from mmovar.inference.storing_encoder import Arrays, Shelves, StoringEncoder, as_tensors
 from mmovar.inference.streams import batched
 from mmovar.models import VideoFeatures
 from mmovar.models.batches import features_by_name

@@ -12,13 +12,8 @@ from torch import Tensor, nn
 from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.errors import WeightsError
 from mmovar.models.encoders import names
-from mmovar.models.encoders.architecture import (
-    INPUTS,
-    build_model,
-    is_classic,
-    network_of,
-    resolve_architecture,
-)
+from mmovar.models.encoders.architecture import INPUTS, is_classic, network_of, resolve_architecture
+from mmovar.models.encoders.building import build_model
 from mmovar.models.encoders.formats.fine_tuned import FineTuned, stored_model
 from mmovar.models.encoders.formats.open_clip_files import (
     OpenClipFile,

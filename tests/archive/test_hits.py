@@ -4,8 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmovar.archive.archive import best_moments
-from mmovar.archive.hits import merge
+from mmovar.archive.hits import best_moments, merge
 from mmovar.archive.table import FrameTable, Match, Rows
 
 

@@ -9,7 +9,8 @@ from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.run_folder import last_checkpoint
 from mmovar.errors import InputError
 from mmovar.features.store import clear, usage
-from mmovar.inference.stored_features import StoringEncoder, stored_features
+from mmovar.inference.stored_features import stored_features
+from mmovar.inference.storing_encoder import StoringEncoder
 from tests.predicting import scorer_of
 from tests.runs import assert_same_bits, demo_config, train_demo, weights
 from tests.tiny import write_demo_data

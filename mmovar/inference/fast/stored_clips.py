@@ -10,13 +10,8 @@ from torch import Tensor
 from mmovar.features.identity import video_digest
 from mmovar.inference.fast.settling import GradualClip, order_of
 from mmovar.inference.scorer import Scorer
-from mmovar.inference.stored_features import (
-    Arrays,
-    StoringEncoder,
-    as_tensors,
-    compact,
-    stored_features,
-)
+from mmovar.inference.stored_features import stored_features
+from mmovar.inference.storing_encoder import Arrays, StoringEncoder, as_tensors, compact
 from mmovar.inference.streams import map_ahead
 from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.models.batches import features_by_name, named_features

@@ -8,12 +8,7 @@ import open_clip
 from torch import Tensor
 
 from mmovar.errors import WeightsError
-from mmovar.models.encoders.architecture import (
-    INPUTS,
-    is_classic,
-    name_of,
-    resolve_architecture,
-)
+from mmovar.models.encoders.architecture import INPUTS, is_classic, name_of, resolve_architecture
 from mmovar.models.encoders.formats.origin import (
     TOKENIZER_FILE,
     Description,
