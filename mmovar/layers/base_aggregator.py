@@ -1,7 +1,6 @@
 """What the volume's and the features' aggregators share: the layers, and the work in chunks."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -11,6 +10,7 @@ from mmovar.errors import InputError
 from mmovar.layers.aggregation_layer import TEMPORAL_BLOCKS, AggregationLayer
 from mmovar.layers.motion_modulation import MotionModulation
 from mmovar.layers.recomputation import recomputed
+from mmovar.layers.whole_blocks import runs_whole
 from mmovar.ops import pick_backend
 
 # Tokens times channels in a chunk. A CPU wants a share for each thread that stays in its cache, and
@@ -18,6 +18,8 @@ from mmovar.ops import pick_backend
 CPU_CHUNK_VALUES = 2**18
 MOST_SHARES = 6
 GPU_CHUNK_VALUES = 2**23
+# Kernels for whole blocks cut their own tiles, so a larger share only spreads the cost of Python.
+WHOLE_BLOCK_CHUNK_VALUES = 2**20
 
 
 class BaseAggregator(nn.Module):
@@ -109,16 +111,17 @@ class BaseAggregator(nn.Module):
     def _gains(self, patches: Tensor) -> list[Tensor]:
         return [part(patches) for part in self.modules() if isinstance(part, MotionModulation)]
 
-    def _aggregate(
-        self, embed: Callable[[Tensor], Tensor], inputs: Tensor, patches: Tensor
-    ) -> Tensor:
-        """Take ``[B, M, T, H, W, ...]`` through ``embed``, the layers and the read-out."""
+    def _embed(self, inputs: Tensor, backend: str) -> Tensor:
+        return self.embed(inputs)
+
+    def _aggregate(self, inputs: Tensor, patches: Tensor) -> Tensor:
+        """Take ``[B, M, T, H, W, ...]`` through the embedding, the layers and the read-out."""
         gains = self._gains(patches)
         dtype = next(self.head.parameters()).dtype
 
         def run(backend: str, chunk: Tensor, *chunk_gains: Tensor) -> Tensor:
             # Under autocast the residual stream keeps the weights' precision.
-            z = embed(chunk.to(dtype)).to(dtype)
+            z = self._embed(chunk.to(dtype), backend).to(dtype)
             for index, layer in enumerate(self.layers):
                 z = layer(z, chunk_gains[index] if chunk_gains else None, backend)
             return self.head(z).to(dtype)
@@ -134,7 +137,7 @@ class BaseAggregator(nn.Module):
                 return recomputed(partial(run, backend), tensors, weights)
             return run(backend, *tensors)
 
-        size = self.chunk_size or self._pick_chunk_size(patches)
+        size = self.chunk_size or self._pick_chunk_size(patches, runs_whole(self, inputs, backend))
         clips = max(1, size // inputs.shape[1])
         return torch.cat(
             [
@@ -145,12 +148,13 @@ class BaseAggregator(nn.Module):
             ]
         )
 
-    def _pick_chunk_size(self, patches: Tensor) -> int:
+    def _pick_chunk_size(self, patches: Tensor, whole_blocks: bool) -> int:
         budget = GPU_CHUNK_VALUES
         if patches.device.type == 'cpu':
             # The compiler can't ask for the number of threads, and unrolls the loop over chunks.
             shares = MOST_SHARES if torch.compiler.is_compiling() else torch.get_num_threads()
-            budget = CPU_CHUNK_VALUES * min(shares, MOST_SHARES)
+            share = WHOLE_BLOCK_CHUNK_VALUES if whole_blocks else CPU_CHUNK_VALUES
+            budget = share * min(shares, MOST_SHARES)
         return max(1, budget // (math.prod(patches.shape[1:4]) * self.channels))
 
 

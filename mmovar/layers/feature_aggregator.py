@@ -14,7 +14,7 @@ class FeatureAggregator(BaseAggregator):
     def forward(self, patches: Tensor) -> Tensor:
         """Map ``[B, T, H, W, D]`` to the same shape."""
         self._check_patches(patches)
-        return self._aggregate(self.embed, patches.unsqueeze(1), patches).squeeze(1)
+        return self._aggregate(patches.unsqueeze(1), patches).squeeze(1)
 
     def _build_ends(self) -> tuple[nn.Module, nn.Module]:
         return nn.Linear(self.embed_dim, self.channels), nn.Linear(self.channels, self.embed_dim)

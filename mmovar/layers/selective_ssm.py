@@ -33,8 +33,11 @@ class SelectiveSSM(nn.Module):
 
     def scan(self, x: Tensor, gate: Tensor, backend: str) -> Tensor:
         """Scan ``x`` along L and gate the result. All three are ``[N, L, P, 2C]``."""
+        return mamba_scan(x, gate, self.scan_weights(), backend)
+
+    def scan_weights(self) -> ScanWeights:
         assert self.conv1d.bias is not None
-        weights = ScanWeights(
+        return ScanWeights(
             conv=self.conv1d.weight.squeeze(1),
             conv_bias=self.conv1d.bias,
             select=self.x_proj.weight,
@@ -43,4 +46,3 @@ class SelectiveSSM(nn.Module):
             decay=-self.A_log.to(torch.promote_types(self.A_log.dtype, torch.float32)).exp(),
             skip=self.D,
         )
-        return mamba_scan(x, gate, weights, backend)

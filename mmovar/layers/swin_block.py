@@ -2,9 +2,11 @@
 
 from torch import Tensor, nn
 
-from mmovar.layers.channel_norms import LayerNorm
+from mmovar.layers.channel_norms import EPSILON, LayerNorm
 from mmovar.layers.feed_forward import FeedForward
+from mmovar.layers.whole_blocks import runs_whole
 from mmovar.layers.window_attention import WindowAttention
+from mmovar.ops.cpu.swin_block import SwinWeights, swin_block
 
 
 class SwinBlock(nn.Module):
@@ -19,5 +21,13 @@ class SwinBlock(nn.Module):
 
     def forward(self, x: Tensor, backend: str) -> Tensor:
         """Map ``[N, H, W, C]`` to the same shape."""
+        if runs_whole(self, x, backend):
+            return swin_block(x, self._weights(), self.attn.window, self.attn.shift, EPSILON)
         x = x + self.attn(self.norm1(x, backend), backend)
         return x + self.mlp(self.norm2(x, backend), backend)
+
+    def _weights(self) -> SwinWeights:
+        attn, mlp = self.attn, self.mlp
+        parts = self.norm1, attn.qkv, attn.proj, self.norm2, mlp.fc1, mlp.fc2
+        pairs = [tensor for part in parts for tensor in (part.weight, part.bias)]
+        return SwinWeights._make([attn.relative_position_bias_table, *pairs])

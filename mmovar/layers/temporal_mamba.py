@@ -2,8 +2,10 @@
 
 from torch import Tensor, nn
 
-from mmovar.layers.channel_norms import RMSNorm
+from mmovar.layers.channel_norms import EPSILON, RMSNorm
 from mmovar.layers.mamba_mixer import MambaMixer
+from mmovar.layers.whole_blocks import runs_whole
+from mmovar.ops.cpu.mamba_block import mamba_block
 
 
 class TemporalMamba(nn.Module):
@@ -16,4 +18,8 @@ class TemporalMamba(nn.Module):
 
     def forward(self, z: Tensor, backend: str) -> Tensor:
         """Map ``[N, T, H, W, C]`` to the same shape."""
+        if runs_whole(self, z, backend):
+            mixer = self.mixer
+            weights = self.norm.weight, mixer.in_proj.weight, mixer.out_proj.weight
+            return mamba_block(z.flatten(2, 3), *weights, mixer.scan_weights(), EPSILON).view_as(z)
         return z + self.mixer(self.norm(z, backend).flatten(2, 3), backend).view_as(z)

@@ -1,9 +1,13 @@
 """SimVA's aggregator."""
 
+from typing import cast
+
 from torch import Tensor, nn
 
 from mmovar.errors import InputError
 from mmovar.layers.base_aggregator import BaseAggregator
+from mmovar.layers.whole_blocks import runs_whole
+from mmovar.ops.cpu.embedding import embed_maps
 
 EMBEDDING_KERNEL = 7
 
@@ -28,12 +32,16 @@ class VolumeAggregator(BaseAggregator):
                 f'patches {list(patches.shape)}. Give [B, M, T, H, W] and [B, T, H, W, D], with '
                 'at least one class.'
             )
-        return self._aggregate(self._embed, similarity, patches).squeeze(-1)
+        return self._aggregate(similarity, patches).squeeze(-1)
 
     def _build_ends(self) -> tuple[nn.Module, nn.Module]:
         embed = nn.Conv2d(1, self.channels, EMBEDDING_KERNEL, padding=EMBEDDING_KERNEL // 2)
         return embed, nn.Linear(self.channels, 1)
 
-    def _embed(self, similarity: Tensor) -> Tensor:
-        maps = self.embed(similarity.flatten(0, 2).unsqueeze(1))
-        return maps.permute(0, 2, 3, 1).contiguous().view(*similarity.shape, self.channels)
+    def _embed(self, similarity: Tensor, backend: str) -> Tensor:
+        maps = similarity.flatten(0, 2)
+        if runs_whole(self, maps, backend):
+            z = embed_maps(maps, cast(Tensor, self.embed.weight), cast(Tensor, self.embed.bias))
+        else:
+            z = self.embed(maps.unsqueeze(1)).permute(0, 2, 3, 1)
+        return z.contiguous().view(*similarity.shape, self.channels)

@@ -4,12 +4,18 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from mmovar.ops.attention import window_attention
+from mmovar.ops.cpu.embedding import embed_maps
+from mmovar.ops.cpu.mamba_block import mamba_block
+from mmovar.ops.cpu.swin_block import SwinWeights, swin_block
 from mmovar.ops.rowwise import layer_norm, linear_gelu, rms_norm
 from mmovar.ops.scan import mamba_scan
 from mmovar.ops.scan_weights import ScanWeights
+
+Draw = Callable[..., Tensor]
 
 
 def largest_error(backend: str, device: torch.device, dtype: torch.dtype) -> float:
@@ -32,7 +38,7 @@ def _largest_error(backend: str, device: torch.device, dtype: torch.dtype) -> fl
         actual, expected = function(backend, *ours), function('torch', *plain)
         probe = draw(*actual.shape)
         return [
-            (a - b).abs().max() / b.abs().max()
+            _relative_error(a, b)
             for a, b in zip(
                 (actual, *torch.autograd.grad(actual, ours, probe)),
                 (expected, *torch.autograd.grad(expected, plain, probe.float())),
@@ -42,11 +48,9 @@ def _largest_error(backend: str, device: torch.device, dtype: torch.dtype) -> fl
 
     # A GPU gets the paper's sizes, which Triton compiles apart, and more sequences than programs.
     shape = (4, 16, 196, 128) if device.type == 'cuda' else (2, 6, 2, 48)
-    width = shape[-1]
     errors = compare(
         lambda name, x, gate, *weights: mamba_scan(x, gate, ScanWeights(*weights), name),
-        *(draw(*shape), draw(*shape), draw(width, 4), draw(width), draw(36, width) * 24 / width),
-        *(draw(width, 4), draw(width), -draw(width, 16).exp(), draw(width)),
+        *(draw(*shape), draw(*shape), *_scan_weights(draw, shape[-1])),
     )
     if backend == 'c':
         x, bias = draw(2, 5, 6, 32), draw(32)
@@ -59,4 +63,43 @@ def _largest_error(backend: str, device: torch.device, dtype: torch.dtype) -> fl
         errors += compare(lambda name, x, w, b: layer_norm(x, w, b, 1e-5, name), x, draw(32), bias)
         errors += compare(lambda name, x, w: rms_norm(x, w, 1e-5, name), x, draw(32))
         errors += compare(lambda name, x, w, b: linear_gelu(x, w, b, name), x, draw(32, 32), bias)
+        errors += [
+            _relative_error(*run(draw)) for run in (_embeddings, _swin_blocks, _mamba_blocks)
+        ]
     return torch.stack(errors).max().nan_to_num(torch.inf, torch.inf).item()
+
+
+def _relative_error(actual: Tensor, expected: Tensor) -> Tensor:
+    return (actual - expected).abs().max() / expected.abs().max()
+
+
+def _scan_weights(draw: Draw, width: int) -> ScanWeights:
+    return ScanWeights(
+        *(draw(width, 4), draw(width), draw(36, width) * 24 / width),
+        *(draw(width, 4), draw(width), -draw(width, 16).exp(), draw(width)),
+    )
+
+
+def _embeddings(draw: Draw) -> tuple[Tensor, Tensor]:
+    maps, weight, bias = draw(2, 5, 6), draw(32, 1, 7, 7), draw(32)
+    plain = F.conv2d(maps.unsqueeze(1), weight, bias, padding=3)
+    return embed_maps(maps, weight, bias), plain.permute(0, 2, 3, 1)
+
+
+def _swin_blocks(draw: Draw) -> tuple[Tensor, Tensor]:
+    x, row = draw(2, 9, 8, 16), (16,)
+    shapes = row, row, (48, 16), (48,), (16, 16), row, row, row, (64, 16), (64,), (16, 64), row
+    w = SwinWeights(draw(169, 2), *(draw(*shape) for shape in shapes))
+    normed = F.layer_norm(x, row, w.norm1, w.norm1_bias)
+    attended = window_attention(normed, w.qkv, w.qkv_bias, w.table, 7, 3, 'torch')
+    z = x + F.linear(attended, w.proj, w.proj_bias)
+    hidden = F.gelu(F.linear(F.layer_norm(z, row, w.norm2, w.norm2_bias), w.fc1, w.fc1_bias))
+    return swin_block(x, w, 7, 3, 1e-5), z + F.linear(hidden, w.fc2, w.fc2_bias)
+
+
+def _mamba_blocks(draw: Draw) -> tuple[Tensor, Tensor]:
+    x, norm, in_proj, out_proj = draw(2, 7, 9, 16), draw(16), draw(64, 16), draw(16, 32)
+    scan = _scan_weights(draw, 32)
+    u, gate = F.linear(rms_norm(x, norm, 1e-5, 'torch'), in_proj).chunk(2, dim=-1)
+    plain = x + F.linear(mamba_scan(u, gate, scan, 'torch'), out_proj)
+    return mamba_block(x, norm, in_proj, out_proj, scan, 1e-5), plain

@@ -9,33 +9,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.reference import ReferenceAggregator, build_mixer
 from mmovar.errors import InputError
 from mmovar.layers import FeatureAggregator, VolumeAggregator, count_multiply_adds
+from tests.layers.small_models import SMALL, VARIANTS, build, inputs
 from tests.ops import agreement
 from tests.ops.agreement import assert_agree, draw, require
-
-SMALL = dict(embed_dim=6, channels=16, window=2, heads=2)
-VARIANTS = [
-    dict(),
-    dict(depth=0),
-    dict(spatial=False),
-    dict(motion=False),
-    dict(temporal=None),
-    dict(temporal='transformer'),
-    dict(temporal='videomamba', spatial=False),
-]
-
-
-def build(kind=VolumeAggregator, **options):
-    """A small model, moved away from its initial values so that every weight matters."""
-    torch.manual_seed(0)
-    model = kind(**{**SMALL, **options})
-    with torch.no_grad():
-        for parameter in model.parameters():
-            parameter.add_(0.1 * torch.randn_like(parameter))
-    return model
-
-
-def inputs(clips=2, classes=3, frames=3, grid=(4, 4)):
-    return draw((clips, classes, frames, *grid), (clips, frames, *grid, SMALL['embed_dim']))
 
 
 def results(model, *tensors, run=None):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mmovar.errors import InputError
-from mmovar.ops import available_backends, backends, check_backend, pick_backend
+from mmovar.ops import available_backends, backends, check_backend, pick_backend, self_check
 from mmovar.ops.cpu.library import Library
 from mmovar.ops.scan import SCANS
 from mmovar.ops.torch_scan import torch_scan
@@ -76,6 +76,15 @@ def test_a_faulty_kernel_is_never_used(monkeypatch, scan, cause):
         assert pick_backend('cpu') == 'torch'
     with pytest.raises(InputError, match=cause):
         pick_backend('cpu', 'c')
+
+
+@pytest.mark.parametrize('kernel', ['embed_maps', 'swin_block', 'mamba_block'])
+def test_the_check_covers_whole_blocks(monkeypatch, kernel):
+    require('c')
+    sound = getattr(self_check, kernel)
+    monkeypatch.setattr(self_check, kernel, lambda *arguments: 1.1 * sound(*arguments))
+    with pytest.warns(RuntimeWarning, match='by 1.0e-01'):
+        assert pick_backend('cpu') == 'torch'
 
 
 @pytest.mark.parametrize(('scan', 'chosen'), [(torch_scan, 'triton'), (wrong_gradient, 'torch')])

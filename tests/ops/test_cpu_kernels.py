@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mmovar.ops import check_backend
 from mmovar.ops.attention import window_attention
-from mmovar.ops.cpu import attention, library, rowwise, scan
+from mmovar.ops.cpu import attention, embedding, library, mamba_block, rowwise, scan, swin_block
 from mmovar.ops.rowwise import layer_norm, linear_gelu, rms_norm
 from tests.ops.agreement import assert_agree, draw, require, results, scan_inputs, scan_with
 
@@ -55,6 +55,13 @@ def test_norms_and_gelu_agree_with_pytorchs(shape, three_threads):
     assert_c_agrees(linear_gelu, [x, matrix, bias])
 
 
+def test_gelu_is_accurate_over_its_whole_range():
+    x = torch.cat([torch.linspace(-8, 8, 16_000), torch.tensor([-1e30, -1e4, 1e4, 1e30] * 4)])
+    actual = rowwise.gelu(x.view(-1, 16), torch.zeros(16)).flatten()
+    expected = torch.nn.functional.gelu(x.double())
+    torch.testing.assert_close(actual.double(), expected, atol=2e-7, rtol=1e-7)
+
+
 def test_threads_agree_with_the_reference(three_threads):
     assert check_backend('c', 'cpu') < 1e-5
 
@@ -80,7 +87,7 @@ def test_narrower_vectors_agree(monkeypatch, target, lanes):
         pytest.skip('this processor lacks those instructions')
     narrow = library.Library(target)
     assert narrow.lanes == lanes
-    for module in (attention, rowwise, scan):
+    for module in (attention, embedding, mamba_block, rowwise, scan, swin_block):
         monkeypatch.setattr(module, 'library', lambda: narrow)
     assert check_backend('c', 'cpu') < 1e-5
 

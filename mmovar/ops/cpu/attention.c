@@ -6,6 +6,8 @@
    qkv comes without its bias, which spares a pass over it. The keys' bias cancels in the softmax,
    and the values' can be added last, since the weights sum to 1. Padding is then all zeros. */
 #include "job.h"
+#include "position_bias.h"
+#include "tiles.h"
 
 typedef struct {
     int64_t patches, channels, heads, table_rows, tiles, pairs, most_keys;
@@ -19,38 +21,7 @@ typedef struct {
     float *shift_sums, *table_sums; /* [parts, 3C], [parts, table_rows, heads] */
 } Attention;
 
-INLINE int64_t padded_channels(const Attention a) { return vectors_for(a.channels) * LANES; }
-
-/* Spread the table to [heads, pairs], in powers of 2. */
-static void spread_bias(const Attention a, vec *bias) {
-    for (int64_t head = 0; head < a.heads; head++)
-        for (int64_t i = 0; i < a.pairs * LANES; i++)
-            ((float *)(bias + head * a.pairs))[i] =
-                a.offsets[i] < 0 ? -1e30f : a.table[a.offsets[i] * a.heads + head] * LOG2_E;
-}
-
-/* Turn the queries' rows into one vector for each channel. Spare lanes get zeros. */
-static void gather(const float *rows, int64_t stride, const int32_t *queries, int64_t channels,
-                   vec *out) {
-    for (int64_t c = 0; c < channels; c += LANES) {
-        vec v[LANES];
-        UNROLL for (int i = 0; i < LANES; i++)
-            v[i] = queries[i] < 0 ? splat(0) : load(rows + queries[i] * stride + c, channels - c);
-        transpose(v);
-        UNROLL for (int i = 0; i < LANES; i++) out[c + i] = v[i];
-    }
-}
-
-static void scatter(float *rows, int64_t stride, const int32_t *queries, int64_t channels,
-                    const vec *in) {
-    for (int64_t c = 0; c < channels; c += LANES) {
-        vec v[LANES];
-        UNROLL for (int i = 0; i < LANES; i++) v[i] = in[c + i];
-        transpose(v);
-        UNROLL for (int i = 0; i < LANES; i++)
-            if (queries[i] >= 0) store(rows + queries[i] * stride + c, v[i], channels - c);
-    }
-}
+INLINE int64_t padded_channels(const Attention a) { return whole_vectors(a.channels); }
 
 INLINE vec dot(const vec *x, const float *row, const int depth) {
     vec sums[2] = {x[0] * row[0], {0}};
@@ -61,12 +32,12 @@ INLINE vec dot(const vec *x, const float *row, const int depth) {
 /* The softmax's numerators for the head at `column` of the rows. Returns 1 / their sum. */
 INLINE vec weigh(const vec *restrict q, const float **rows, int64_t count, int64_t column,
                  const int depth, const vec *bias, vec *restrict weights) {
-    vec top = splat(-1e30f), total = {0};
+    vec top = splat(HIDDEN), total = {0};
     for (int64_t j = 0; j < count; j++) {
         weights[j] = bias[j] + dot(q, rows[j] + column, depth);
         top = larger(top, weights[j]);
     }
-    for (int64_t j = 0; j < count; j++) total += weights[j] = exp2_negative(weights[j] - top);
+    for (int64_t j = 0; j < count; j++) total += weights[j] = two_to_the(weights[j] - top);
     return 1 / total;
 }
 
@@ -107,14 +78,14 @@ INLINE void attend(const Attention a, const Part part, const int depth) {
     const float *padding = (float *)(out + padded_channels(a));
     vec *weights = out + 2 * padded_channels(a);
     const float **rows = (const float **)(weights + a.most_keys);
-    spread_bias(a, bias);
+    spread_bias(a.table, a.heads, a.offsets, a.pairs, bias);
     for (int64_t item = part.begin; item < part.end; item++) {
         const float *frame = a.qkv + item * a.patches * 3 * C;
         for (int64_t tile = 0; tile < a.tiles; tile++) {
             const int32_t *queries = a.queries + tile * LANES;
             const int64_t count = find_keys(a, frame, padding, tile, rows);
             prefetch_share(a, frame, 3 * C, tile);
-            gather(frame, 3 * C, queries, C, q);
+            gather(frame, 3 * C, queries, C, (Tile){q, 1});
             for (int64_t c = 0; c < C; c++) q[c] = (q[c] + a.shifts[c]) * (scale * LOG2_E);
             for (int64_t head = 0, c = 0; head < a.heads; head++, c += depth) {
                 const vec *head_bias = bias + head * a.pairs + a.starts[tile];
@@ -122,7 +93,7 @@ INLINE void attend(const Attention a, const Part part, const int depth) {
                 blend(weights, rows, count, 2 * C + c, depth, share, out + c);
             }
             for (int64_t c = 0; c < C; c++) out[c] += a.shifts[2 * C + c];
-            scatter(a.out + item * a.patches * C, C, queries, C, out);
+            scatter(a.out + item * a.patches * C, C, queries, C, (Tile){out, 1});
         }
     }
 }
@@ -166,7 +137,7 @@ INLINE void attend_backward(const Attention a, const Part part, const int depth)
     vec *grad_scores = weights + a.heads * a.most_keys;
     const float **rows = (const float **)(grad_scores + a.heads * a.most_keys);
     float **grad_rows = (float **)(rows + a.most_keys);
-    spread_bias(a, bias);
+    spread_bias(a.table, a.heads, a.offsets, a.pairs, bias);
     for (int64_t item = part.begin; item < part.end; item++) {
         const float *frame = a.qkv + item * size, *grad_out = a.grad + item * a.patches * C;
         float *grad_frame = memset(a.out + item * size, 0, size * sizeof(float));
@@ -176,9 +147,9 @@ INLINE void attend_backward(const Attention a, const Part part, const int depth)
             for (int64_t j = 0; j < count; j++)
                 grad_rows[j] = rows[j] == padding ? discarded : grad_frame + (rows[j] - frame);
             prefetch_share(a, frame, 3 * C, tile);
-            gather(frame, 3 * C, queries, C, q);
+            gather(frame, 3 * C, queries, C, (Tile){q, 1});
             for (int64_t c = 0; c < C; c++) q[c] = (q[c] + a.shifts[c]) * (scale * LOG2_E);
-            gather(grad_out, C, queries, C, grad);
+            gather(grad_out, C, queries, C, (Tile){grad, 1});
             for (int64_t head = 0, c = 0; head < a.heads; head++, c += depth) {
                 const int64_t first = head * a.pairs + a.starts[tile];
                 vec *restrict p = weights + head * a.most_keys;
@@ -199,7 +170,7 @@ INLINE void attend_backward(const Attention a, const Part part, const int depth)
                 grad_shifts[c] += grad_q[c];
                 grad_shifts[2 * C + c] += grad[c];
             }
-            scatter(grad_frame, 3 * C, queries, C, grad_q);
+            scatter(grad_frame, 3 * C, queries, C, (Tile){grad_q, 1});
             add_to_keys(a, grad_scores, q, grad_rows, count, C, depth);
             add_to_keys(a, weights, grad, grad_rows, count, 2 * C, depth);
         }

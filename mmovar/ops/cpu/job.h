@@ -2,7 +2,7 @@
 #pragma once
 #include <stdlib.h>
 
-#include "simd.h"
+#include "functions.h"
 
 typedef struct {
     int64_t items, parts, parts_taken, out_of_memory;

@@ -32,6 +32,11 @@ class Library:
         # Borrowing the OpenMP runtime that PyTorch loaded leaves no second pool to compete with it.
         self._run_team = getattr(ctypes.CDLL(torch._C.__file__), 'GOMP_parallel', None)
 
+    @property
+    def instructions(self) -> str:
+        """The name of the instruction set that the vectors use."""
+        return (ctypes.c_char_p.in_dll(self._kernels, 'instructions').value or b'').decode()
+
     def zero_sums(self, items: int, *shape: int) -> Tensor:
         """Make room for each thread's own sums over its items."""
         return torch.zeros(_parts(items), *shape, dtype=torch.float32, device='cpu')

@@ -52,7 +52,7 @@ INLINE vec advance(const Scan a, int64_t row, int64_t b, vec step, const vec *ra
     __builtin_prefetch(write + columns(a) + b * LANES % columns(a), 0, 2);
     vec input = step * a.u[at], y = a.weights[(a.rank + 1 + a.states) * a.blocks + b] * a.u[at];
     _Pragma("GCC unroll 4") for (int64_t s = 0, i = b * a.states; s < a.states; s++, i++) {
-        vec h = exp2_negative(step * rates[i]) * before[i] + input * write[s];
+        vec h = two_to_the(step * rates[i]) * before[i] + input * write[s];
         after[i] = h;
         y += h * read[s];
     }
@@ -115,7 +115,7 @@ KERNEL(scan_backward, Scan,
                 _Pragma("GCC unroll 4")
                 for (int64_t s = 0, i = b * a.states; s < a.states; s++, i++) {
                     vec grad_h = grad_state[i] + grad_y * read[s];
-                    vec carried = grad_h * exp2_negative(step * rates[i]);
+                    vec carried = grad_h * two_to_the(step * rates[i]);
                     vec grad_exponent = carried * before[i];
                     grad_input += grad_h * write[s];
                     grad_step += grad_exponent * rates[i];
