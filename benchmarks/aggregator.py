@@ -1,13 +1,17 @@
 """Time the aggregator on one clip, beside the same model from other libraries and beside the ViT.
 
 Run it as `python -m benchmarks.aggregator`. Each row is measured in a process of its own.
+With `mmovar` and `floor` in the forward pass, a summary follows, for which the two take turns in
+one process, since a shared machine's speed drifts from row to row.
 """
 
 import argparse
 import multiprocessing
 import re
+import statistics
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +21,8 @@ from torch import Tensor, nn
 
 from benchmarks.measuring import best_seconds, common_flags, installed_mixers, print_table
 from mmovar.layers import VolumeAggregator, count_multiply_adds
+from mmovar.ops import pick_backend
+from mmovar.ops.cpu.library import library
 
 OURS = ('mmovar', 'mmovar-torch')
 BASELINES = ('transformers', 'mambapy', 'mamba-ssm')
@@ -91,6 +97,53 @@ def floor_seconds(classes: int, flags: argparse.Namespace) -> float:
     return count / side**3 * best_seconds(lambda: matrix @ matrix, flags, 1)
 
 
+def summarise(flags: argparse.Namespace) -> list[str]:
+    """Say how the forward pass compares with its floor and with plain PyTorch."""
+    torch.manual_seed(0)
+    model = VolumeAggregator(channels=flags.channels).to(flags.device)
+    backend = pick_backend(flags.device)
+    kernels = f'{backend} with {library().instructions}' if backend == 'c' else backend
+    clip = (flags.frames, flags.grid, flags.grid)
+    similarity = torch.randn(1, flags.classes, *clip, device=flags.device)
+    patches = torch.randn(1, *clip, 512, device=flags.device)
+    forward = torch.no_grad()(partial(model, similarity, patches))
+
+    def take_turns(threads: int) -> tuple[float, float]:
+        torch.set_num_threads(threads)
+        timing = argparse.Namespace(**{**vars(flags), 'threads': threads})
+        return best_seconds(forward, timing, 0), floor_seconds(flags.classes, timing)
+
+    torch.set_num_threads(flags.threads)
+    scores = forward()
+    ratios, gains, floor_gains = [], [], []
+    for _ in range(flags.rounds):
+        seconds, floor = take_turns(flags.threads)
+        ratios.append(seconds / floor)
+        if flags.more_threads:
+            faster, faster_floor = take_turns(flags.more_threads)
+            gains.append(seconds / faster)
+            floor_gains.append(floor / faster_floor)
+    model.backend = 'torch'
+    difference = (scores - forward()).abs().max()
+    lines = [
+        f'Back end: {kernels}',
+        f'Forward pass over its floor: {spread(ratios)}',
+        f'Largest difference from plain PyTorch: {difference:.1e}, '
+        f'in scores of up to {scores.abs().max():.2f}',
+    ]
+    if gains:
+        lines.append(
+            f'Gain from {flags.more_threads} threads: {spread(gains)}, '
+            f'and for a large matrix product {spread(floor_gains)}'
+        )
+    return lines
+
+
+def spread(values: list[float]) -> str:
+    """The median, then the range."""
+    return f'{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})'
+
+
 def memory(device: str, peak: bool) -> int:
     """Bytes that are resident, or allocated on a GPU."""
     if device != 'cpu':
@@ -130,6 +183,10 @@ def main() -> None:
         help="M for the baselines, which need gigabytes; transformers' forward pass takes them all",
     )
     parser.add_argument('--seconds', type=float, default=10, help='repeat each row for this long')
+    parser.add_argument('--rounds', type=int, default=5, help="the summary's turns; 0 omits it")
+    parser.add_argument(
+        '--more-threads', type=int, help='add the gain from this many threads to the summary'
+    )
     flags = parser.parse_args()
 
     results = {}
@@ -151,6 +208,8 @@ def main() -> None:
     ]
     header = ['', 'Pass', 'M', 'Seconds', 'ms a class', '× mmovar', 'Peak GiB', 'Added GiB']
     print_table(flags, header, rows)
+    if flags.rounds > 0 and {('mmovar', 'forward'), ('floor', 'forward')} <= each.keys():
+        print(*summarise(flags), sep='\n')
 
 
 if __name__ == '__main__':

@@ -30,10 +30,10 @@ def installed_mixers(device: str) -> list[str]:
 
 
 def best_seconds(work: Callable[[], object], flags: argparse.Namespace, budget: float) -> float:
-    """Repeat until ``budget`` seconds are spent, and return the shortest time."""
+    """Run once, repeat until ``budget`` seconds are spent, and return the shortest time."""
     clock = time.process_time if _one_thread(flags) else time.perf_counter
     times: list[float] = []
-    while sum(times) < budget:
+    while not times or sum(times) < budget:
         start = clock()
         work()
         if flags.device != 'cpu':
