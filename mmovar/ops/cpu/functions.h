@@ -20,24 +20,38 @@
             EACH out[i] = out[i] * x[i] + coefficients[k];               \
     } while (0)
 
-/* 2^x for x < 127, with a relative error under 3e-7. */
+/* 2^x for |x| <= 1/2. */
+INLINE void near_one_each(vec *power, const vec *x, const int n) {
+    POLYNOMIAL(power, x, 1.326473e-3f, 9.671513e-3f, 5.550734e-2f, 0.2402224f, 0.6931470f, 1);
+}
+
+/* Adding `rounder` rounds x, and leaves the result in the lowest bits. `rest` gets what is lost. */
+INLINE void round_each(vec *x, vec *rest, float rounder, const int n) {
+    EACH rest[i] = larger(splat(-127), x[i]);
+    EACH x[i] = rest[i] + rounder;
+    EACH rest[i] -= x[i] - rounder;
+}
+
+/* 2^x for x < 127, with a relative error under 6e-7. */
 INLINE void two_to_the_each(vec *x, const int n) {
-    vec fraction[CHAINS], p[CHAINS];
+    vec rest[CHAINS], power[CHAINS];
 #if LANES == 16
-    EACH fraction[i] = _mm512_reduce_ps(x[i], _MM_FROUND_TO_NEAREST_INT);
+    EACH rest[i] = _mm512_reduce_ps(x[i], _MM_FROUND_TO_NEAREST_INT);
+    near_one_each(power, rest, n);
+    EACH x[i] = _mm512_scalef_ps(power[i], x[i] - rest[i]);
+#elif LANES == 8
+    /* Rounding to quarters and looking up 2^(k/4) spares two multiplications. Each entry is less
+       the two bits of k, which the shift brings in below the exponent. */
+    const vec roots = {1, 1.18920712f, 1.41421356f, 1.68179283f,
+                       1, 1.18920712f, 1.41421356f, 1.68179283f};
+    const vec table = (vec)((bits)roots - ((bits){0, 1, 2, 3, 0, 1, 2, 3} << 21));
+    round_each(x, rest, 0x1.8p21f, n);
+    POLYNOMIAL(power, rest, 5.547259e-2f, 0.24035098f, 0.69314772f, 1);
+    EACH x[i] = power[i] * (vec)(((bits)x[i] << 21) + (bits)X86(permutevar)(table, (__m256i)x[i]));
 #else
-    /* Adding this rounds x and leaves its biased exponent in the lowest bits. */
-    const float rounder = 0x1.8p23f + 127;
-    EACH fraction[i] = larger(splat(-127), x[i]);
-    EACH x[i] = fraction[i] + rounder;
-    EACH fraction[i] -= x[i] - rounder;
-#endif
-    POLYNOMIAL(p, fraction, 1.326473e-3f, 9.671513e-3f, 5.550734e-2f, 0.2402224f, 0.6931470f, 1);
-#if LANES == 16
-    EACH x[i] = _mm512_scalef_ps(p[i], x[i] - fraction[i]);
-#else
-    typedef uint32_t bits __attribute__((vector_size(sizeof(vec))));
-    EACH x[i] = p[i] * (vec)((bits)x[i] << 23);
+    round_each(x, rest, 0x1.8p23f + 127, n);
+    near_one_each(power, rest, n);
+    EACH x[i] = power[i] * (vec)((bits)x[i] << 23);
 #endif
 }
 

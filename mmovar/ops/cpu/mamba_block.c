@@ -44,7 +44,7 @@ APART void scan_channel(const Mamba a, int64_t e, vec *u, vec *steps, vec *gate,
     u[0] = y * gate[0];
     for (int64_t t = 1; t < a.length; t++) {
         input = steps[t] * u[t], y = u[t] * a.skip[e];
-        for (int s = 0; s < STATES; s += n) {
+        UNROLL for (int s = 0; s < STATES; s += n) {
             vec h[CHAINS];
             EACH h[i] = steps[t] * rates[s + i];
             two_to_the_each(h, n);

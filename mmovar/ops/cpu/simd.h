@@ -36,6 +36,7 @@
 /* A vec may lie anywhere that a float may. */
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4)));
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
+typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
 
 /* Lane l of the result is lane from(l, k) of a and b laid end to end. */
 #if defined(__clang__)
