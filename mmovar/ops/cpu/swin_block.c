@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     int64_t patches, channels, hidden, heads, group_count, pairs, most_keys;
-    const int32_t *order; /* the sorted patches, then -1 up to a whole vector */
+    const int32_t *order; /* [P]: the sorted patches */
     const Group *groups;
     const int32_t *offsets; /* [pairs, LANES]: rows of the table, [keys, members] for a group */
     double eps;
@@ -25,7 +25,16 @@ typedef struct {
     float *out;
 } Swin;
 
-INLINE int64_t frame_stride(const Swin a) { return spread_stride(vectors_for(a.patches)); }
+/* Frames share a tile, up to this many patches, so that fewer lanes are spare. */
+#define TILE_PATCHES 400
+
+INLINE int64_t tile_frames(const Swin a) {
+    return a.patches < TILE_PATCHES ? TILE_PATCHES / a.patches : 1;
+}
+
+INLINE int64_t tile_stride(const Swin a) {
+    return spread_stride(vectors_for(tile_frames(a) * a.patches));
+}
 
 /* Turn scores into the softmax's numerators, and return 1 / their sum. Needs CHAINS spare rows. */
 INLINE vec exponentiate(Tile scores, int64_t keys) {
@@ -48,7 +57,7 @@ APART void attend_group(const Swin a, const Group group, int64_t head, Tile qkv,
     const int64_t C = a.channels, depth = C / a.heads, c = head * depth;
     const int64_t vectors = vectors_for(group.members), stride = qkv.stride * LANES;
     const float scale = LOG2_E / __builtin_sqrtf(depth);
-    qkv.at = (vec *)((float *)row_of(qkv, c) + group.begin);
+    qkv = from_lane(from_row(qkv, c), group.begin);
     const Matrix keys = {(float *)row_of(qkv, C), group.members, depth, 1, stride};
     const Matrix values = {(float *)row_of(qkv, 2 * C), depth, group.members, stride, 1};
     const Tile scaled = take(&scratch, depth, PANEL), blended = scaled, scores = {scratch, PANEL};
@@ -89,29 +98,33 @@ APART void project_and_feed(const Swin a, Tile z, Tile attended, int64_t count, 
 }
 
 KERNEL(swin_block, Swin,
-       a.heads * a.pairs + (whole_vectors(a.channels) + 3 * a.channels) * frame_stride(a) +
+       a.heads * a.pairs + (whole_vectors(a.channels) + 3 * a.channels + 1) * tile_stride(a) +
            (a.channels + a.hidden + a.most_keys + CHAINS) * PANEL) {
-    const int64_t C = a.channels, vectors = vectors_for(a.patches), size = a.patches * C;
+    const int64_t C = a.channels, P = a.patches;
     vec *scratch = part.scratch, *bias = take(&scratch, a.heads, a.pairs).at;
-    const Tile z = take(&scratch, whole_vectors(C), frame_stride(a));
-    const Tile qkv = take(&scratch, 3 * C, frame_stride(a)), normed = {scratch, PANEL};
+    int32_t *tokens = (int32_t *)take(&scratch, 1, tile_stride(a)).at;
+    const Tile z = take(&scratch, whole_vectors(C), tile_stride(a));
+    const Tile qkv = take(&scratch, 3 * C, tile_stride(a)), normed = {scratch, PANEL};
     spread_bias(a.table, a.heads, a.offsets, a.pairs, bias);
-    for (int64_t item = part.begin; item < part.end; item++) {
-        const float *x = a.x + item * size;
-        float *out = a.out + item * size;
+    for (int64_t item = part.begin; item < part.end; item += tile_frames(a)) {
+        const int32_t size = least(tile_frames(a), part.end - item) * P;
+        const int64_t vectors = vectors_for(size);
+        for (int32_t i = 0; i < vectors * LANES; i++)
+            tokens[i] = i < size ? i - i % P + a.order[i % P] : -1;
         FOR_PANELS(first, count, vectors) {
             for (int64_t v = first; v < first + count; v++)
-                gather(x, C, a.order + v * LANES, C, from_vector(z, v));
+                gather(a.x + item * P * C, C, tokens + v * LANES, C, from_vector(z, v));
             normalise_tile(normed, from_vector(z, first), a.norm1, a.norm1_bias, a.eps, C, count);
             multiply(from_vector(qkv, first), dense(a.qkv, 3 * C, C), normed, NULL, NO_TILE, count);
         }
         for (int64_t head = 0; head < a.heads; head++)
-            for (int64_t g = 0; g < a.group_count; g++)
-                attend_group(a, a.groups[g], head, qkv, bias, scratch);
+            for (int64_t frame = 0; frame < size; frame += P)
+                for (int64_t g = 0; g < a.group_count; g++)
+                    attend_group(a, a.groups[g], head, from_lane(qkv, frame), bias, scratch);
         FOR_PANELS(first, count, vectors) {
             project_and_feed(a, from_vector(z, first), from_vector(qkv, first), count, scratch);
             for (int64_t v = first; v < first + count; v++)
-                scatter(out, C, a.order + v * LANES, C, from_vector(z, v));
+                scatter(a.out + item * P * C, C, tokens + v * LANES, C, from_vector(z, v));
         }
     }
 }

@@ -64,6 +64,5 @@ def _plan_groups(
                 offsets += layout
             groups.append((len(order), len(members), len(keys), first_pairs[layout]))
             order += patches[members].tolist()
-    order += [-1] * (-len(order) % lanes)
     arrays = (torch.tensor(x, dtype=torch.int32, device='cpu') for x in (order, groups, offsets))
     return len(groups), len(offsets) // lanes, len(plan.patches), *arrays

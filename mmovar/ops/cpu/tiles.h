@@ -27,6 +27,10 @@ INLINE vec *row_of(Tile tile, int64_t row) { return tile.at + row * tile.stride;
 INLINE Tile from_row(Tile tile, int64_t row) { return (Tile){row_of(tile, row), tile.stride}; }
 INLINE Tile from_vector(Tile tile, int64_t v) { return (Tile){tile.at + v, tile.stride}; }
 
+INLINE Tile from_lane(Tile tile, int64_t l) {
+    return (Tile){(vec *)((float *)tile.at + l), tile.stride};
+}
+
 INLINE Matrix dense(const float *at, int64_t rows, int64_t columns) {
     return (Matrix){at, rows, columns, columns, 1};
 }
