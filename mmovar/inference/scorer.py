@@ -1,6 +1,6 @@
 """The steps from labels and pixels to probabilities, on one device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -91,8 +91,15 @@ class Scorer:
         """
         if text is None or not self.stops_early:
             return encode_videos(self.recognizer, videos)
-        clips = (GradualClip(self.recognizer, self.clips.num_frames, video) for video in videos)
-        return combine([clip.features_for(text) for clip in clips], lambda *parts: torch.cat(parts))
+        each = [self.for_any_text(video)(text) for video in videos]
+        return combine(each, lambda *parts: torch.cat(parts))
+
+    def for_any_text(self, video: Tensor) -> Callable[[TextFeatures], VideoFeatures]:
+        """Return a video's features as a function of the text. It encodes no frame twice."""
+        if self.stops_early:
+            return GradualClip(self.recognizer, self.clips.num_frames, video).features_for
+        features = self.encode([video])
+        return lambda text: features
 
     @torch.inference_mode()
     def probabilities(self, features: VideoFeatures, text: TextFeatures, videos: int) -> Tensor:

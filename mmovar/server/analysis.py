@@ -18,10 +18,8 @@ _COPY_SIDE = 480
 
 def ranking(scorer: Scorer, upload: Upload, labels: list[str]) -> list[schemas.LabelScore]:
     names, text = scorer.embed(labels)
-    features = upload.features or scorer.encode([scorer.clips.read(upload.video)], text)
-    if not scorer.stops_early:  # Otherwise other labels may need other frames.
-        upload.features = features
-    scored = features, text, 1
+    upload.features = upload.features or scorer.for_any_text(scorer.clips.read(upload.video))
+    scored = upload.features(text), text, 1
     own = dict(zip(names, scorer.independent(*scored)[0].tolist(), strict=True))
     return [
         schemas.LabelScore(label=label, score=score, independent=own[label])

@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -12,7 +12,7 @@ from fastapi import HTTPException
 from starlette.concurrency import run_in_threadpool
 
 from mmovar.inference.moments import stated_duration
-from mmovar.models import VideoFeatures
+from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.server.jobs import Jobs
 
 MOST_UPLOADS = 32
@@ -26,7 +26,7 @@ class Upload:
     id: str
     folder: Path
     duration: float = 0.0
-    features: VideoFeatures | None = None
+    features: Callable[[TextFeatures], VideoFeatures] | None = None
     last_used: float = field(default_factory=monotonic)
 
     @property

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from mmovar.models import FeatureRequest, VideoFeatures
 from mmovar.models.batches import features_by_name, named_features
 
 _Encode = Callable[[Tensor], VideoFeatures]
-_MODEL = 'model'
+_MODEL, _REFUSAL = 'model', 'refusal'
 # Real models keep 0.99 on the probe. Below this, rounding would change many answers.
 _LEAST_COSINE = 0.95
 
@@ -30,7 +30,7 @@ def with_fewer_bits(backbone: nn.Module, device: torch.device, title: str) -> 'L
 class LowPrecision(nn.Module):
     """A backbone for inference alone. ``precision`` is recorded with its stored features."""
 
-    precision: ClassVar[str]
+    precision: str
 
     def __init__(self, backbone: Any) -> None:
         super().__init__()
@@ -88,14 +88,17 @@ class Int8Backbone(LowPrecision):
         key = f'{weights_digest(self.exact.state_dict().values())} {shape} {request} {int8.RECIPE}'
         values = torch.cat([feature.flatten() for feature in expected.values()]).numpy()
         shelf = Shelf.find(key, values, f'{self._title}: the int8 encoder')
+
+        def build() -> bytes:
+            model = int8.build(_Features(self.exact, request).eval(), probe)
+            _check_alike(int8.Session(model)(probe), list(expected.values()))
+            return model
+
         try:
-            if (model := shelf.read(_MODEL)) is None:
-                built = int8.build(_Features(self.exact, request).eval(), probe)
-                shelf.write(_MODEL, model := np.frombuffer(built, np.uint8))
-            session = int8.Session(model.tobytes())
-            _check_alike(session(probe), list(expected.values()))
+            session = int8.Session(_stored(shelf, build))
         except WeightsError as error:
             warnings.warn(f'{error} --fast goes on without int8.', stacklevel=2)
+            self.precision = 'float32'
             return exact
         return lambda piece: features_by_name(dict(zip(expected, session(piece), strict=True)))
 
@@ -107,6 +110,19 @@ class _Features(nn.Module):
 
     def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
         return tuple(named_features(self.backbone.extract(clips, self.request)).values())
+
+
+def _stored(shelf: Shelf, build: Callable[[], bytes]) -> bytes:
+    """Finding that a model can't be built takes as long as building it, so that is kept too."""
+    if (refusal := shelf.read(_REFUSAL)) is not None:
+        raise WeightsError(refusal.item())
+    if (model := shelf.read(_MODEL)) is None:
+        try:
+            shelf.write(_MODEL, model := np.frombuffer(build(), np.uint8))
+        except WeightsError as error:
+            shelf.write(_REFUSAL, np.array(str(error)))
+            raise
+    return model.tobytes()
 
 
 def _joined(parts: list[dict[str, Tensor]], dim: int) -> dict[str, Tensor]:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mmovar.errors import WeightsError
 from mmovar.inference.tracing import trace
 
-RECIPE = f'int8 1, ONNX Runtime {onnxruntime.__version__}'
+RECIPE = f'int8 1, PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}'
 """What a built model depends on. Raise the number when :func:`_linear` changes."""
 
 _TOKEN_LEVELS = 255.0

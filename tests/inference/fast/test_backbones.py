@@ -7,6 +7,7 @@ from torch import nn
 
 from mmovar.features import store
 from mmovar.inference.fast import backbones, int8
+from mmovar.inference.stored_features import stored_features
 from mmovar.models.batches import named_features
 from tests.predicting import LABELS, blotches, command, scorer_of
 from tests.tiny import small_checkpoint
@@ -64,12 +65,19 @@ def test_the_model_is_built_once_and_again_if_damaged(vifi, empty_store, monkeyp
 
 
 @pytest.mark.parametrize(('method', 'cause'), [('tc_clip', 'export'), ('vifi_clip', 'Rounding')])
-def test_a_model_that_int8_fails_on_stays_exact(method, cause, tmp_path, monkeypatch):
+def test_a_model_that_int8_fails_on_stays_exact_and_is_tried_once(
+    method, cause, clip, tmp_path, empty_store, monkeypatch
+):
     checkpoint = small_checkpoint(f'{method}/k400_zs', tmp_path / 'model.pth')
+    exact = scorer_of(checkpoint)
     monkeypatch.setattr(backbones, '_LEAST_COSINE', 1.0)
-    with pytest.warns(UserWarning, match=f'{cause}.* goes on without int8'):
-        frames = encoded(scorer_of(checkpoint, fast=True), 0)['frames']
-    torch.testing.assert_close(frames, encoded(scorer_of(checkpoint), 0)['frames'])
+    for _ in range(2):
+        with pytest.warns(UserWarning, match=f'{cause}.* goes on without int8'):
+            (features,) = stored_features(scorer_of(checkpoint, fast=True), [clip])
+        torch.testing.assert_close(features.frames, exact.encode([exact.clips.read(clip)]).frames)
+        monkeypatch.setattr(int8, 'build', None)
+    assert 'random, 4 frames, test view, float32: frames' in [each.title for each in store.usage()]
+    assert not any(empty_store.rglob('model.npy'))
 
 
 def test_half_precision_gives_close_features_in_fp32(vifi):

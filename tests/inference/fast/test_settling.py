@@ -15,6 +15,7 @@ from mmovar.inference.fast.settling import GradualClip, order_of
 from mmovar.inference.fast.stored_clips import features_for_texts
 from mmovar.inference.stored_features import stored_features
 from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.models.heads.adapted import AdaptedHead
 from mmovar.video import VideoError
 from tests.predicting import LABELS, blotches, command, frames_encoded, predicted, scorer_of
 from tests.tiny import VOCABULARY, small_checkpoint, write_class_folders
@@ -68,6 +69,25 @@ def test_only_the_needed_frames_are_encoded_and_the_others_take_the_nearest(vifi
 def test_only_models_that_average_frames_stop_early(method, averages, tmp_path):
     checkpoint = small_checkpoint(f'{method}/k400_zs', tmp_path / 'model.pth')
     assert settling.averages_frames(scorer_of(checkpoint).recognizer) == averages
+
+
+def test_heads_that_use_motion_see_two_frames(vifi, tmp_path):
+    residual = small_checkpoint('simva_residual/k400_zs', tmp_path / 'residual.pth')
+    plain, adapted = scorer_of(vifi), scorer_of(vifi)
+    adapted.recognizer.head = AdaptedHead(8, ['dive'])
+    for scorer, fewest in ((plain, 1), (adapted, 2), (scorer_of(residual), 2)):
+        clip = GradualClip(scorer.recognizer, 4, scorer.clips.read(blotches()))
+        assert clip.frames_needed(scorer.embed(LABELS)[1], lead=0) == fewest
+
+
+def test_one_video_serves_many_texts_and_no_frame_is_encoded_twice(vifi):
+    scorer = scorer_of(vifi)
+    scorer.stops_early, seen = True, frames_encoded(scorer)
+    features_for = scorer.for_any_text(scorer.clips.read(blotches())[:1])
+    _, text = scorer.embed(LABELS)
+    for scale, encoded in ((1e6, 1), (0.0, 4), (1e6, 4)):
+        features_for(replace(text, logit_scale=scale))
+        assert sum(seen) == encoded
 
 
 def test_a_large_vocabulary_gets_a_shortlist(simva, clip):

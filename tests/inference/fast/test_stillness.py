@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmovar.archive.embedding import Embedder
 from mmovar.features import store
 from mmovar.inference.fast.stillness import cells_of, hardly_differ
 from mmovar.inference.moments import Moments
@@ -21,7 +22,7 @@ def noisy(picture, seed):
 
 
 def kept(path):
-    return [sight.moments for sight in Moments(path, Fraction(1, 4), 224, skip_stills=True)]
+    return [sight.moments for sight in Moments(path, Fraction(1, 4), 224, True, skip_stills=True)]
 
 
 @given(st.integers(0, 200), st.integers(0, 270), st.integers(0, 10**6))
@@ -41,6 +42,21 @@ def test_a_picture_stays_until_it_changes_however_slowly(tmp_path):
     write_video(tmp_path / 'dawn.mp4', [ROOM + level for level in range(60)], 4)
     dawn = kept(tmp_path / 'dawn.mp4')
     assert sum(dawn) == 60 and 4 < max(dawn) <= 13
+
+
+def test_a_still_picture_is_renewed_at_a_cut_and_after_two_minutes(tmp_path):
+    write_video(tmp_path / 'long.mp4', [ROOM] * 130, 1)
+    assert kept(tmp_path / 'long.mp4') == [480, 40]
+    # The flash falls between two moments' frames.
+    write_video(tmp_path / 'flash.mp4', [*[ROOM] * 16, ROOM + 100, *[ROOM] * 15], 16)
+    assert kept(tmp_path / 'flash.mp4') == [4, 4]
+
+
+def test_a_fast_index_encodes_a_still_picture_once(vifi, tmp_path):
+    write_video(tmp_path / 'still.mp4', [noisy(ROOM // 2, seed) for seed in range(6)], 1)
+    for fast, distinct in ((False, 6), (True, 1)):
+        (rows,) = Embedder(str(vifi), 'cpu', fast).along(tmp_path / 'still.mp4', Fraction(1), float)
+        assert (len(rows.vectors), len(np.unique(rows.vectors, axis=0))) == (6, distinct)
 
 
 @pytest.mark.parametrize('model', ['vifi', 'mlkd'])
