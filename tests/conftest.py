@@ -9,6 +9,7 @@ import mmovar  # noqa: F401  The repairs must be in place before a test imports 
 # Most tests expect the CPU's bits, and some fork. `make test-gpu` runs those that are for a GPU.
 if not os.environ.get('MMOVAR_TEST_GPU'):
     os.environ['CUDA_VISIBLE_DEVICES'] = ''
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 
 settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile('seeded')

@@ -82,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
             wanted = Wanted('recall', arguments.recall)
         scored = []
         for model in dict.fromkeys(arguments.model or [None]):
-            name = model or arguments.clip or 'clip'
+            name = (model or arguments.clip or 'clip') + ' --fast' * arguments.fast
             scorer = inference_options.load_scorer(arguments, model)
             with progress(f'Scoring videos with {name}', len(videos.files)) as show:
                 scored += score_videos(name, scorer, videos.files, wordings, show)

@@ -29,4 +29,5 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         print(printable(f'{decimal(size)} of stored features in {folder}'))
         for shelf in shelves:
-            print(f'{decimal(shelf.bytes):>12} {shelf.entries:>9,} clips  {printable(shelf.title)}')
+            counts = f'{decimal(shelf.bytes):>12} {shelf.entries:>9,} entries'
+            print(f'{counts}  {printable(shelf.title)}')

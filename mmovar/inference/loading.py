@@ -61,6 +61,7 @@ def load_model(
             loaded = _from_checkpoint(str(model), frames)
         else:
             loaded = _pretrained(clip if model is None else model, clip_architecture, frames)
+    loaded.recognizer.title = Path(model or clip or 'clip').name
     return replace(loaded, prompts=chosen or loaded.prompts)
 
 

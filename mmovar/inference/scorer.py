@@ -42,8 +42,7 @@ class Scorer:
         self.stops_early = fast and place.type == 'cpu' and averages_frames(recognizer)
         self._prompts = model.prompts
         if fast:
-            title = str(recognizer.clip.weights)
-            recognizer.backbone = with_fewer_bits(recognizer.backbone, place, title)
+            recognizer.backbone = with_fewer_bits(recognizer.backbone, place, recognizer.title)
             if isinstance(neck := recognizer.neck, SimilarityVolumeNeck) and not neck.shortlist:
                 neck.shortlist = _FAST_SHORTLIST
         if shortlist is not None:

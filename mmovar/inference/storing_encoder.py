@@ -93,7 +93,7 @@ class StoringEncoder:
     def shelves(self, transforms: Iterable[Any], view: str = 'test view') -> Shelves:
         """Return the shelves for the pixels that these built transforms make."""
         key = f'{self._weights} {pipeline_digest(transforms)}'
-        source = f'{self.recognizer.clip.weights}, {self._num_frames} frames, {view}'
+        source = f'{self.recognizer.title}, {self._num_frames} frames, {view}'
         if isinstance(backbone := self.recognizer.backbone, LowPrecision):
             key, source = f'{key} {backbone.precision}', f'{source}, {backbone.precision}'
         return Shelves(

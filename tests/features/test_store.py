@@ -233,6 +233,8 @@ def test_the_command_measures_and_clears_the_store_and_nothing_else(frozen, vide
     (store / 'features-vacation').mkdir()
     report = json.loads(command(capsys, 'features', '--json')[1])
     assert (report['bytes'], report['shelves'][0]['entries']) == (size, 5)
-    assert '5 clips  random, 4 frames, test view: frames' in command(capsys, 'features')[1]
+    assert (
+        f'5 entries  {frozen.name}, 4 frames, test view: frames' in command(capsys, 'features')[1]
+    )
     assert command(capsys, 'features', '--clear')[0] == 0
     assert [path.name for path in store.iterdir()] == ['features-vacation']

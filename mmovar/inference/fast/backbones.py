@@ -1,15 +1,17 @@
 """Stand-ins for a backbone that compute with fewer bits."""
 
+import os
+import sys
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmovar.errors import WeightsError
+from mmovar.errors import InputError, WeightsError
 from mmovar.extras import require
 from mmovar.features.identity import weights_digest
 from mmovar.features.store import Shelf
@@ -55,6 +57,8 @@ class Int8Backbone(LowPrecision):
 
     def __init__(self, backbone: Any, title: str) -> None:
         require('onnx')
+        # ONNX Runtime reads this when it is imported, and would otherwise report to its makers.
+        os.environ.setdefault('ORT_DISABLE_TELEMETRY', '1')
         super().__init__(backbone)
         self._title = title
         self._encoders: dict[tuple[torch.Size, FeatureRequest], _Encode] = {}
@@ -87,15 +91,23 @@ class Int8Backbone(LowPrecision):
         expected = named_features(exact(probe))
         key = f'{weights_digest(self.exact.state_dict().values())} {shape} {request} {int8.RECIPE}'
         values = torch.cat([feature.flatten() for feature in expected.values()]).numpy()
-        shelf = Shelf.find(key, values, f'{self._title}: the int8 encoder')
 
+        @cache
         def build() -> bytes:
-            model = int8.build(_Features(self.exact, request).eval(), probe)
-            _check_alike(int8.Session(model)(probe), list(expected.values()))
-            return model
+            print(f'Building the int8 encoder of {self._title}, once.', file=sys.stderr)
+            built = int8.build(_Features(self.exact, request).eval(), probe)
+            _check_alike(int8.Session(built)(probe), list(expected.values()))
+            return built
+
+        def model() -> bytes:
+            try:
+                return _stored(Shelf.find(key, values, f'{self._title}: the int8 encoder'), build)
+            except InputError as error:
+                warnings.warn(f'{error} Going on without storing the int8 encoder.', stacklevel=2)
+                return build()
 
         try:
-            session = int8.Session(_stored(shelf, build))
+            session = int8.Session(model())
         except WeightsError as error:
             warnings.warn(f'{error} --fast goes on without int8.', stacklevel=2)
             self.precision = 'float32'

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from mmovar.errors import WeightsError
 from mmovar.inference.tracing import trace
 
-RECIPE = f'int8 1, PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}'
-"""What a built model depends on. Raise the number when :func:`_linear` changes."""
+RECIPE = f'int8 2, PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}'
+"""What a built model depends on. Raise the number when a translation below changes."""
 
 _TOKEN_LEVELS = 255.0
 # Without VNNI, x86 adds two products in 16 bits, which weights up to 127 would overflow.
@@ -29,7 +29,7 @@ def build(module: nn.Module, example: Tensor) -> bytes:
     """Return the module as an ONNX model for inputs of the example's shape."""
     import onnx
 
-    translations = {torch.ops.aten.linear.default: _linear}
+    translations = {torch.ops.aten.linear.default: _linear, torch.ops.aten.split.Tensor: _split}
     program = trace(module, (example,), opset_version=20, custom_translation_table=translations)
     with TemporaryDirectory() as folder:
         traced, folded = Path(folder, 'traced.onnx'), Path(folder, 'folded.onnx')
@@ -72,12 +72,25 @@ def _options() -> onnxruntime.SessionOptions:
     return options
 
 
+def _split(inputs: Any, size: int, dim: int = 0) -> list[Any]:
+    """The exporter's own makes a sequence, behind which packed weights would stay unfolded."""
+    op = _operators()
+    starts = range(0, inputs.shape[dim], size)
+    return [op.Slice(inputs, [start], [start + size], [dim]) for start in starts]
+
+
+def _operators() -> Any:
+    """They take seconds to import, and their annotations don't allow for traced values."""
+    from onnxscript import opset20
+
+    return opset20
+
+
 def _linear(inputs: Any, weight: Any, bias: Any = None) -> Any:
     """With ``token = step · (levels − zero)``, the product is taken on the levels alone."""
-    import onnxscript
     from onnx import TensorProto
 
-    op: Any = onnxscript.opset20  # Its annotations don't allow for traced values.
+    op = _operators()
     largest = op.ReduceMax(op.Abs(weight), [1])
     weight_step = op.Max(op.Div(largest, _WEIGHT_LEVELS), _LEAST_SCALE)
     weight_levels = op.Transpose(op.Round(op.Div(weight, weight_step)))

@@ -72,6 +72,7 @@ class OpenVocabRecognizer(BaseRecognizer):
             )
         # A source of its own, so that a tower that no part took is freed.
         self.clip = source.pretrained()
+        self.title = source.weights  # What people know it by, as in the list of stored features.
         self.awaits_checkpoint = source.deferred
         self.has_checkpoint = False
 

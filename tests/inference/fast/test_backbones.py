@@ -1,6 +1,8 @@
+import os
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
@@ -57,7 +59,7 @@ def test_the_model_is_built_once_and_again_if_damaged(vifi, empty_store, monkeyp
     first = encoded(scorer_of(vifi, fast=True), 0)['frames']
     assert torch.equal(encoded(scorer_of(vifi, fast=True), 0)['frames'], first)
     assert len(built) == 1
-    assert [shelf.title for shelf in store.usage()] == ['random: the int8 encoder']
+    assert [shelf.title for shelf in store.usage()] == ['vifi.pth: the int8 encoder']
     (file,) = empty_store.rglob('model.npy')
     file.write_bytes(file.read_bytes()[:-50])
     assert torch.equal(encoded(scorer_of(vifi, fast=True), 0)['frames'], first)
@@ -76,8 +78,32 @@ def test_a_model_that_int8_fails_on_stays_exact_and_is_tried_once(
             (features,) = stored_features(scorer_of(checkpoint, fast=True), [clip])
         torch.testing.assert_close(features.frames, exact.encode([exact.clips.read(clip)]).frames)
         monkeypatch.setattr(int8, 'build', None)
-    assert 'random, 4 frames, test view, float32: frames' in [each.title for each in store.usage()]
+    assert 'model.pth, 4 frames, test view, float32: frames' in [
+        each.title for each in store.usage()
+    ]
     assert not any(empty_store.rglob('model.npy'))
+
+
+def test_every_weight_is_rounded_when_the_model_is_built(vifi, empty_store):
+    encoded(scorer_of(vifi, fast=True), 0)
+    (file,) = empty_store.rglob('model.npy')
+    graph = onnx.load_from_string(np.load(file).tobytes()).graph
+    constants = {each.name for each in graph.initializer}
+    weights = [node.input[1] for node in graph.node if node.op_type == 'MatMulInteger']
+    assert weights and set(weights) <= constants
+
+
+def test_without_a_store_the_model_is_built_in_memory(vifi, monkeypatch):
+    stored = encoded(scorer_of(vifi, fast=True), 0)['frames']
+    monkeypatch.setenv(store.FOLDER_VARIABLE, str(vifi / 'store'))
+    with pytest.warns(UserWarning, match='without storing the int8 encoder'):
+        assert torch.equal(encoded(scorer_of(vifi, fast=True), 0)['frames'], stored)
+
+
+def test_the_runtime_is_told_to_report_nothing(vifi, monkeypatch):
+    monkeypatch.delenv('ORT_DISABLE_TELEMETRY')
+    scorer_of(vifi, fast=True)
+    assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'
 
 
 def test_half_precision_gives_close_features_in_fp32(vifi):

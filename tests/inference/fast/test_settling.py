@@ -106,7 +106,8 @@ def test_evaluate_gives_what_predict_does_and_then_reads_no_video(
     assert answers != predicted(capsys, data, '--labels-file', data, '--model', vifi)
     right = [f'/{each["predictions"][0]["label"]}/' in each['video'] for each in answers]
     first = command(capsys, 'evaluate', data, '--json', *flags)[1]
-    assert json.loads(first)['trials'][0]['top1']['value'] == np.mean(right)
+    (trial,) = json.loads(first)['trials']
+    assert (trial['model'], trial['top1']['value']) == (f'{vifi} --fast', np.mean(right))
     read = ClipReader.read
 
     def only_arrays(self, video):
@@ -128,7 +129,7 @@ def test_stored_frames_grow_and_stay_apart_from_exact_ones(vifi, clip, tmp_path,
     (features,) = stored_features(exact, [clip])
     assert torch.equal(features.frames, exact.encode([exact.clips.read(clip)]).frames)
     assert {shelf.title for shelf in store.usage()} == {
-        'random: the int8 encoder',
-        'random, 4 frames, test view: frames',
-        'random, 4 frames, test view, as far as answers needed, int8: frames',
+        'vifi.pth: the int8 encoder',
+        'vifi.pth, 4 frames, test view: frames',
+        'vifi.pth, 4 frames, test view, as far as answers needed, int8: frames',
     }
