@@ -1,5 +1,6 @@
 import json
 from fractions import Fraction
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from mmovar.archive.embedding import Embedder
 from mmovar.features import store
 from mmovar.inference.fast.stillness import cells_of, hardly_differ
 from mmovar.inference.moments import Moments
+from mmovar.inference.timeline import TimelineFinder
 from mmovar.video import write_video
-from tests.predicting import LABELS, blotches, command
+from tests.predicting import LABELS, blotches, command, scorer_of
 
 ROOM = blotches(1, shape=(28, 37))[0] // 4 + 60
 
@@ -57,6 +59,16 @@ def test_a_fast_index_encodes_a_still_picture_once(vifi, tmp_path):
     for fast, distinct in ((False, 6), (True, 1)):
         (rows,) = Embedder(str(vifi), 'cpu', fast).along(tmp_path / 'still.mp4', Fraction(1), float)
         assert (len(rows.vectors), len(np.unique(rows.vectors, axis=0))) == (6, distinct)
+
+
+def test_a_fast_timeline_encodes_and_scores_a_still_picture_once(vifi, tmp_path, monkeypatch):
+    write_video(path := tmp_path / 'still.mp4', [noisy(ROOM // 2, seed) for seed in range(20)], 2)
+    for fast in (False, True):
+        scorer = scorer_of(vifi, fast)
+        finder = TimelineFinder(scorer, LABELS, window=2)
+        monkeypatch.setattr(scorer, 'probabilities', scoring := Mock(wraps=scorer.probabilities))
+        assert (np.ptp(finder.find(path).best_scores) < 1e-6) == fast
+        assert scoring.call_count == (2 if fast else 5)  # The last batch of windows is short.
 
 
 @pytest.mark.parametrize('model', ['vifi', 'mlkd'])
