@@ -1,11 +1,11 @@
 """Time `timeline` and `index`, with `--fast` and without, on videos that are mostly still.
 
-    python -m benchmarks.still_video choose|test FALLS [--model siglip]
+    python -m benchmarks.still_video choose|timeline|index FALLS [--model siglip]
 
 Before each of GMDCSA-24's videos stands its first frame, with a sensor's noise, for nine times the
 video's length. `choose` needs no model: on subjects 1 and 2, it shows how much that noise and a
-small figure change a picture's cells. `test` runs the falls of subjects 3 and 4. Times are CPU
-time, with decoding, and without loading the model.
+small figure change a picture's cells. The others run the falls of subjects 3 and 4. Times are
+CPU time, with decoding, and without loading the model.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from mmovar.video import iter_frames, probe, write_video
 
 PADDING = 9
 NOISE = 3.0
-QUERY = 'a person falls'
+QUERY, HITS = 'a person falls', 10
 MODES = dict(exact=False, fast=True)
 
 
@@ -117,15 +117,14 @@ def time_index(model: str, videos: Sequence[Footage], short: Path, folder: Path)
     for mode, fast in MODES.items():
         archives[mode] = Archive(folder / f'{mode}-index', model=model, device='cpu', fast=fast)
         archives[mode].update([short])
-    short.unlink()
     for video in videos:
         for mode, archive in archives.items():
             with clocked(seconds, mode):
                 archive.update([video.path])
     truths = {video.path.stem: video.truth for video in videos}
     for mode, archive in archives.items():
-        archive.update([short.parent])
-        hits = [(Path(hit.video).stem, hit) for hit in archive.search(QUERY)]
+        named = [(Path(hit.video).stem, hit) for hit in archive.search(QUERY, top_k=HITS + 1)]
+        hits = [(name, hit) for name, hit in named if name != short.stem][:HITS]
         right = {
             name for name, hit in hits
             if FALL in truths[name][round(hit.start * FPS) : round(hit.end * FPS)]
@@ -136,7 +135,7 @@ def time_index(model: str, videos: Sequence[Footage], short: Path, folder: Path)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('what', choices=['choose', 'test'])
+    parser.add_argument('what', choices=['choose', 'timeline', 'index'])
     parser.add_argument('falls', type=Path)
     parser.add_argument('--model', default='siglip')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/still_video'))
@@ -148,12 +147,12 @@ def main() -> None:
             return
         homes = falls(flags.falls, ('S3', 'S4'))
         videos = [padded(home, flags.work_dir) for home in homes if FALL in home.truth]
-        short = folder / 'short' / 'loads_the_model.mp4'
+        short = folder / 'loads_the_model.mp4'
         write_video(short, [np.zeros((240, 320, 3), np.uint8)], FPS)
         print(f'{len(videos)} videos, {sum(len(each.truth) for each in videos) / FPS:.0f} s')
         print('| | Seconds | Times sooner | Found |')
-        time_timeline(flags.model, videos, short, folder)
-        time_index(flags.model, videos, short, folder)
+        timed = time_timeline if flags.what == 'timeline' else time_index
+        timed(flags.model, videos, short, folder)
 
 
 if __name__ == '__main__':
