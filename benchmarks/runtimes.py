@@ -99,7 +99,8 @@ RUNTIMES: dict[str, tuple[str, Callable[[Tower, Tensor], Encode]]] = {
 
 def sample_frames(plain: PlainModel, folder: Path, count: int) -> Tensor:
     clips = sorted(folder.glob('*/*'))
-    chosen = torch.randperm(len(clips), generator=torch.Generator().manual_seed(0))[:count]
+    shuffled = torch.randperm(len(clips), generator=torch.Generator().manual_seed(0))
+    chosen = shuffled.repeat(count)[:count]
     return torch.stack([plain.pixels(str(clips[index]))[0] for index in chosen])
 
 
