@@ -15,12 +15,13 @@ from mmovar.errors import InputError, WeightsError
 from mmovar.extras import require
 from mmovar.features.identity import weights_digest
 from mmovar.features.store import Shelf
+from mmovar.inference.frames import combine
 from mmovar.models import FeatureRequest, VideoFeatures
 from mmovar.models.batches import features_by_name, named_features
 
 _Encode = Callable[[Tensor], VideoFeatures]
 _MODEL, _REFUSAL = 'model', 'refusal'
-# Real models keep 0.99 on the probe. Below this, rounding would change many answers.
+# Real frames keep a cosine of about 0.99, so a probe below this shows a model that rounding spoils.
 _LEAST_COSINE = 0.95
 
 
@@ -62,22 +63,23 @@ class Int8Backbone(LowPrecision):
         super().__init__(backbone)
         self._title = title
         self._encoders: dict[tuple[torch.Size, FeatureRequest], _Encode] = {}
-        self._last: tuple[Tensor, FeatureRequest, dict[str, Tensor]] | None = None
+        self._last: tuple[Tensor, FeatureRequest, VideoFeatures] | None = None
 
     def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
-        def encode_clip(clip: Tensor) -> dict[str, Tensor]:
+        def encode_clip(clip: Tensor) -> VideoFeatures:
             pieces = clip.split(1, dim=2) if self.sees_frames_alone else [clip]
-            return _joined([self._encode(piece, request) for piece in pieces], dim=1)
+            each = [self._encode(piece, request) for piece in pieces]
+            return combine(each, lambda *parts: torch.cat(parts, dim=1))
 
-        return features_by_name(_joined([encode_clip(clip) for clip in clips.split(1)], dim=0))
+        return combine(list(map(encode_clip, clips.split(1))), lambda *parts: torch.cat(parts))
 
-    def _encode(self, piece: Tensor, request: FeatureRequest) -> dict[str, Tensor]:
+    def _encode(self, piece: Tensor, request: FeatureRequest) -> VideoFeatures:
         # Along a still video, one window is the same as the one before.
         if (last := self._last) and last[1] == request and torch.equal(last[0], piece):
             return last[2]
         if (key := (piece.shape, request)) not in self._encoders:
             self._encoders[key] = self._encoder(*key)
-        features = named_features(self._encoders[key](piece))
+        features = self._encoders[key](piece)
         self._last = piece, request, features
         return features
 
@@ -135,10 +137,6 @@ def _stored(shelf: Shelf, build: Callable[[], bytes]) -> bytes:
             shelf.write(_REFUSAL, np.array(str(error)))
             raise
     return model.tobytes()
-
-
-def _joined(parts: list[dict[str, Tensor]], dim: int) -> dict[str, Tensor]:
-    return {name: torch.cat([part[name] for part in parts], dim) for name in parts[0]}
 
 
 def _check_alike(rounded: list[Tensor], exact: list[Tensor]) -> None:
