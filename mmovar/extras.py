@@ -9,8 +9,8 @@ _MODULES = dict(
 )
 
 
-def require(extra: str) -> None:
-    if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
+def require(extra: str, but: str = '') -> None:
+    if missing := [name for name in _MODULES[extra] if name != but and find_spec(name) is None]:
         raise MmovarError(
             f"This needs mmovar's {extra} extra. Get it with: pip install {' '.join(missing)}"
         )

@@ -43,7 +43,7 @@ def settings_path(path: Path) -> Path:
 
 def write_onnx(model: LoadedModel, path: Path) -> None:
     """Write the video side of a model on the CPU, and its settings beside it."""
-    require('onnx')
+    require('onnx', but='onnxruntime')
     recognizer, frames = model.recognizer, model.clips.num_frames
     if recognizer.text_follows_video or recognizer.request.sentences:
         needs = (

@@ -44,11 +44,13 @@ def test_onnx_agrees_for_any_number_of_labels_and_clips(model, request, tmp_path
 
 def test_a_missing_extra_is_named_and_nothing_is_written(mlkd, tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, 'onnxscript', None)
+    monkeypatch.setitem(sys.modules, 'onnxruntime', None)  # Writing a model doesn't need it.
     outputs = tmp_path / 'a.safetensors', tmp_path / 'a.onnx'
     status, _, err = command(capsys, 'export', '--checkpoint', mlkd, '-o', *outputs)
     assert status == 1
     assert not any(tmp_path.iterdir())
     assert "needs mmovar's onnx extra. Get it with: pip install onnxscript" in err
+    assert 'onnxruntime' not in err
 
 
 @pytest.mark.parametrize(
