@@ -17,23 +17,19 @@ from mmovar.cli import data_options
 from mmovar.evaluation.intervals import accuracy
 from mmovar.inference.loading import load_model
 from mmovar.inference.scorer import Scorer
-from mmovar.models import TextFeatures, VideoFeatures
-
-
-def best_label(scorer: Scorer, features: VideoFeatures, text: TextFeatures) -> int:
-    return int(scorer.probabilities(features, text, 1).argmax())
+from mmovar.models import TextFeatures
 
 
 def run(scorer: Scorer, many: TextFeatures, own: TextFeatures, path: str) -> Sequence[float]:
+    def best_label(text: TextFeatures) -> int:
+        scored = features_for(text), text, 1
+        scorer.independent(*scored)
+        return int(scorer.probabilities(*scored).argmax())
+
     start = time.process_time()
-    pixels = [scorer.clips.read(path)]
-    features = scorer.encode(pixels, many)
-    among_many = best_label(scorer, features, many)
-    scorer.independent(features, many, 1)
-    seconds = time.process_time() - start
-    if scorer.stops_early:
-        features = scorer.encode(pixels, own)
-    return seconds, among_many, best_label(scorer, features, own)
+    features_for = scorer.for_any_text(scorer.clips.read(path))
+    among_many = best_label(many)
+    return time.process_time() - start, among_many, best_label(own)
 
 
 def main() -> None:
@@ -47,8 +43,9 @@ def main() -> None:
     chosen = np.linspace(0, len(videos.files) - 1, flags.clips).astype(int)
     scorers = [Scorer(load_model(flags.checkpoint), 'cpu', fast=fast) for fast in (False, True)]
     start = time.process_time()
-    texts = [scorers[0].embed(labels)[1] for labels in ('k400', videos.classes)]
-    print(f'The labels took {time.process_time() - start:.0f} s.')
+    # The store keeps them exactly, so both sides can take them from there.
+    texts = [scorers[1].embed(labels)[1] for labels in ('k400', videos.classes)]
+    print(f'The labels took {time.process_time() - start:.1f} s.')
     rows = [
         [run(scorer, texts[0], texts[1], videos.files[index]) for scorer in scorers]
         for index in (chosen[0], *chosen)

@@ -2,10 +2,11 @@
 
     python benchmarks/settling.py DATA --model siglip --frames 8 [--groups FILE]
 
-Every frame is encoded once in int8 and stored, and each lead is then replayed on those.
+Every frame is encoded once, as `--fast` does, and stored, and each lead is then replayed on those.
 """
 
 import argparse
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from mmovar.inference.fast.settling import GradualClip, order_of
 from mmovar.inference.frames import combine
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.stored_features import stored_features
+from mmovar.models import VideoFeatures
 from mmovar.video import VideoError
 
 LEADS = (0, 1, 1.25, 1.5, 1.75, 2, 3, np.inf)
@@ -36,15 +38,15 @@ def main() -> None:
         seen = combine([features], lambda part: part[:, list(order_of(frames))])
         clips.append(GradualClip(scorer.recognizer, frames, torch.empty(0), seen))
 
-    def best_labels(counts: list[int]) -> np.ndarray:
-        firsts = (clip.first(count) for clip, count in zip(clips, counts, strict=True))
-        return np.array([int(scorer.probabilities(each, text, 1).argmax()) for each in firsts])
+    def best_labels(features: Sequence[VideoFeatures]) -> np.ndarray:
+        return np.array([int(scorer.probabilities(each, text, 1).argmax()) for each in features])
 
-    by_all = best_labels([frames] * len(clips))
-    print(f'{len(clips)} clips\n| Lead | Frames | As with all frames (%) | Top-1 |')
+    by_all = best_labels([clip.first(frames) for clip in clips])
+    print(f'{len(clips)} clips. With all frames: {accuracy(by_all == videos.labels, groups)}')
+    print('| Lead | Frames | As with all frames (%) | Top-1 |')
     for lead in LEADS:
-        counts = [clip.frames_needed(text, lead) for clip in clips]
-        best = best_labels(counts)
+        settled = [clip.features_for(text, lead) for clip in clips]
+        counts, best = [each.frames_seen for each in settled], best_labels(settled)
         print(
             f'| {lead} | {np.mean(counts):.2f} | {100 * np.mean(best == by_all):.1f} '
             f'| {accuracy(best == videos.labels, groups)} |'

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -141,15 +140,6 @@ class Predictor:
             except VideoError as error:
                 return VideoError(path or '', error.cause)
 
-        def score(clips: list[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
-            # Stacking would pad clips of different sizes, which a pipeline with no crop gives.
-            for _, group in groupby(clips, key=lambda views: views.shape):
-                alike = list(group)
-                scored = scorer.encode(alike, text), text, len(alike)
-                yield from zip(
-                    scorer.probabilities(*scored), scorer.independent(*scored), strict=True
-                )
-
         def prediction(path: str | None, probabilities: Tensor, own: Tensor) -> Prediction:
             ranking = rank(names, probabilities, top_k)
             by_name = dict(zip(names, own.tolist(), strict=True))
@@ -158,7 +148,8 @@ class Predictor:
         def results() -> Iterator[Prediction | VideoError]:
             decoded = map_ahead(read, videos, ahead=batch_size)
             for batch in batched(decoded, batch_size):
-                scores = score([item[1] for item in batch if not isinstance(item, VideoError)])
+                clips = [item[1] for item in batch if not isinstance(item, VideoError)]
+                scores = scorer.score(clips, text)
                 for item in batch:
                     if isinstance(item, VideoError):
                         yield item

@@ -1,6 +1,7 @@
 """The steps from labels and pixels to probabilities, on one device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -8,8 +9,9 @@ from torch import Tensor
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.errors import InputError, WeightsError
 from mmovar.inference.fast.backbones import with_fewer_bits
-from mmovar.inference.fast.settling import GradualClip, averages_frames
-from mmovar.inference.frames import combine, encode_videos
+from mmovar.inference.fast.settling import GradualClip, Settled, averages_frames
+from mmovar.inference.fast.stored_prompts import store_prompts
+from mmovar.inference.frames import encode_videos
 from mmovar.inference.labels import Descriptions, vocabulary_for
 from mmovar.inference.loading import LoadedModel
 from mmovar.models import TextFeatures, VideoFeatures
@@ -24,7 +26,7 @@ class Scorer:
     """What predictions, timelines and explanations share. The arguments are ``Predictor``'s.
 
     Attributes:
-        stops_early: Whether :meth:`encode` leaves out the frames that an answer doesn't need.
+        stops_early: Whether :meth:`score` leaves out the frames that an answer doesn't need.
     """
 
     def __init__(
@@ -43,6 +45,8 @@ class Scorer:
         self._prompts = model.prompts
         if fast:
             recognizer.backbone = with_fewer_bits(recognizer.backbone, place, recognizer.title)
+            if place.type == 'cpu':
+                store_prompts(recognizer.text_encoder, recognizer.title)
             if isinstance(neck := recognizer.neck, SimilarityVolumeNeck) and not neck.shortlist:
                 neck.shortlist = _FAST_SHORTLIST
         if shortlist is not None:
@@ -83,15 +87,23 @@ class Scorer:
         return names, self.recognizer.embed(vocabulary)
 
     @torch.inference_mode()
-    def encode(self, videos: Sequence[Tensor], text: TextFeatures | None = None) -> VideoFeatures:
-        """Encode videos of uint8 ``[views, 3, T, height, width]``, one clip for each view.
+    def encode(self, videos: Sequence[Tensor]) -> VideoFeatures:
+        """Encode videos of uint8 ``[views, 3, T, height, width]``, one clip for each view."""
+        return encode_videos(self.recognizer, videos)
 
-        With a ``text``, the features may be good for that alone.
-        """
-        if text is None or not self.stops_early:
-            return encode_videos(self.recognizer, videos)
-        each = [self.for_any_text(video)(text) for video in videos]
-        return combine(each, lambda *parts: torch.cat(parts))
+    def score(
+        self, videos: Sequence[Tensor], text: TextFeatures
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield each video's :meth:`probabilities` and :meth:`independent` scores, ``[K]``."""
+        if self.stops_early:
+            batches = ((self.for_any_text(video)(text), 1) for video in videos)
+        else:
+            # Stacking would pad clips of different sizes, which a pipeline with no crop gives.
+            groups = (list(alike) for _, alike in groupby(videos, key=lambda views: views.shape))
+            batches = ((self.encode(alike), len(alike)) for alike in groups)
+        for features, count in batches:
+            scored = features, text, count
+            yield from zip(self.probabilities(*scored), self.independent(*scored), strict=True)
 
     def for_any_text(self, video: Tensor) -> Callable[[TextFeatures], VideoFeatures]:
         """Return a video's features as a function of the text. It encodes no frame twice."""
@@ -103,8 +115,11 @@ class Scorer:
     @torch.inference_mode()
     def probabilities(self, features: VideoFeatures, text: TextFeatures, videos: int) -> Tensor:
         """Return the mean of each video's views' probabilities, ``[videos, K]`` on the CPU."""
-        logits = _checked(self.recognizer.score(features, text))
-        return _mean_of_views(logits.softmax(dim=1), videos)
+        if isinstance(features, Settled) and features.text is text:
+            logits = features.logits
+        else:
+            logits = self.recognizer.score(features, text)
+        return _mean_of_views(_checked(logits).softmax(dim=1), videos)
 
     @torch.inference_mode()
     def independent(

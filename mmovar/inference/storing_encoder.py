@@ -93,9 +93,11 @@ class StoringEncoder:
     def shelves(self, transforms: Iterable[Any], view: str = 'test view') -> Shelves:
         """Return the shelves for the pixels that these built transforms make."""
         key = f'{self._weights} {pipeline_digest(transforms)}'
-        source = f'{self.recognizer.title}, {self._num_frames} frames, {view}'
+        frames = 'single frames' if self._num_frames == 1 else f'{self._num_frames} frames'
+        source = f'{self.recognizer.title}, {frames}, {view}'
         if isinstance(backbone := self.recognizer.backbone, LowPrecision):
-            key, source = f'{key} {backbone.precision}', f'{source}, {backbone.precision}'
+            recipe = backbone.recipe(self.request)
+            key, source = f'{key} {recipe}', f'{source}, {recipe}'
         return Shelves(
             {
                 feature: Shelf.find(f'{key} {feature}', probe.numpy(), f'{source}: {feature}')

@@ -18,7 +18,8 @@ def trace(module: nn.Module, example: tuple[Tensor, ...], **options: Any) -> tor
     from onnxscript.optimizer import remove_unused_nodes
 
     # The exporter reports on PyTorch's internals, about which a user can do nothing.
-    logging.getLogger('torch.onnx').setLevel(logging.ERROR)
+    for library in ('torch.onnx', 'onnx_ir'):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter('ignore')
         try:

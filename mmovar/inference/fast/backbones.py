@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -15,13 +16,14 @@ from mmovar.errors import InputError, WeightsError
 from mmovar.extras import require
 from mmovar.features.identity import weights_digest
 from mmovar.features.store import Shelf
+from mmovar.inference.fast import merging
 from mmovar.inference.frames import combine
 from mmovar.models import FeatureRequest, VideoFeatures
 from mmovar.models.batches import features_by_name, named_features
 
 _Encode = Callable[[Tensor], VideoFeatures]
 _MODEL, _REFUSAL = 'model', 'refusal'
-# Real frames keep a cosine of about 0.99, so a probe below this shows a model that rounding spoils.
+# Real frames keep a cosine of about 0.97, so a probe below this shows a model that is spoilt.
 _LEAST_COSINE = 0.95
 
 
@@ -30,21 +32,24 @@ def with_fewer_bits(backbone: nn.Module, device: torch.device, title: str) -> 'L
     return Int8Backbone(backbone, title) if device.type == 'cpu' else HalfBackbone(backbone)
 
 
-class LowPrecision(nn.Module):
-    """A backbone for inference alone. ``precision`` is recorded with its stored features."""
-
-    precision: str
+class LowPrecision(nn.Module, ABC):
+    """A backbone for inference alone."""
 
     def __init__(self, backbone: Any) -> None:
         super().__init__()
         self.exact: Any = backbone
         self.sees_frames_alone = getattr(backbone, 'sees_frames_alone', False)
 
+    @abstractmethod
+    def recipe(self, request: FeatureRequest) -> str:
+        """Say, for the store, how the features that it gave for this request were made."""
+
 
 class HalfBackbone(LowPrecision):
     """Half precision, for a GPU."""
 
-    precision = 'float16'
+    def recipe(self, request: FeatureRequest) -> str:
+        return 'float16'
 
     def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
         with torch.autocast(clips.device.type, torch.float16):
@@ -52,9 +57,10 @@ class HalfBackbone(LowPrecision):
 
 
 class Int8Backbone(LowPrecision):
-    """8-bit integers, for a CPU. The model is built on first use, and kept in the feature store."""
+    """8-bit integers, and merged tokens where they will do, for a CPU.
 
-    precision = 'int8'
+    The model is built on first use, and kept in the feature store.
+    """
 
     def __init__(self, backbone: Any, title: str) -> None:
         require('onnx')
@@ -64,6 +70,12 @@ class Int8Backbone(LowPrecision):
         self._title = title
         self._encoders: dict[tuple[torch.Size, FeatureRequest], _Encode] = {}
         self._last: tuple[Tensor, FeatureRequest, VideoFeatures] | None = None
+        self._refused: set[FeatureRequest] = set()
+
+    def recipe(self, request: FeatureRequest) -> str:
+        if request in self._refused:
+            return 'float32'
+        return 'int8, merged tokens' if merging.can_merge(self.exact, request) else 'int8'
 
     def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
         def encode_clip(clip: Tensor) -> VideoFeatures:
@@ -91,7 +103,8 @@ class Int8Backbone(LowPrecision):
         exact = partial(self.exact.extract, request=request)
         probe = torch.rand(shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
         expected = named_features(exact(probe))
-        key = f'{weights_digest(self.exact.state_dict().values())} {shape} {request} {int8.RECIPE}'
+        weights = weights_digest(self.exact.state_dict().values())
+        key = f'{weights} {shape} {request} {int8.RECIPE} {merging.RECIPE}'
         values = torch.cat([feature.flatten() for feature in expected.values()]).numpy()
 
         @cache
@@ -112,7 +125,7 @@ class Int8Backbone(LowPrecision):
             session = int8.Session(model())
         except WeightsError as error:
             warnings.warn(f'{error} --fast goes on without int8.', stacklevel=2)
-            self.precision = 'float32'
+            self._refused.add(request)
             return exact
         return lambda piece: features_by_name(dict(zip(expected, session(piece), strict=True)))
 
@@ -123,6 +136,8 @@ class _Features(nn.Module):
         self.backbone, self.request = backbone, request
 
     def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
+        if merging.can_merge(self.backbone, self.request):
+            return (merging.embed_frame(self.backbone, clips),)
         return tuple(named_features(self.backbone.extract(clips, self.request)).values())
 
 

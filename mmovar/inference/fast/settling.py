@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 import torch
@@ -13,8 +14,10 @@ from mmovar.models.heads import CosineHead, ResidualVolumeHead
 from mmovar.models.heads.adapted import AdaptedHead
 from mmovar.models.recognizers import OpenVocabRecognizer
 
-LEAD = 1.5
+LEAD = 1.75
 """The lead in logits that settles an answer after one frame. See benchmarks/settling.py."""
+# However close the call, it ends at half of the frames, or at this many. More only toss it again.
+_ENOUGH_FRAMES = 4
 
 # Heads that follow the frames' mean. Those that correct it by motion need two frames to see any.
 _FEWEST_FRAMES = {CosineHead: 1, AdaptedHead: 2, ResidualVolumeHead: 2}
@@ -34,6 +37,19 @@ def order_of(num_frames: int) -> tuple[int, ...]:
         places += [(place + gap) % 1 for place in places]
         gap /= 2
     return tuple(dict.fromkeys(int(place * num_frames) for place in places))
+
+
+@dataclass(kw_only=True)
+class Settled(VideoFeatures):
+    """Features that are good for one text, with their logits, which a neck is slow to give again.
+
+    Attributes:
+        frames_seen: How many of the T frames were encoded for it.
+    """
+
+    text: TextFeatures
+    logits: Tensor
+    frames_seen: int
 
 
 class GradualClip:
@@ -56,23 +72,22 @@ class GradualClip:
         self._recognizer, self._order, self._pixels = recognizer, order_of(num_frames), pixels
         self.seen = seen
 
-    def features_for(self, text: TextFeatures) -> VideoFeatures:
-        """Return features of T frames that settle this text, whatever else has been seen."""
-        return self.first(self.frames_needed(text))
-
     @torch.inference_mode()
-    def frames_needed(self, text: TextFeatures, lead: float = LEAD) -> int:
-        """Return how many frames it takes until the best label leads the next by enough."""
+    def features_for(self, text: TextFeatures, lead: float = LEAD) -> Settled:
+        """Add frames until the best label leads the next by enough, whatever else has been seen."""
         total = len(self._order)
         if len(text.embeddings) == 1:  # Then the score itself is the answer.
-            return total
-        for count in range(_FEWEST_FRAMES[type(self._recognizer.head)], total):
-            logits = self._recognizer.score(self.first(count), text).mean(dim=0)
-            best, second = logits.topk(2).values
+            fewest = most = total
+        else:
+            most = min(max(total // 2, _ENOUGH_FRAMES), total)
+            fewest = min(_FEWEST_FRAMES[type(self._recognizer.head)], most)
+        for count in range(fewest, most + 1):
+            features = self.first(count)
+            logits = self._recognizer.score(features, text)
             # This is how the error of a sample's mean shrinks, drawn without replacement.
-            if best - second > lead * math.sqrt((total / count - 1) / (total - 1)):
-                return count
-        return total
+            if count < most and _lead(logits) > lead * math.sqrt((total / count - 1) / (total - 1)):
+                break
+        return Settled(**vars(features), text=text, logits=logits, frames_seen=count)
 
     @torch.inference_mode()
     def first(self, count: int) -> VideoFeatures:
@@ -92,3 +107,8 @@ class GradualClip:
             self.seen = combine(parts, lambda *each: torch.cat(each, dim=1))
         assert self.seen is not None
         return self.seen
+
+
+def _lead(logits: Tensor) -> float:
+    best, second = logits.mean(dim=0).topk(2).values
+    return float(best - second)

@@ -18,7 +18,7 @@ from mmovar.video.files import StrPath
 def features_for_texts(
     scorer: Scorer, videos: Sequence[StrPath], texts: Sequence[TextFeatures]
 ) -> Iterator[list[VideoFeatures] | VideoError]:
-    """Yield for each video what ``scorer.encode`` gives with each text, or else its error."""
+    """Yield for each video what ``scorer.for_any_text`` gives with each text, or else its error."""
     if scorer.stops_early:
         return _gradually(scorer, videos, texts)
     whole = stored_features(scorer, videos)
@@ -38,7 +38,7 @@ def _gradually(
             read = partial(scorer.clips.read, video)
             clip = GradualClip(scorer.recognizer, frames, read, _common_frames(found))
         before = clip.seen
-        features = [clip.features_for(text) for text in texts]
+        features: list[VideoFeatures] = [clip.features_for(text) for text in texts]
         if clip.seen is not None and clip.seen is not before:
             named = named_features(clip.seen).items()
             stored.shelves.write(name, {key: compact(key, each).numpy() for key, each in named})

@@ -97,10 +97,12 @@ class CLIPTextEncoder(nn.Module):
         """Embed each prompt."""
         embeddings, words = [], []
         for tokens in prompts.groups:
-            states, ends = self.states(tokens)
-            embeddings.append(self._read_out(states, ends))
             if self.words:
+                states, ends = self.states(tokens)
+                embeddings.append(self._read_out(states, ends))
                 words.append(self.family.project(states))
+            else:
+                embeddings.append(self.encode(tokens))
         all_words = prompts.in_order(words) if words else None
         return Sentences(prompts.in_order(embeddings).float(), prompts.counts, all_words)
 

@@ -31,11 +31,15 @@ def test_the_order_has_each_frame_once_and_spreads_them(frames):
 @pytest.mark.parametrize(
     ('leads', 'needed'),
     [
-        ([1.6] * 8, 1),
-        # After two frames of eight, the lead must pass 1.5 · √(3/7) = 0.98.
-        ([1.0] * 8, 2),
-        ([0.9] * 8, 3),
-        ([0.0] * 8, 8),
+        ([1.8] * 8, 1),
+        # After two frames of eight, the lead must pass 1.75 · √(3/7) = 1.15.
+        ([1.2] * 8, 2),
+        ([1.1] * 8, 3),
+        # A tie ends at half of the frames, but not before four.
+        ([0.0] * 16, 8),
+        ([0.0] * 6, 4),
+        ([0.0] * 3, 3),
+        ([0.0], 1),
         # The second frame undoes the first one's lead, and the third settles it.
         ([1.4, -1.4, *[-9.0] * 6], 3),
     ],
@@ -43,9 +47,9 @@ def test_the_order_has_each_frame_once_and_spreads_them(frames):
 def test_frames_are_added_until_the_lead_is_large_enough(leads, needed, vifi):
     scale, recognizer = 1000.0, scorer_of(vifi).recognizer
     frames = torch.tensor([[[lead / scale, 0, 1] for lead in leads]])
-    clip = GradualClip(recognizer, 8, torch.empty(0), VideoFeatures(frames))
-    assert clip.frames_needed(TextFeatures(torch.eye(3)[:2], scale)) == needed
-    assert clip.frames_needed(TextFeatures(torch.eye(3)[:1], scale)) == 8
+    clip = GradualClip(recognizer, len(leads), torch.empty(0), VideoFeatures(frames))
+    assert clip.features_for(TextFeatures(torch.eye(3)[:2], scale)).frames_seen == needed
+    assert clip.features_for(TextFeatures(torch.eye(3)[:1], scale)).frames_seen == len(leads)
 
 
 def test_only_the_needed_frames_are_encoded_and_the_others_take_the_nearest(vifi):
@@ -77,7 +81,21 @@ def test_heads_that_use_motion_see_two_frames(vifi, tmp_path):
     adapted.recognizer.head = AdaptedHead(8, ['dive'])
     for scorer, fewest in ((plain, 1), (adapted, 2), (scorer_of(residual), 2)):
         clip = GradualClip(scorer.recognizer, 4, scorer.clips.read(blotches()))
-        assert clip.frames_needed(scorer.embed(LABELS)[1], lead=0) == fewest
+        assert clip.features_for(scorer.embed(LABELS)[1], lead=0).frames_seen == fewest
+
+
+def test_the_settling_scores_serve_for_their_own_text_alone(tmp_path):
+    scorer = scorer_of(small_checkpoint('simva_residual/k400_zs', tmp_path / 'residual.pth'))
+    (_, text), (_, other), runs = scorer.embed(LABELS), scorer.embed(LABELS[::-1]), []
+    scorer.recognizer.neck.register_forward_hook(lambda *_: runs.append(1))
+    clip = GradualClip(scorer.recognizer, 4, scorer.clips.read(blotches()))
+    settled = clip.features_for(text, lead=0)
+    kept = scorer.probabilities(settled, text, 1)
+    assert len(runs) == 1
+    assert torch.equal(kept, scorer.probabilities(clip.first(2), text, 1))
+    torch.testing.assert_close(
+        scorer.probabilities(settled, other, 1).float(), kept.flip(1).float()
+    )
 
 
 def test_one_video_serves_many_texts_and_no_frame_is_encoded_twice(vifi):
@@ -124,12 +142,13 @@ def test_stored_frames_grow_and_stay_apart_from_exact_ones(vifi, clip, tmp_path,
     for scale in (1e6, 0.0, 1e6):
         scaled = replace(text, logit_scale=scale)
         (features,), missing = features_for_texts(fast, [clip, tmp_path / 'no.mp4'], [scaled])
-        assert torch.equal(features.frames, fast.encode([fast.clips.read(clip)], scaled).frames)
+        assert torch.equal(features.frames, fast.for_any_text(fast.clips.read(clip))(scaled).frames)
         assert isinstance(missing, VideoError)
     (features,) = stored_features(exact, [clip])
     assert torch.equal(features.frames, exact.encode([exact.clips.read(clip)]).frames)
     assert {shelf.title for shelf in store.usage()} == {
         'vifi.pth: the int8 encoder',
+        'vifi.pth: prompts',
         'vifi.pth, 4 frames, test view: frames',
         'vifi.pth, 4 frames, test view, as far as answers needed, int8: frames',
     }
