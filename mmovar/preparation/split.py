@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
 
 from mmovar.atomic import write_whole
 from mmovar.catalog.lists.classes import ClassSource
@@ -15,15 +14,11 @@ from mmovar.catalog.lists.groups import below, video_groups
 from mmovar.catalog.lists.labelled_videos import find_labelled_videos
 from mmovar.catalog.names import some
 from mmovar.errors import InputError
+from mmovar.preparation.division import Video, divide, shortfalls
 from mmovar.preparation.list_files import format_label_file, format_video_list
 from mmovar.video.segments import split_segment
 
 _OWN_FILE = re.compile(r'((base|novel)_)?(train(_\d+shot)?|val|test|classes)\.txt')
-
-
-class _Video(NamedTuple):
-    file: str
-    name: str
 
 
 @dataclass(frozen=True)
@@ -83,11 +78,12 @@ def split(
     found = find_labelled_videos(root, video_list, classes, first_label)
     names, notes = found.classes, list[str]()
     rows = zip(found.files, found.labels, strict=True)
-    videos = _distinct(_Video(below(root, path), names[label]) for path, label in rows)
+    videos = _distinct(Video(below(root, path), names[label]) for path, label in rows)
 
     keys = video_groups([str(root / video.file) for video in videos], root, group, groups)
     shares = {'train': 1 - val - test, 'val': val, 'test': test}
-    sides = _divide(_groups(videos, keys, seed), {k: s for k, s in shares.items() if s})
+    shares = {side: share for side, share in shares.items() if share}
+    sides = divide(_groups(videos, keys, seed), shares)
     for side, members in sides.items():
         if not members:
             units = 'groups' if group or groups else 'videos in a class'
@@ -97,6 +93,7 @@ def split(
         present = {video.name for video in members}
         if lacking := [name for name in names if name not in present]:
             notes.append(f'{side}.txt has no video of {some(lacking)}.')
+    notes += shortfalls(sides, shares)
 
     lists = dict(sides)
     for count in shots:
@@ -124,7 +121,7 @@ def split(
     return SplitReport(folder, counts, notes)
 
 
-def _order(video: _Video) -> tuple[str, tuple[float, ...], str]:
+def _order(video: Video) -> tuple[str, tuple[float, ...], str]:
     path, times = split_segment(video.file)
     return path, times or (), video.name
 
@@ -134,7 +131,7 @@ def _lot(seed: int, *keys: str) -> bytes:
     return sha256(ascii((seed, *keys)).encode()).digest()
 
 
-def _distinct(videos: Iterable[_Video]) -> list[_Video]:
+def _distinct(videos: Iterable[Video]) -> list[Video]:
     """Keep a repeated row once. A segment may show two actions, but a whole video has one class."""
     distinct, classes = list(dict.fromkeys(videos)), dict[str, str]()
     for file, name in distinct:
@@ -143,7 +140,7 @@ def _distinct(videos: Iterable[_Video]) -> list[_Video]:
     return distinct
 
 
-def _groups(videos: list[_Video], keys: list[str], seed: int) -> list[list[_Video]]:
+def _groups(videos: list[Video], keys: list[str], seed: int) -> list[list[Video]]:
     """Return the groups in a seeded order."""
     groups = defaultdict(list)
     for video, key in zip(videos, keys, strict=True):
@@ -151,36 +148,7 @@ def _groups(videos: list[_Video], keys: list[str], seed: int) -> list[list[_Vide
     return [groups[key] for key in sorted(groups, key=lambda key: _lot(seed, 'side', key))]
 
 
-def _divide(groups: list[list[_Video]], shares: dict[str, float]) -> dict[str, list[_Video]]:
-    """Give each group to the side that most lacks its classes.
-
-    A side with no video of a class comes first, so that three videos fill three sides.
-    """
-    sides: dict[str, list[_Video]] = {
-        side: [] for side in ('train', 'test', 'val') if side in shares
-    }
-    held = {side: Counter[str]() for side in sides}
-    totals = Counter(video.name for group in groups for video in group)
-
-    def need(side: str, counts: Counter[str]) -> tuple[int, float]:
-        lacking = sum(not held[side][name] for name in counts)
-        # How much the squared distance from the wanted shares would fall.
-        gain = sum(
-            count * (shares[side] * totals[name] - held[side][name]) / totals[name] ** 2
-            for name, count in sorted(counts.items())
-        )
-        return lacking, round(gain, 12)
-
-    for group in groups:
-        counts = Counter(video.name for video in group)
-        needs = {side: need(side, counts) for side in sides}
-        side = max(needs, key=needs.__getitem__)
-        sides[side] += group
-        held[side].update(counts)
-    return {side: sides[side] for side in shares}
-
-
-def _few_shot(videos: list[_Video], shots: int, seed: int) -> list[_Video]:
+def _few_shot(videos: list[Video], shots: int, seed: int) -> list[Video]:
     """Take the same first few of each class, so that a smaller list is part of a larger one."""
     by_class = defaultdict(list)
     for video in sorted(videos, key=lambda video: _lot(seed, 'shot', video.file)):
@@ -189,7 +157,7 @@ def _few_shot(videos: list[_Video], shots: int, seed: int) -> list[_Video]:
 
 
 def _halves(
-    names: tuple[str, ...], videos: list[_Video], seed: int
+    names: tuple[str, ...], videos: list[Video], seed: int
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Take the more frequent half as base classes, as the benchmarks do."""
     if len(names) < 2:

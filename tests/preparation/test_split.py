@@ -9,6 +9,7 @@ from mmovar.catalog import read_class_names, read_video_list
 from mmovar.catalog.lists.labelled_videos import find_labelled_videos
 from mmovar.cli import main
 from mmovar.errors import InputError
+from mmovar.preparation.division import Video, shortfalls
 from mmovar.preparation.split import split
 
 SIDES = ('train', 'val', 'test')
@@ -59,6 +60,35 @@ def test_groups_stay_on_one_side(tmp_path, seed):
     train, test = ({file.split('/')[1] for file in read(root, side)} for side in ('train', 'test'))
     assert (len(train), len(test), train & test) == (6, 3, set())
     assert not (root / 'splits/val.txt').exists()
+
+
+@pytest.mark.parametrize('seed', range(6))
+def test_large_groups_leave_training_its_share(tmp_path, seed):
+    (tmp_path / 'run').mkdir()
+    for person, takes in enumerate((14, 3, 3)):
+        for take in range(takes):
+            (tmp_path / f'run/p{person}_{take}.mp4').touch()
+    report = split(tmp_path, group=r'p\d', seed=seed)
+    assert [report.files[f'{side}.txt'] for side in SIDES] == [14, 3, 3] and not report.notes
+
+
+def test_shares_that_the_groups_rule_out_are_noted(tmp_path):
+    lay_out(tmp_path, {'run': 9})
+    (tmp_path / 'groups.csv').write_text(''.join(f'run/p{n} clip.mp4,{n % 3}\n' for n in range(9)))
+    assert split(tmp_path, groups=tmp_path / 'groups.csv').notes == [
+        f'{side}.txt has 33% of the videos, where {share}% were asked for.'
+        for side, share in zip(SIDES, (70, 15, 15), strict=True)
+    ]
+
+
+def test_a_class_that_training_is_short_of_is_named():
+    few, many = [Video('a.mp4', 'rare')], [Video('b.mp4', 'common')]
+    sides = dict(train=few * 2 + many * 48, test=few * 8 + many * 42)
+    assert shortfalls(sides, dict(train=0.5, test=0.5)) == []
+    sides['train'].pop(0)
+    assert shortfalls(sides, dict(train=0.5, test=0.5)) == [
+        "train.txt has less than half its share of 'rare'."
+    ]
 
 
 def test_groups_from_a_file(tmp_path):
