@@ -73,6 +73,8 @@ def evaluate(
             config_file=config.filename,
             config=runner.cfg.to_dict(),
         )
+        tested = ', '.join(map(str, paths)) or 'the pre-trained model'
+        runner.logger.info(f'Tested {tested}. The results are in {runner.work_dir}.')
     return figures
 
 
