@@ -51,7 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
             note(f'error: {error}')
         counts = f'{update.added:,} added, {update.removed:,} removed'
         skipped = f', {len(update.unreadable):,} unreadable' * bool(update.unreadable)
-        print(printable(f'Videos in {arguments.index}: {counts}{skipped}.'), file=stream)
+        ranks = int(os.environ.get('WORLD_SIZE') or os.environ.get('SLURM_NTASKS') or 1)
+        whose = ', by this process' * (ranks > 1)
+        print(printable(f'Videos in {arguments.index}: {counts}{skipped}{whose}.'), file=stream)
     return int(bool(update.unreadable))
 
 

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -53,9 +53,10 @@ class TerminationRequest:
         self.made, self.signal = True, signal.Signals(number)
         if self._at_once or is_second_interrupt:
             raise self.exit()
-        if number == signal.SIGINT:
-            # The handler may have cut into the logger or into a print.
-            os.write(_STDERR, b'\nSaving after this step. Press Ctrl-C again to quit at once.\n')
+        way_out = b' Press Ctrl-C again to quit at once.' * (number == signal.SIGINT)
+        # The handler may have cut into the logger or into a print, and the terminal may be gone.
+        with suppress(OSError):
+            os.write(_STDERR, b'\nSaving after this step.' + way_out + b'\n')
 
 
 def outlive_termination(loader: DataLoader) -> None:

@@ -34,12 +34,12 @@ class ZeroShotCheckHook(Hook):
     def before_train(self, runner: Runner) -> None:
         if not runner.val_loop or not isinstance(unwrapped(runner.model), OpenVocabRecognizer):
             return
-        runner.logger.info('Validating the zero-shot model, which this run must beat.')
+        runner.logger.info(f'Validating {_rival(runner)}, which this run must beat.')
         try:
             with torch.random.fork_rng(devices=[]):  # The run draws what it would without this.
                 figures = _validate(runner, _zero_shot_model(runner))
         except (InputError, WeightsError) as error:
-            runner.logger.warning(f"This run can't be compared with the zero-shot model: {error}")
+            runner.logger.warning(f"This run can't be compared with {_rival(runner)}: {error}")
             return
         # A benchmark's summary comes after its subsets' figures.
         main = [name for name in figures if name.rpartition('/')[2] in _MAIN_FIGURES]
@@ -64,12 +64,17 @@ class ZeroShotCheckHook(Hook):
             f'{score:.4g} for {kept}, and {self._zero_shot:.4g} with no training.'
         )
         if score > self._zero_shot:
-            runner.logger.info(f'Training beat the zero-shot model. {comparison}')
+            runner.logger.info(f'Training beat {_rival(runner)}. {comparison}')
         else:
             runner.logger.warning(
-                f'Training did not beat the zero-shot model. {comparison} Use the untrained '
-                f'model (--model {_starting_weights(runner)}), or fit it with `mmovar adapt`.'
+                f'Training did not beat {_rival(runner)}. {comparison} Use that model '
+                f'(--model {_starting_weights(runner)}), or fit it with `mmovar adapt`.'
             )
+
+
+def _rival(runner: Runner) -> str:
+    is_pretrained = _starting_weights(runner) == str(unwrapped(runner.model).clip.weights)
+    return 'the zero-shot model' if is_pretrained else 'the encoders that it started from'
 
 
 def _starting_weights(runner: Runner) -> str:

@@ -37,7 +37,9 @@ def triton_scan(x: Tensor, gate: Tensor, weights: ScanWeights) -> Tensor:
 def _run(conv: Kernel, scan: Kernel, x: Tensor, gate: Tensor, weights: ScanWeights) -> Tensor:
     # B and C depend on all of a step's convolved channels, so the convolution has to come first.
     u = conv(x, weights.conv.t(), weights.conv_bias)
-    rows = [weights.step.t(), weights.step_bias[None], weights.decay.t(), weights.skip[None]]
+    # At rank 1, a plain transpose's gradient has strides that DistributedDataParallel warns of.
+    step = weights.step.flatten().view_as(weights.step).t()
+    rows = [step, weights.step_bias[None], weights.decay.t(), weights.skip[None]]
     stacked = torch.cat([row.float() for row in rows])
     rank, states = weights.step.shape[1], weights.decay.shape[1]
     return scan(u, gate, F.linear(u, weights.select), stacked, rank, states)

@@ -145,6 +145,7 @@ def test_two_ranks_give_the_same_index_as_one(archive, model, videos, tmp_path):
     flags = ['index', videos, '--index', tmp_path / 'shared', '--model', model]
     out = subprocess.check_output([*launcher, '-m', 'mmovar', *flags], text=True)
     assert sum(int(line.split(': ')[1].split()[0]) for line in out.splitlines()) == 43
+    assert out.count('by this process') == 2
     assert_same(tmp_path / 'shared', tmp_path / 'index')
 
 

@@ -73,7 +73,7 @@ def unbroken(demo_data, tmp_path_factory):
     ],
 )
 def test_a_signal_saves_and_resuming_is_exact(
-    name, status, iteration, saved, demo_data, unbroken, tmp_path
+    name, status, iteration, saved, demo_data, unbroken, tmp_path, capfd
 ):
     options = dict(
         AUGMENTED,
@@ -85,6 +85,7 @@ def test_a_signal_saves_and_resuming_is_exact(
             demo_data, tmp_path, hooks=[at_iteration(iteration, signal_everyone(name))], **options
         )
     assert last_checkpoint(tmp_path).name == saved
+    assert 'Saving after this step.' in capfd.readouterr().err
     with pytest.raises(InputError, match='holds an earlier run'):
         train_demo(demo_data, tmp_path, **options)
     moved = tmp_path.rename(tmp_path.with_name(f'moved_{iteration}'))

@@ -72,6 +72,7 @@ def test_a_run_from_a_checkpoint_is_compared_with_its_encoders(data, tmp_path):
     start = small_checkpoint('vifi_clip/demo', tmp_path / 'start.pth', data_root=str(data))
     log = validated(data, tmp_path / 'run', scores=[-1], start_from=str(start))
     assert f'--model {start}' in log
+    assert 'did not beat the encoders that it started from' in log
     assert zero_shot_in(log) == frozen_score(
         data, tmp_path / 'frozen', 'shapes/hm', model__clip__weights=str(start)
     )

@@ -31,6 +31,12 @@ def exact(tensors):
     return results(scan_with('torch'), *(tensor.double() for tensor in tensors))
 
 
+def test_a_gradient_of_rank_one_is_laid_out_as_its_weight():
+    require('c')
+    tensors = scan_inputs(rank=1)
+    assert results(scan_with('c'), *tensors)['input 5'].stride() == tensors[5].stride()
+
+
 def test_the_reference_follows_the_equations():
     tensors = [tensor.double() for tensor in scan_inputs()]
     assert_agree(exact(tensors), results(equations, *tensors), tolerance=1e-12)
