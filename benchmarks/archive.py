@@ -36,7 +36,7 @@ def peak_mib() -> str:
 def real_frames(flags: argparse.Namespace) -> tuple[np.ndarray, list[str]]:
     import lancedb  # After mmovar.archive, which quiets it.
 
-    Archive(flags.work_dir / 'real', model=flags.model).update([flags.root])
+    Archive(flags.work_dir / 'real', model=flags.model, fast=flags.fast).update([flags.root])
     rows = lancedb.connect(flags.work_dir / 'real').open_table('frames').to_arrow()
     vectors = np.stack(rows['vector'].to_numpy(zero_copy_only=False)).astype(np.float32)
     return vectors, [path.decode() for path in rows['path'].to_pylist()]
@@ -142,6 +142,7 @@ def main() -> None:
     parser.add_argument('what', choices=list(jobs))
     parser.add_argument('root', type=Path, nargs='?', help='class folders, at any depth')
     parser.add_argument('--model', default='xclip-towers')
+    parser.add_argument('--fast', action='store_true', help='give it a --work-dir of its own')
     parser.add_argument('--hours', type=int, default=1000)
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/archive'))
     flags = parser.parse_args()

@@ -30,7 +30,7 @@ class Embedder:
     """
 
     def __init__(self, model: str, device: str | None, fast: bool = False) -> None:
-        self.scorer = Scorer(load_model(model), device, fast=fast)
+        self.scorer = Scorer(load_model(model), device, fast=fast, keeps_labels=False)
         recognizer = self.scorer.recognizer
         reason = None
         if not sees_frames_alone(recognizer):

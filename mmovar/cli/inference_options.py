@@ -79,11 +79,13 @@ def model_of(arguments: argparse.Namespace, model: str | None = None) -> 'Loaded
     )
 
 
-def load_scorer(arguments: argparse.Namespace, model: str | None = None) -> 'Scorer':
+def load_scorer(
+    arguments: argparse.Namespace, model: str | None = None, keeps_labels: bool = True
+) -> 'Scorer':
     loaded = model_of(arguments, model)
     from mmovar.inference.scorer import Scorer
 
-    return Scorer(loaded, arguments.device, arguments.shortlist, arguments.fast)
+    return Scorer(loaded, arguments.device, arguments.shortlist, arguments.fast, keeps_labels)
 
 
 def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:

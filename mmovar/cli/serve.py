@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
 
         names = [*arguments.allow_host, *(() if is_private else (host, socket.gethostname()))]
         app = make_app(
-            options.load_scorer(arguments),
+            options.load_scorer(arguments, keeps_labels=False),
             Path(arguments.model or arguments.clip or 'clip').name,
             archive,
             most_upload_bytes=arguments.max_upload * 10**6,

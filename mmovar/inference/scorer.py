@@ -25,6 +25,10 @@ _FAST_SHORTLIST = AdaptiveShortlist(0.99, floor=32)
 class Scorer:
     """What predictions, timelines and explanations share. The arguments are ``Predictor``'s.
 
+    Args:
+        keeps_labels: Whether ``fast`` stores the prompts' embeddings. Visitors' words and searches
+            should leave no trace.
+
     Attributes:
         stops_early: Whether :meth:`score` leaves out the frames that an answer doesn't need.
     """
@@ -35,6 +39,7 @@ class Scorer:
         device: str | None = None,
         shortlist: float | None = None,
         fast: bool = False,
+        keeps_labels: bool = True,
     ) -> None:
         place = pick_device(device)
         self.recognizer = recognizer = model.recognizer.to(place)
@@ -45,7 +50,7 @@ class Scorer:
         self._prompts = model.prompts
         if fast:
             recognizer.backbone = with_fewer_bits(recognizer.backbone, place, recognizer.title)
-            if place.type == 'cpu':
+            if keeps_labels and place.type == 'cpu':
                 store_prompts(recognizer.text_encoder, recognizer.title)
             if isinstance(neck := recognizer.neck, SimilarityVolumeNeck) and not neck.shortlist:
                 neck.shortlist = _FAST_SHORTLIST

@@ -23,7 +23,7 @@ Sides = dict[str, list[Video]]
 def divide(groups: Sequence[list[Video]], shares: Mapping[str, float]) -> Sides:
     """Deal the groups in their order. If large ones spoil that, deal those first."""
     sides = _deal(groups, shares, fill_first=True)
-    if not shortfalls(sides, shares):
+    if not (shortfalls(sides, shares) or _untrained(sides)):
         return sides
     by_size = _deal(sorted(groups, key=len, reverse=True), shares, fill_first=False)
     return min(sides, by_size, key=lambda each: _distance(each, shares))
@@ -77,12 +77,17 @@ def _deal(groups: Sequence[list[Video]], shares: Mapping[str, float], fill_first
     return {side: sides[side] for side in shares}
 
 
-def _distance(sides: Sides, shares: Mapping[str, float]) -> tuple[int, int, float]:
-    """Count the empty sides and the classes that sides lack, and then measure the shares."""
+def _distance(sides: Sides, shares: Mapping[str, float]) -> tuple[float, ...]:
+    """Count the empty sides and the missing classes, and then measure the shares."""
     totals, held = _sizes(*sides.values()), {side: _sizes(each) for side, each in sides.items()}
     pairs = [(held[side][name] / totals[name], shares[side]) for side in sides for name in totals]
     squares = round(sum((share - wanted) ** 2 for share, wanted in pairs), 9)
-    return sum(not each for each in sides.values()), sum(not share for share, _ in pairs), squares
+    empty, missing = sum(not each for each in sides.values()), sum(not share for share, _ in pairs)
+    return empty, _untrained(sides), missing, squares
+
+
+def _untrained(sides: Sides) -> int:
+    return len(_sizes(*sides.values())) - len(_sizes(sides['train']))
 
 
 def _sizes(*lists: list[Video]) -> Counter[str]:

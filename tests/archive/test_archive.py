@@ -12,6 +12,7 @@ import mmovar
 from mmovar import extras
 from mmovar.archive import embedding
 from mmovar.errors import InputError
+from mmovar.features import store
 from mmovar.video import iter_frames, probe, write_video
 from tests.predicting import blotches, command, scorer_of
 from tests.tiny import small_checkpoint
@@ -53,6 +54,19 @@ def test_the_best_hit_is_the_best_frame_of_a_plain_search(archive, model, videos
     hits = archive.search('a person falls', top_k=3)
     assert (hits[0].score, hits[0].video, hits[0].peak) == pytest.approx(max(best), abs=2e-3)
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+
+
+def test_a_fast_search_and_server_store_no_words(model, videos, tmp_path, capsys, monkeypatch):
+    def make_app(scorer, *_, **settings):
+        scorer.embed(['a secret', 'another'])
+
+    monkeypatch.setenv(store.FOLDER_VARIABLE, str(tmp_path / 'store'))
+    monkeypatch.setattr('mmovar.server.app.make_app', make_app)
+    monkeypatch.setattr('uvicorn.Server.run', lambda *_: None)
+    flags = '--index', tmp_path / 'fast', '--fast'
+    assert command(capsys, 'index', videos / 'a.mp4', '--model', model, *flags)[0] == 0
+    assert command(capsys, 'serve', '--port', 0, *flags)[0] == 0  # It begins with a search.
+    assert [shelf.title.rpartition(': ')[2] for shelf in store.usage()] == ['the int8 encoder']
 
 
 def test_a_fast_index_stays_fast_and_an_exact_one_exact(archive, model, videos, tmp_path, capsys):

@@ -72,6 +72,15 @@ def test_large_groups_leave_training_its_share(tmp_path, seed):
     assert [report.files[f'{side}.txt'] for side in SIDES] == [14, 3, 3] and not report.notes
 
 
+def test_training_loses_no_class_for_the_sake_of_its_share(tmp_path):
+    for (name, person), takes in dict(ap=5, bp=1, aq=1, bq=2, ar=20).items():
+        (tmp_path / name).mkdir(exist_ok=True)
+        for take in range(takes):
+            (tmp_path / f'{name}/{person}_{take}.mp4').touch()
+    split(tmp_path, group='/(.)_', seed=1)
+    assert set(read(tmp_path, 'train').values()) == {'a', 'b'}
+
+
 def test_shares_that_the_groups_rule_out_are_noted(tmp_path):
     lay_out(tmp_path, {'run': 9})
     (tmp_path / 'groups.csv').write_text(''.join(f'run/p{n} clip.mp4,{n % 3}\n' for n in range(9)))

@@ -157,4 +157,6 @@ def _stored(shelf: Shelf, build: Callable[[], bytes]) -> bytes:
 def _check_alike(rounded: list[Tensor], exact: list[Tensor]) -> None:
     for ours, theirs in zip(rounded, exact, strict=True):
         if not (cosine := torch.cosine_similarity(ours, theirs, dim=-1).mean()) >= _LEAST_COSINE:
-            raise WeightsError(f"Rounding moves this model's features to a cosine of {cosine:.2f}.")
+            raise WeightsError(
+                f"Rounding or merging moves this model's features to a cosine of {cosine:.2f}."
+            )

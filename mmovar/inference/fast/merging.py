@@ -1,7 +1,8 @@
 """Encode a frame with fewer tokens in each block, by merging those that look alike.
 
 This follows Token Merging (Bolya et al., 2023), but spares the tokens that get much attention, and
-keeps the tokens' lengths. Shapes: N tokens of width C.
+keeps the tokens' lengths. ``layers.token_merging`` is TC-CLIP's rule, which does neither.
+Shapes: N tokens of width C.
 """
 
 from typing import Any, NamedTuple
