@@ -13,7 +13,7 @@ from mmengine.registry import DefaultScope
 from mmovar.errors import InputError, TrainingError
 from mmovar.structures import Draw, Subset, Vocabulary
 from mmovar.video import VIDEO_SUFFIXES, VideoError
-from mmovar.video.folders import is_folder
+from mmovar.video.folders import is_stills
 from mmovar.video.segments import split_segment
 
 Pipeline = Sequence[dict[str, Any] | Callable[..., Any]]
@@ -167,9 +167,9 @@ class SingleList(LabelledVideos):
 def _check_whole_files(videos: Sequence[str], opener: str) -> None:
     for video in videos:
         if not video.lower().endswith(VIDEO_SUFFIXES) and (
-            split_segment(video)[1] or is_folder(video)
+            split_segment(video)[1] or is_stills(video)
         ):
             raise InputError(
-                f"{video}: MMAction2's {opener} opens only whole files. For segments and folders "
-                'of frames, load clips with mmovar.LoadClip.'
+                f"{video}: MMAction2's {opener} opens only whole files. For segments, pictures "
+                'and folders of frames, load clips with mmovar.LoadClip.'
             )

@@ -13,7 +13,7 @@ from mmovar.datasets.transforms import LoadClip
 from mmovar.errors import WeightsError
 from mmovar.video import VideoError, probe
 from mmovar.video.files import StrPath
-from mmovar.video.folders import is_folder
+from mmovar.video.folders import is_stills
 from mmovar.video.sampling import STRIDE_FPS
 from mmovar.video.segments import split_segment
 from mmovar.video.stills import frame_array
@@ -75,10 +75,8 @@ class ClipReader:
         if self._stock_sampler is None:
             return self._load(sample)
         name = sample['filename']
-        if is_folder(name) or split_segment(name)[1]:
-            cause = (
-                "the checkpoint's decoder is MMAction2's, which can't read a folder or a segment."
-            )
+        if is_stills(name) or split_segment(name)[1]:
+            cause = "the checkpoint's decoder is MMAction2's, which reads no pictures or segments."
             raise VideoError(name, f'{cause} Give a whole video file.')
         # MMAction2's decoders follow playlists, and don't say what is wrong with a file.
         probe(name)

@@ -39,7 +39,7 @@ _CAUSES = {
     ),
     rb'(?i)<!doctype html|<html': f'this is a web page (HTML), not a video. {_DOWNLOAD_AGAIN}',
     rb'\Aversion https://git-lfs': 'this is a Git LFS pointer, not a video. Run `git lfs pull`.',
-    rb'\A(\x89PNG|\xff\xd8\xff)': 'this is a still picture, not a video. Name a folder of them.',
+    rb'\A(\x89PNG|\xff\xd8\xff)': 'this is a still picture. End its name in .jpg or .png.',
     rb'': 'this is not a video in a known format, or its header is damaged.',
 }
 

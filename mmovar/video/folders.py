@@ -1,4 +1,4 @@
-"""A folder of numbered pictures, as a video."""
+"""A folder of numbered pictures, or one picture, as a video."""
 
 import os
 import re
@@ -11,11 +11,10 @@ from PIL import Image, ImageOps
 
 from mmovar.video.container import check_frame_size
 from mmovar.video.errors import VideoError
-from mmovar.video.files import StrPath
+from mmovar.video.files import PICTURE_SUFFIXES, StrPath
 from mmovar.video.segments import keep_segment, split_segment
 from mmovar.video.stills import Stills, stills_rate
 
-_SUFFIXES = ('.bmp', '.jpeg', '.jpg', '.pgm', '.png', '.ppm', '.tif', '.tiff', '.webp')
 # Pillow knows more, and hands some to other programs.
 _FORMATS = ('BMP', 'JPEG', 'PNG', 'PPM', 'TIFF', 'WEBP')
 _NUMBER = re.compile('[0-9]+')
@@ -28,11 +27,16 @@ def is_folder(name: StrPath) -> bool:
     return os.path.isdir(split_segment(name)[0])  # noqa: PTH112  Path('') would be a folder.
 
 
+def is_stills(name: StrPath) -> bool:
+    """Whether a video's frames are picture files: it is a folder of them, or a single one."""
+    return split_segment(name)[0].lower().endswith(PICTURE_SUFFIXES) or is_folder(name)
+
+
 def picture_series(files: Iterable[str]) -> list[list[str]]:
     """Group the pictures whose names differ only in their numbers, longest series first."""
     series = defaultdict(list)
     for file in files:
-        if file.lower().endswith(_SUFFIXES) and not file.startswith('.'):
+        if file.lower().endswith(PICTURE_SUFFIXES) and not file.startswith('.'):
             pattern, numbers = _NUMBER.subn('0', file.rpartition('.')[0].lower())
             if numbers and not _FLOW.fullmatch(pattern):
                 series[pattern].append(file)
@@ -65,24 +69,27 @@ def frame_files(name: StrPath) -> list[str]:
     return [numbered[numbers] for numbers in sorted(numbered)]
 
 
-def open_folder(name: StrPath, fps: float | None = None) -> Stills:
+def open_stills(name: StrPath, fps: float | None = None) -> Stills:
     name, step = os.fspath(name), 1 / stills_rate(fps)
-    timed = ((number * step, file) for number, file in enumerate(frame_files(name)))
+    timed = (
+        (n * step, file) for n, file in enumerate(frame_files(name) if is_folder(name) else [''])
+    )
     files = [file for _, file in keep_segment(name, timed, step)]
     return Stills(name, len(files), lambda number: read_picture(name, files[number]), fps)
 
 
-def read_picture(name: StrPath, file: str) -> np.ndarray:
-    """Read one of a folder's pictures, upright, as uint8 RGB ``[H, W, 3]``."""
-    path = Path(split_segment(name)[0], file)
+def read_picture(name: StrPath, file: str = '') -> np.ndarray:
+    """Read a picture, or that ``file`` of a folder, upright, as uint8 RGB ``[H, W, 3]``."""
+    path, subject = Path(split_segment(name)[0], file), f'its frame {file}' if file else 'it'
     if not path.is_file():
-        raise VideoError(name, f'its frame {file} is not a file, or is a link to none.')
+        cause = f'{subject} is not a file, or is a link to none.' if file else 'no such file.'
+        raise VideoError(name, cause)
     try:
         with Image.open(path, formats=_FORMATS) as picture:
             check_frame_size(name, *picture.size)
             ImageOps.exif_transpose(picture, in_place=True)
             if picture.mode == 'F':
-                raise VideoError(name, f'its frame {file} holds floats. Save it in 8 or 16 bits.')
+                raise VideoError(name, f'{subject} holds floats. Save it in 8 or 16 bits.')
             if picture.mode.startswith('I'):
                 # Pillow would clip 16-bit grey to 255.
                 grey = (np.asarray(picture) >> 8).clip(0, 255).astype(np.uint8)
@@ -93,5 +100,5 @@ def read_picture(name: StrPath, file: str) -> np.ndarray:
     except VideoError:
         raise
     except Exception as error:  # Each of Pillow's readers raises its own kinds.
-        cause = f"its frame {file} can't be read ({error}). Replace or delete that picture."
+        cause = f"{subject} can't be read ({error}). Replace or delete that picture."
         raise VideoError(name, cause) from error

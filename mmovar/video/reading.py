@@ -15,7 +15,7 @@ import numpy as np
 from mmovar.errors import InputError
 from mmovar.video.errors import FrameIndexError
 from mmovar.video.files import StrPath
-from mmovar.video.folders import is_folder, open_folder
+from mmovar.video.folders import is_stills, open_stills
 from mmovar.video.index import MisleadingIndex, PacketIndex, build_index
 from mmovar.video.picture import Display, Shape
 from mmovar.video.segments import split_segment
@@ -35,7 +35,7 @@ class VideoInfo:
         height: Likewise.
         fps: The nominal frame rate.
         duration: In seconds, or None where the header has none.
-        codec: FFmpeg's name for it, such as ``h264``, or ``frames`` for a folder of them.
+        codec: FFmpeg's name for it, such as ``h264``, or ``frames`` for picture files.
     """
 
     width: int
@@ -70,8 +70,8 @@ class Frame(NamedTuple):
 
 def probe(path: StrPath) -> VideoInfo:
     """Check that a video opens and that its first frame decodes."""
-    if is_folder(path):
-        stills = open_folder(path)
+    if is_stills(path):
+        stills = open_stills(path)
         height, width = stills.display.shape
         return VideoInfo(
             width, height, float(stills.rate), float(len(stills) / stills.rate), 'frames'
@@ -167,7 +167,7 @@ def timed_frames(path: StrPath) -> Iterator[Frame]:
     """Yield every frame, at least one."""
     done = 0
     # A whole file needs no seeking.
-    if is_folder(path) or split_segment(path)[1]:
+    if is_stills(path) or split_segment(path)[1]:
         with _open_index(path) as index:
             if index:
                 for number, frame in index.fetch(list(range(len(index)))):
@@ -196,8 +196,8 @@ def _open_index(
     """Give access to frames by number, or None. An index that misleads ends the block."""
     if isinstance(video, np.ndarray):
         yield Stills('', len(video), video.__getitem__, fps)
-    elif is_folder(video):
-        yield open_folder(video, fps)
+    elif is_stills(video):
+        yield open_stills(video, fps)
     else:
         with open_source(video) as source, suppress(MisleadingIndex):
             yield build_index(source)

@@ -283,3 +283,13 @@ def test_folders_of_frames_and_segments_are_videos(simva, tmp_path, capsys):
     assert [line['video'] for line in lines] == list(map(str, [folder, *videos[1:]]))
     assert found == named
     assert segment['independent'] == pytest.approx(named['independent'], abs=0.02)
+
+
+def test_a_picture_scores_as_a_video_that_shows_only_it(simva, tmp_path, capsys):
+    (frame,) = frames = blotches(1)
+    Image.fromarray(frame).save(tmp_path / 'still.png')
+    (found,) = predicted(capsys, tmp_path / 'still.png', '--model', simva, '--labels', *LABELS)
+    expected = mmovar.Predictor(simva).predict(frames.repeat(9, axis=0), LABELS).ranking
+    assert {it['label']: it['score'] for it in found['predictions']} == pytest.approx(
+        dict(expected)
+    )

@@ -127,3 +127,18 @@ def test_pictures_past_the_limit(tmp_path):
     (tmp_path / '1.pgm').write_bytes(b'P5 9000 9000 255 ')
     with pytest.raises(VideoError, match='9000×9000 are past the limit'):
         probe(tmp_path)
+
+
+@pytest.mark.parametrize('name', ['a.png', 'IMG 7.PNG', '跑步.bmp', 'a.b.tiff'])
+def test_a_picture_is_a_video_of_one_frame(tmp_path, name):
+    Image.fromarray(numbered_frame(5)).save(picture := tmp_path / name)
+    assert_shows(picture, [5])
+    assert probe(picture) == VideoInfo(64, 48, 30, pytest.approx(1 / 30), 'frames')
+
+
+def test_a_missing_or_broken_picture_says_so(tmp_path):
+    with pytest.raises(VideoError, match='no such file'):
+        probe(tmp_path / 'a.jpg')
+    (tmp_path / 'a.jpg').write_bytes(b'not a picture')
+    with pytest.raises(VideoError, match="it can't be read"):
+        probe(tmp_path / 'a.jpg')

@@ -11,6 +11,7 @@ from mmovar.catalog.lists.paths import PackedPaths
 from mmovar.catalog.names import some
 from mmovar.errors import InputError
 from mmovar.video import VIDEO_SUFFIXES, find_videos
+from mmovar.video.files import FILE_SUFFIXES
 from mmovar.video.folders import picture_series
 from mmovar.video.segments import split_segment
 
@@ -78,7 +79,7 @@ def locate(root: Path, files: Sequence[str]) -> PackedPaths:
     # Every folder is looked for, since a sample could pass over a whole class.
     sample = sources(files[:: max(1, len(files) // _SAMPLE_SIZE)])
     folders = {
-        file.rpartition('/')[0] if file.lower().endswith(VIDEO_SUFFIXES) else file
+        file.rpartition('/')[0] if file.lower().endswith(FILE_SUFFIXES) else file
         for file in sources(files)
     }
     if all(map(os.path.isdir, map(as_listed, folders))) and all(

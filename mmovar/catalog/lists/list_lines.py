@@ -6,13 +6,13 @@ from itertools import islice
 
 from mmovar.catalog.lists.table import HEAD_LINES
 from mmovar.catalog.text_file import DELIMITERS, PADDING, TextFile, unquote
-from mmovar.video import VIDEO_SUFFIXES
+from mmovar.video.files import FILE_SUFFIXES
 from mmovar.video.segments import segment_name
 
 Row = tuple[int | None, str, str]
 """The line's number, the video's name, and the label, which may be empty."""
 
-SUFFIX = rf'\.(?i:{"|".join(suffix[1:] for suffix in VIDEO_SUFFIXES)})\b'
+SUFFIX = rf'\.(?i:{"|".join(suffix[1:] for suffix in FILE_SUFFIXES)})\b'
 # A suffix marks the end of a name, which may then hold any separator.
 _VIDEO = rf'(?P<file>.*{SUFFIX}(?:#t=[\d.]+,[\d.]+)?["\'”’]?)'
 _NO_SUFFIX = r'(?P<file>"[^"]+"|[^\t,;|]+(?=[\t;|]|,\S)|(?:[^\t,;|]*[/\\])?[^\s,;|]+)'

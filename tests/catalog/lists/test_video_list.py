@@ -363,3 +363,10 @@ def test_any_text_gives_rows_or_a_message(tmp_path_factory, text):
         assert 'list.txt' in str(error)
     else:
         assert all(file and 0 <= label < 3 for file, label in rows(listed))
+
+
+@pytest.mark.parametrize('row', ['my cat 2.JPG jump', 'my cat 2.JPG,jump', 'jump\tmy cat 2.JPG'])
+def test_a_list_may_name_pictures(tmp_path, row):
+    (tmp_path / 'list.txt').write_text(f'{row}\n')
+    listed = read_video_list(tmp_path / 'list.txt', ['run', 'jump'])
+    assert (list(listed.files), list(listed.labels)) == (['my cat 2.JPG'], [1])
