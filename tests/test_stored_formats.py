@@ -1,6 +1,7 @@
 """Files that earlier releases wrote. They must keep opening, so never write them again."""
 
 import lzma
+import pickle
 import shutil
 from pathlib import Path
 
@@ -17,6 +18,12 @@ from mmovar.stored import read_results
 from tests.runs import demo_config, train_demo
 
 SAMPLES = Path(__file__).parent / 'samples'
+FRAMES = (np.arange(4 * 16 * 16 * 3) % 251).astype(np.uint8).reshape(4, 16, 16, 3)
+# One has dense_patches, and no predict_with. These are the scores that their release gave.
+SIMVA_1 = dict(
+    simva=(0.504949, [-2.245, -2.229, -2.239, -2.211, -2.228]),
+    simva_residual=(0.418347, [-0.229, -1.329, -0.116, 0.518, 0.117]),
+)
 
 
 def unpacked(name, folder):
@@ -30,8 +37,7 @@ def test_a_checkpoint_gives_the_scores_that_it_gave(name, demo_data, tmp_path):
     figures = evaluate(demo_config(demo_data, tmp_path), [file])
     released = read_results(SAMPLES / 'results_1')['metrics']
     assert {name: figures[name] for name in released} == pytest.approx(released)
-    frames = (np.arange(4 * 16 * 16 * 3) % 251).astype(np.uint8).reshape(4, 16, 16, 3)
-    scores = dict(Predictor(file, device='cpu').predict(frames, ['jump', 'wave']).ranking)
+    scores = dict(Predictor(file, device='cpu').predict(FRAMES, ['jump', 'wave']).ranking)
     assert scores['jump'] == pytest.approx(0.500824, abs=1e-5)
 
 
@@ -53,3 +59,14 @@ def test_a_finished_job_of_a_table_is_reused():
     job = Job('test', 'simva/demo.py', SAMPLES / 'results_1', (), {'randomness.seed': 0}, ())
     assert job.is_finished()
     assert job.results()['metrics']['shapes/base/scored'] == 3
+
+
+@pytest.mark.parametrize('name', SIMVA_1)
+def test_a_simva_of_format_1_keeps_its_patches_gains_and_reading(name, demo_data, tmp_path):
+    file, dump = unpacked(f'{name}_1.safetensors', tmp_path), tmp_path / 'scores.pkl'
+    scores = dict(Predictor(file, device='cpu').predict(FRAMES, ['jump', 'wave']).ranking)
+    assert scores['jump'] == pytest.approx(SIMVA_1[name][0], abs=1e-5)
+    with pytest.warns(UserWarning, match='keeps its own settings'):
+        evaluate(demo_config(demo_data, tmp_path, name), [file], str(dump))
+    first = pickle.loads(dump.read_bytes())[0]['view_logits'][0]
+    assert first.tolist() == pytest.approx(SIMVA_1[name][1], abs=0.005)

@@ -69,6 +69,7 @@ def _runner_from(config: Config, start: Start) -> Runner:
     checkpoint = open_checkpoint(path)
     stored = checkpoint.description
     description = stored.for_config(config) if start.path else ModelDescription.of(config, stored)
+    description = stored.feeding_the_neck_alike(description)
     if start.resumes:
         description = stored.training_the_same_weights(description)
     runner = build_runner(config, description, start, deferred=True)

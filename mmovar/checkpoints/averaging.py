@@ -24,7 +24,8 @@ def average(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
     last = checkpoints[-1]
     for other in checkpoints[:-1]:
         other.description.check_same_model(last.description)
-        if mismatch := describe_mismatch(last.weights, other.weights):
+        other_patches = other.description.other_patches_in(last.description)
+        if mismatch := describe_mismatch(last.weights, other.weights) or other_patches:
             raise WeightsError(f"Checkpoints of different models can't be averaged: {mismatch}.")
         if other.description.beta != last.description.beta:
             raise WeightsError('These checkpoints are mixed with CLIP in different shares.')

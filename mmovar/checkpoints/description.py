@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
@@ -10,6 +11,7 @@ from typing import Any
 from mmengine.config import Config
 
 from mmovar import __version__
+from mmovar.checkpoints.migrations import FORMAT, migrated
 from mmovar.config.recognizers import is_open_vocabulary, with_training_classes
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.clip_source import (
@@ -23,13 +25,16 @@ from mmovar.models.clip_source import (
 from mmovar.models.parts import preprocessing_for
 from mmovar.stored import differences, leaves
 
-FORMAT = 1
 _STORED_AS_THEY_ARE = ('version', 'test_pipeline', 'prompts', 'as_published', 'beta')
 # These are options of testing, or matter only to training, speed or memory.
 _FREE_TO_CHANGE = re.compile(
     r'(format|version|beta)$|model\.(type|clip|distiller|max_clip_share|interpolated_weight)'
     r'|.*\.(recompute|chunk_size|backend|frozen|train_tokens|sampler|shortlist|predict_with'
     r'|label_smoothing|shares|published_shares|as_published|blending|num_clips)\b'
+)
+# A neck's weights mean nothing under other values of these, so a checkpoint keeps its own.
+_FED_TO_NECK: dict[str, dict[str, Any]] = dict(
+    backbone=dict(patches='tokens'), neck=dict.fromkeys(['word_map', 'input_gain', 'output_gain'])
 )
 
 
@@ -87,7 +92,7 @@ class ModelDescription:
     @classmethod
     def from_dict(cls, entry: Mapping[str, Any]) -> 'ModelDescription':
         """Read a checkpoint's ``mmovar`` entry. Nothing that it names is imported or built."""
-        entry = _plain(entry)
+        entry = migrated(_plain(entry))
         parts = dict(entry['model'])
         clip = parts.pop('clip', None)
         encoder = None if clip is None else Encoder(clip['architecture'], clip['weights'])
@@ -148,10 +153,37 @@ class ModelDescription:
 
     def for_testing(self, config: Config) -> 'ModelDescription':
         """As :meth:`for_config`, but with an adapted head, whose classes no config can foresee."""
-        built = self.for_config(config)
+        built = self.feeding_the_neck_alike(self.for_config(config))
         heads = [each.parts.get('head', {}).get('type') for each in (self, built)]
         is_adapted = heads == ['mmovar.AdaptedHead', 'mmovar.CosineHead']
         return built.with_parts(head=self.parts['head']) if is_adapted else built
+
+    def other_patches_in(self, other: 'ModelDescription') -> str:
+        """Say how ``other`` would feed this model's neck otherwise than its training did."""
+        necks = [(each.parts.get('neck') or {}).get('type') for each in (self, other)]
+        if necks[0] is None or necks[0] != necks[1]:
+            return ''
+        then, now = (
+            {
+                f'model.{slot}.{key}': each.parts[slot].get(key, default)
+                for slot, defaults in _FED_TO_NECK.items()
+                for key, default in defaults.items()
+            }
+            for each in (self, other)
+        )
+        return '; '.join(differences(then, now))
+
+    def feeding_the_neck_alike(self, other: 'ModelDescription') -> 'ModelDescription':
+        """Return ``other`` with the patches and the gains that this neck was trained on."""
+        if not (changes := self.other_patches_in(other)):
+            return other
+        warnings.warn(f'The checkpoint keeps its own settings: {changes}.', stacklevel=2)
+        slots = {
+            slot: {key: value for key, value in other.parts[slot].items() if key not in keys}
+            | {key: value for key, value in self.parts[slot].items() if key in keys}
+            for slot, keys in _FED_TO_NECK.items()
+        }
+        return other.with_parts(**slots)
 
     def training_the_same_weights(self, other: 'ModelDescription') -> 'ModelDescription':
         """Return ``other`` with the token table as here, so that this optimizer's state fits it."""

@@ -18,7 +18,8 @@ import torch
 from torch import Tensor
 
 from mmovar.atomic import write_whole
-from mmovar.checkpoints.description import FORMAT, ModelDescription
+from mmovar.checkpoints.description import ModelDescription
+from mmovar.checkpoints.migrations import FORMAT
 from mmovar.errors import InputError, WeightsError
 from mmovar.integrity import check_intact, checksum, is_safetensors
 

@@ -1,4 +1,4 @@
-"""Draw where and when SimVA finds a label in a video."""
+"""Draw where and when a video matches a label."""
 
 import argparse
 
@@ -13,7 +13,7 @@ _MOST_LABELS = 8
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('video', metavar='VIDEO')
     options.add_labels(parser)
-    options.add_model(parser, clip=False)
+    options.add_model(parser)
     parser.add_argument(
         '--top-k',
         type=int,
@@ -29,16 +29,12 @@ def run(arguments: argparse.Namespace) -> None:
     labels = options.labels_of(arguments)
     check_outputs(arguments.output, _SUFFIXES)
     with results_stream() as stream:
-        from mmovar.inference.explanation import explain
+        from mmovar.inference.explanation import Explainer
         from mmovar.inference.explanation_files import write_explanation
 
-        explanation = explain(
-            options.load_scorer(arguments),
-            arguments.video,
-            labels,
-            descriptions=arguments.descriptions,
-            top_k=arguments.top_k,
-        )
+        scorer = options.load_scorer(arguments)
+        explainer = Explainer(scorer, scorer.clips.read(arguments.video))
+        explanation = explainer.explain(labels, arguments.descriptions, arguments.top_k)
         for path in arguments.output:
             write_explanation(explanation, path)
             note(f'Wrote {path}')

@@ -73,6 +73,11 @@ class CheckpointHook(Hook):
                 self._described(runner),
             )
             stored.check_same_model(built)
+            if changes := stored.other_patches_in(built):
+                raise WeightsError(
+                    f"The checkpoint's neck was trained with other settings: {changes}. Set them "
+                    'as they were, or use `mmovar train` or `mmovar test`, which do.'
+                )
             if (
                 runner._resume
                 and built.encoder

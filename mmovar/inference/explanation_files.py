@@ -1,6 +1,7 @@
 """An explanation as a picture and as a video."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,16 +58,20 @@ def _strips(explanation: Explanation) -> list[_Strip]:
         return _Strip(title, label, pictures.astype(np.uint8), scale)
 
     strips = [_Strip('Frames', '', frames, None)]
-    if explanation.motion.any():
+    if explanation.motion is not None and explanation.motion.any():
         strips.append(overlay('Motion gain', '', explanation.motion, explanation.motion))
+    of_labels = {
+        # What speaks against a label would take half of the colours.
+        'Where the words match': None if explanation.shares is None else explanation.shares.clip(0),
+        'Raw similarity': explanation.similarity,
+        'Aggregated volume': explanation.volume,
+    }
     for position, (label, score) in enumerate(explanation.ranking):
         name = f'{caption(label, 28)} ({score:.0%})'
         strips += [
             overlay(title, name, maps[position], maps)
-            for title, maps in (
-                ('Raw similarity', explanation.similarity),
-                ('Aggregated volume', explanation.volume),
-            )
+            for title, maps in of_labels.items()
+            if maps is not None
         ]
     return strips
 
@@ -98,14 +103,14 @@ def _sheet(strips: list[_Strip]) -> Figure:
 
 def _film(strips: list[_Strip]) -> Iterator[np.ndarray]:
     """Yield each frame's panels: the frame above the motion gain, then a column for each label."""
-    general = [strip for strip in strips if not strip.label]
-    places = [*range(len(general)), *range(2, 2 + len(strips) - len(general))]
-    columns = places[-1] // 2 + 1
-    figure = Figure((3 * columns, 7), dpi=100, layout='constrained')
-    canvas, grid = FigureCanvasAgg(figure), figure.add_gridspec(2, columns)
+    columns = [list(alike) for _, alike in groupby(strips, key=lambda strip: strip.label)]
+    rows = max(map(len, columns))
+    figure = Figure((3 * len(columns), 3.5 * rows), dpi=100, layout='constrained')
+    canvas, grid = FigureCanvasAgg(figure), figure.add_gridspec(rows, len(columns))
+    places = [(row, column) for column, each in enumerate(columns) for row in range(len(each))]
     images = []
     for place, strip in zip(places, strips, strict=True):
-        axes = figure.add_subplot(grid[place % 2, place // 2])
+        axes = figure.add_subplot(grid[place])
         axes.set_title(f'{strip.label}\n{strip.title}', fontsize=10, parse_math=False)
         images.append(_show(axes, strip.pictures[0]))
     for frame in range(len(strips[0].pictures)):

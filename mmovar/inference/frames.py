@@ -7,6 +7,7 @@ from einops import rearrange
 from torch import Tensor
 
 from mmovar.models import FeatureRequest, VideoFeatures
+from mmovar.models.batches import features_by_name, named_features
 from mmovar.models.recognizers import OpenVocabRecognizer
 
 
@@ -31,13 +32,8 @@ def sees_frames_alone(recognizer: OpenVocabRecognizer) -> bool:
 
 def combine(features: Sequence[VideoFeatures], how: Callable[..., Tensor]) -> VideoFeatures:
     """Make each part, such as ``frames``, by handing ``how`` that part of all the features."""
-    first = features[0]
-    return VideoFeatures(
-        frames=how(*(each.frames for each in features)),
-        patches=None if first.patches is None else how(*(each.patches for each in features)),
-        layers={depth: how(*(each.layers[depth] for each in features)) for depth in first.layers},
-        context=None if first.context is None else how(*(each.context for each in features)),
-    )
+    named = [named_features(each) for each in features]
+    return features_by_name({name: how(*(each[name] for each in named)) for name in named[0]})
 
 
 def _distinct_frames(clips: Tensor) -> tuple[Tensor, Tensor]:

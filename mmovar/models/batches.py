@@ -1,7 +1,7 @@
 """Read what a batch's data samples carry."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import torch
 from mmaction.structures import ActionDataSample
@@ -72,21 +72,17 @@ def training_batch(inputs: Tensor, samples: Sequence[ActionDataSample]) -> Train
 
 def named_features(video: VideoFeatures) -> dict[str, Tensor]:
     """Return the features under the names that they are stored by."""
-    named = dict(frames=video.frames, patches=video.patches, context=video.context)
-    named |= {f'layer{number}': tokens for number, tokens in video.layers.items()}
-    return {name: feature for name, feature in named.items() if feature is not None}
+    parts = {each.name: getattr(video, each.name) for each in fields(VideoFeatures)}
+    named = {name: part for name, part in parts.items() if isinstance(part, Tensor)}
+    return named | {f'layer{number}': tokens for number, tokens in video.layers.items()}
 
 
 def features_by_name(named: Mapping[str, Tensor]) -> VideoFeatures:
     """Undo :func:`named_features`, at full precision."""
-    rest = {name: feature.float() for name, feature in named.items()}
-    frames, patches, context = (
-        rest.pop('frames'),
-        rest.pop('patches', None),
-        rest.pop('context', None),
-    )
-    layers = {int(name.removeprefix('layer')): tokens for name, tokens in rest.items()}
-    return VideoFeatures(frames, patches, layers, context)
+    parts = {name: feature.float() for name, feature in named.items()}
+    numbered = [name for name in parts if name.startswith('layer')]
+    layers = {int(name.removeprefix('layer')): parts.pop(name) for name in numbered}
+    return VideoFeatures(**parts, layers=layers)
 
 
 def carry_features(sample: ActionDataSample, named: Mapping[str, Tensor]) -> None:

@@ -25,16 +25,20 @@ class FeatureRequest:
         patches: Whether it needs ``VideoFeatures.patches``.
         layers: The blocks, counted from 1, whose tokens it needs.
         sentences: Whether it reads ``TextFeatures.sentences``, which an ONNX file doesn't take.
+        shares: Whether it needs ``VideoFeatures.shares``.
     """
 
     patches: bool = False
     layers: tuple[int, ...] = ()
     sentences: bool = False
+    shares: bool = False
 
     def __or__(self, other: 'FeatureRequest') -> 'FeatureRequest':
-        layers = tuple(sorted({*self.layers, *other.layers}))
         return FeatureRequest(
-            self.patches or other.patches, layers, self.sentences or other.sentences
+            self.patches or other.patches,
+            tuple(sorted({*self.layers, *other.layers})),
+            self.sentences or other.sentences,
+            self.shares or other.shares,
         )
 
 
@@ -47,17 +51,25 @@ class VideoFeatures:
         patches: Each patch's embedding, ``[B, T, H, W, D]``, on request.
         layers: The tokens ``[B, T, N, C]`` after each requested block.
         context: Further tokens that describe the whole clip, ``[B, N, D]``, if it makes any.
+        shares: Each patch's share of its frame's embedding, ``[B, T, H, W, D]``, on request. They
+            are on the encoder's own grid, whatever ``patches`` are.
     """
 
     frames: Tensor
     patches: Tensor | None = None
     layers: dict[int, Tensor] = field(default_factory=dict)
     context: Tensor | None = None
+    shares: Tensor | None = None
 
     @property
     def clip(self) -> Tensor:
         """The mean of the frames at unit length, ``[B, D]`` (SimVA, Eq. 2)."""
         return F.normalize(self.frames.float().mean(dim=1), dim=-1)
+
+    def relative_to_clip(self, shares: Tensor) -> Tensor:
+        """Scale shares ``[B, T, H, W, D]`` so that their mean is :attr:`clip`."""
+        length = self.frames.float().mean(dim=1).norm(dim=-1).clamp(min=1e-12)
+        return shares.float() / length[:, None, None, None, None]
 
     def context_for(self, part: object) -> Tensor:
         """Return the context, or say that this part can't do without."""

@@ -3,12 +3,11 @@
 import base64
 from collections.abc import Callable
 
-from mmovar.inference.explanation import explain
+from mmovar.inference.explanation import Explainer, can_explain
 from mmovar.inference.explanation_files import write_explanation
 from mmovar.inference.predictor import rank
 from mmovar.inference.scorer import Scorer
 from mmovar.inference.timeline import TimelineFinder
-from mmovar.models.necks import SimilarityVolumeNeck
 from mmovar.server import schemas
 from mmovar.server.uploads import Upload
 from mmovar.video.writing import write_playable
@@ -35,9 +34,11 @@ def analyse(
     )
     timeline = finder.find(upload.video, asked.threshold, _in_seconds(upload, report), True)
     heat_map = None
-    if isinstance(scorer.recognizer.neck, SimilarityVolumeNeck):
+    if can_explain(scorer):
+        explainer = upload.explainer or Explainer(scorer, scorer.clips.read(upload.video))
+        upload.explainer, upload.features = explainer, lambda text: explainer.features
         picture = upload.folder / 'heat_map.png'
-        write_explanation(explain(scorer, upload.video, asked.labels), picture)
+        write_explanation(explainer.explain(asked.labels), picture)
         heat_map = f'data:image/png;base64,{base64.b64encode(picture.read_bytes()).decode()}'
     return schemas.Analysis(
         predictions=ranking(scorer, upload, asked.labels),

@@ -74,7 +74,9 @@ class Timeline(BaseModel):
 
 class Analysis(Ranking):
     timeline: Timeline
-    heat_map: str | None = Field(description='A PNG as a data URL, if the model is a SimVA.')
+    heat_map: str | None = Field(
+        description='A PNG as a data URL, if the model can explain itself.'
+    )
 
 
 class Copy(BaseModel):

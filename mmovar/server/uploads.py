@@ -11,6 +11,7 @@ from time import monotonic
 from fastapi import HTTPException
 from starlette.concurrency import run_in_threadpool
 
+from mmovar.inference.explanation import Explainer
 from mmovar.inference.moments import stated_duration
 from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.server.jobs import Jobs
@@ -27,6 +28,7 @@ class Upload:
     folder: Path
     duration: float = 0.0
     features: Callable[[TextFeatures], VideoFeatures] | None = None
+    explainer: Explainer | None = None
     last_used: float = field(default_factory=monotonic)
 
     @property

@@ -12,7 +12,7 @@ from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
 from mmovar.errors import WeightsError
 from mmovar.stored import read_results
-from tests.runs import demo_config, train_demo, weights
+from tests.runs import assert_same_bits, demo_config, train_demo, weights
 from tests.tiny import ARCHITECTURE, small_checkpoint, small_model
 
 
@@ -33,7 +33,7 @@ class Touch:
 
 def test_a_checkpoint_is_versioned_plain_data_and_needs_no_clip_file(trained, demo_data, tmp_path):
     checkpoint = torch.load(trained, weights_only=True)
-    assert checkpoint['mmovar']['format'] == 1
+    assert checkpoint['mmovar']['format'] == 2
     assert checkpoint['mmovar']['model']['clip']['architecture'] == ARCHITECTURE
     assert not {'cfg', 'config'} & checkpoint['meta'].keys()
     expected = evaluate(demo_config(demo_data, tmp_path), [trained])
@@ -68,14 +68,14 @@ def test_resuming_ignores_a_stored_config(trained, demo_data, tmp_path):
 
 def test_a_bad_file_gets_a_message_that_says_which_way(trained, tmp_path):
     checkpoint, file = torch.load(trained), tmp_path / 'file.pth'
-    checkpoint['mmovar']['format'] = 2
+    checkpoint['mmovar']['format'] = 3
     for write, message in [
         (lambda: None, 'no checkpoint at'),
         (lambda: file.write_bytes(trained.read_bytes()[:-1000]), 'cut off'),
         (lambda: file.write_bytes(b''), 'cut off'),
         (lambda: file.write_bytes(pickle.dumps({})), 'not a PyTorch checkpoint'),
         (lambda: torch.save(checkpoint['state_dict'], file), "another program's"),
-        (lambda: torch.save(checkpoint, file), 'newer checkpoint format 2'),
+        (lambda: torch.save(checkpoint, file), 'newer checkpoint format 3'),
     ]:
         write()
         with pytest.raises(WeightsError, match=message):
@@ -92,7 +92,11 @@ def test_a_bad_file_gets_a_message_that_says_which_way(trained, tmp_path):
             dict(model__clip__architecture=ARCHITECTURE | dict(quick_gelu=False)),
             'CLIP has',
         ),
-        ('simva', dict(model__backbone__type='mmovar.OpenVCLIPBackbone'), 'its backbone is'),
+        (
+            'simva',
+            dict(model__backbone=dict(type='mmovar.OpenVCLIPBackbone', patches='tokens')),
+            'its backbone is',
+        ),
     ],
 )
 def test_another_models_file_is_refused(method, options, message, trained, demo_data, tmp_path):
@@ -154,11 +158,36 @@ def test_a_test_names_changed_settings_and_keeps_the_trainings_config(demo_data,
     train_demo(demo_data, tmp_path, resume=True)
     evaluate(demo_config(demo_data, tmp_path, model__head__predict_with='sum'), [tmp_path])
     assert read_results(tmp_path)['changed_since_training'] == []
-    changed = demo_config(demo_data, tmp_path, num_frames=2, model__backbone__dense_patches=True)
+    changed = demo_config(demo_data, tmp_path, num_frames=2, model__backbone__grid=2)
     evaluate(changed, [tmp_path])
     assert read_results(tmp_path)['changed_since_training'] == [
-        'model.backbone.dense_patches was None and is now True',
+        'model.backbone.grid was None and is now 2',
         'test_pipeline.0.num_frames was 4 and is now 2',
     ]
     kept = set((tmp_path / 'demo.py').read_text().splitlines())
     assert kept ^ set(saved.splitlines()) == {'resume = True'}
+
+
+def test_a_checkpoint_keeps_the_patches_that_it_was_trained_on(demo_data, tmp_path):
+    other = dict(model__backbone__patches='cat_seg')
+    for name, options in dict(once=dict(train_cfg__max_epochs=2), twice={}).items():
+        train_demo(demo_data, tmp_path / name, param_scheduler=None, **other, **options)
+    with pytest.warns(UserWarning, match="patches was 'cat_seg' and is now 'shares'"):
+        more = dict(param_scheduler=None, train_cfg__max_epochs=2)
+        train_demo(demo_data, tmp_path / 'twice', resume=True, **more)
+    assert_same_bits(tmp_path / 'once/epoch_2.pth', tmp_path / 'twice/epoch_2.pth')
+
+    def logits(**options):
+        config, dump = demo_config(demo_data, tmp_path / 'test', **options), tmp_path / 'a.pkl'
+        evaluate(config, [tmp_path / 'once'], str(dump))
+        return [record['view_logits'] for record in pickle.loads(dump.read_bytes())]
+
+    with pytest.warns(UserWarning, match='keeps its own'):
+        torch.testing.assert_close(logits(), logits(**other), rtol=0, atol=0)
+
+    train_demo(demo_data, tmp_path / 'shares')
+    with pytest.raises(WeightsError, match=r"can't be averaged: model.backbone.patches"):
+        evaluate(demo_config(demo_data, tmp_path), [tmp_path / 'once', tmp_path / 'shares'])
+    stock = demo_config(demo_data, tmp_path / 'stock', load_from=str(tmp_path / 'once/epoch_2.pth'))
+    with pytest.raises(WeightsError, match=r'other settings: model.backbone.patches'):
+        Runner.from_cfg(stock).test()

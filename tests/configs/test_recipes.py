@@ -99,7 +99,8 @@ def corrections(name):
         places = ['train_dataloader.dataset', 'test_dataloader.dataset', 'test_pipeline.4']
         changes |= {f'{place}.prompts': 'open_vclip' for place in places}
     if RELEASED[name]['model'].get('head') == dict(type='mmovar.VolumeHead'):
-        changes['model.head.predict_with'] = 'volume' if 'demo' in name else 'sum'
+        changes['model.backbone.patches'] = 'shares'
+        changes |= {'model.head.predict_with': 'volume'} if 'demo' in name else {}
     if name.startswith(('simva/k400_zs', 'simva/ablations')):
         changes['test_evaluator.top_classes'] = top_classes(resolved(name.removesuffix('.py')))
     return changes

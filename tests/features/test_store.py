@@ -86,7 +86,7 @@ CHANGES = dict(
     scale=lambda it: it['test_pipeline'][0].update(short_side=24),
     mean=lambda it: it['model']['data_preprocessor'].update(mean=[100, 100, 100]),
     activation=lambda it: it['model']['clip']['architecture'].update(quick_gelu=False),
-    dense=lambda it: it['model']['backbone'].update(dense_patches=True),
+    patches=lambda it: it['model']['backbone'].update(patches='cat_seg'),
 )
 
 

@@ -4,11 +4,32 @@ import torch
 from PIL import Image
 
 import mmovar
-from mmovar.inference.explanation import Explanation, explain
+from mmovar.inference.explanation import Explainer, Explanation
 from mmovar.inference.explanation_files import write_explanation
 from mmovar.models.heads import CosineHead
 from mmovar.video import count_frames, read_frames
 from tests.predicting import LABELS, command, scorer_of
+from tests.tiny import small_checkpoint
+
+
+def explain(scorer, clip, labels, **options):
+    return Explainer(scorer, scorer.clips.read(clip)).explain(labels, **options)
+
+
+def test_the_shares_of_a_model_without_a_neck_add_up_to_the_labels_leads(clip, tmp_path):
+    scorer = scorer_of(small_checkpoint('vifi_clip/k400_zs', tmp_path / 'plain.pth'))
+    seen = explain(scorer, clip, LABELS, top_k=3)
+    assert seen.shares.shape == (3, 4, 4, 4)
+    assert seen.volume is seen.motion is None
+    leads = torch.from_numpy(seen.shares).mean(dim=(1, 2, 3))
+    assert leads.softmax(0).tolist() == pytest.approx([s for _, s in seen.ranking], abs=1e-5)
+
+
+def test_a_single_label_has_a_map_and_its_independent_score(simva, clip):
+    seen = explain(scorer_of(simva), clip, ['jump'])
+    assert seen.shares.std() > 0
+    own = mmovar.Predictor(simva).predict(clip, ['jump']).independent
+    assert dict(seen.ranking) == pytest.approx(own)
 
 
 def test_the_maps_are_those_behind_the_prediction(simva, clip):
@@ -29,7 +50,7 @@ def test_a_peak_is_drawn_at_its_place_and_time(tmp_path):
     flat, peaked = np.zeros((2, 1, 2, 4, 4), np.float32)
     peaked[0, 1, 0, 3] = 1
     frames = np.zeros((2, 16, 16, 3), np.uint8)
-    write_explanation(Explanation((('a', 1),), frames, flat, peaked, flat[0]), tmp_path / 'a.mp4')
+    write_explanation(Explanation((('a', 1),), frames, None, flat, peaked), tmp_path / 'a.mp4')
     before, after = read_frames(tmp_path / 'a.mp4', [0, 1]).astype(int).sum(axis=-1)
     rows, columns = np.nonzero(after - before > 300)
     # The top right of the bottom right panel.
@@ -55,4 +76,4 @@ def test_other_models_have_nothing_to_draw(mlkd, clip, tmp_path, capsys):
     flags = ['--checkpoint', mlkd, '--labels', *LABELS, '-o', tmp_path / 'a.png']
     status, _, err = command(capsys, 'explain', clip, *flags)
     assert status == 1
-    assert 'Give a SimVA checkpoint' in err
+    assert 'Give a model such as clip or siglip' in err

@@ -101,15 +101,6 @@ def test_embeddings_agree_with_transformers(original, folder):
     torch.testing.assert_close(video.layers[1].flatten(0, 1), vision.hidden_states[1])
 
 
-def test_dense_patches_are_the_last_block_with_each_token_alone():
-    backbone, clips = CLIPBackbone(CLIP, dense_patches=True), torch.randn(1, 3, 2, SIZE, SIZE)
-    video = backbone.extract(clips, FeatureRequest(patches=True, layers=(1,)))
-    alone = backbone.tower.transformer.resblocks[1](video.layers[1][:, :, 1:].reshape(-1, 1, 16))
-    expected = backbone.tower.ln_post(alone) @ backbone.tower.proj
-    torch.testing.assert_close(video.patches.reshape(-1, 1, 8), expected)
-    torch.testing.assert_close(video.frames[0], backbone.tower(clips[0].transpose(0, 1)))
-
-
 @pytest.mark.parametrize('way', ['folder', 'safetensors', 'torch', 'hub', 'tag'])
 def test_weights_load_by_each_way(way, original, folder, monkeypatch):
     file = str(folder / 'open_clip_model.safetensors')

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from mmaction.registry import MODELS
 
 from mmovar.config.loading import load_config
+from mmovar.models import VideoFeatures
 from mmovar.models.batches import training_batch
 from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck, TopClassSampler
 from mmovar.structures import Vocabulary
@@ -30,7 +31,7 @@ def test_the_papers_model_has_its_number_of_parameters():
 
 def test_the_volume_is_equation_1():
     patches, texts = torch.randn(2, 2, 2, 3, 4), F.normalize(torch.randn(2, 3, 4), dim=-1)
-    volume = SimilarityVolumeNeck.similarity(patches, texts)
+    volume = SimilarityVolumeNeck(4).similarity(VideoFeatures(patches.mean((2, 3)), patches), texts)
     for b, m, t, i, j in itertools.product(*map(range, volume.shape)):
         expected = F.cosine_similarity(patches[b, t, i, j], texts[b, m], dim=0)
         torch.testing.assert_close(volume[b, m, t, i, j], expected)

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 import mmovar
-from mmovar.inference.explanation import explain
+from mmovar.inference.explanation import Explainer
 from mmovar.layers.running_mean import DECAY, RunningMean
 from mmovar.layers.word_map import WordMap
 from mmovar.models import Batch, TextFeatures, VideoFeatures
@@ -116,7 +116,7 @@ def test_the_running_mean_is_of_earlier_steps_however_they_are_divided(batch_siz
 def test_the_explained_volume_is_the_correction(checkpoint, tmp_path):
     write_video(clip := tmp_path / 'clip.mp4', blotches(12), 10)
     scorer = scorer_of(checkpoint)
-    seen = explain(scorer, clip, LABELS, top_k=len(LABELS))
+    seen = Explainer(scorer, scorer.clips.read(clip)).explain(LABELS, top_k=len(LABELS))
     features = scorer.encode([scorer.clips.read(clip)])
     _, text = scorer.embed([label for label, _ in seen.ranking])
     correction = torch.from_numpy(seen.volume).mean(dim=(1, 2, 3))

@@ -1,6 +1,6 @@
 _base_ = './fine_tuned_clip.py'
 model = dict(
+    backbone=dict(patches='shares'),
     neck=dict(type='mmovar.SimilarityVolumeNeck', channels=64, depth=2),
-    # The paper doesn't say which scores predict. On real clips, the volume's alone fail.
-    head=dict(type='mmovar.VolumeHead', predict_with='sum'),
+    head=dict(type='mmovar.VolumeHead'),
 )

@@ -2,6 +2,7 @@
 
 _base_ = './fine_tuned_clip.py'
 model = dict(
+    backbone=dict(patches='shares'),
     neck=dict(type='mmovar.ResidualVolumeNeck', channels=16, heads=2, depth=1),
     head=dict(type='mmovar.ResidualVolumeHead'),
 )

@@ -33,7 +33,12 @@ class Tokens(NamedTuple):
 
 def can_merge(backbone: Any, request: FeatureRequest) -> bool:
     """Whether only single frames' embeddings are wanted, of a plain ViT with many patches."""
-    if not isinstance(backbone, CLIPBackbone) or request.patches or request.layers:
+    if (
+        not isinstance(backbone, CLIPBackbone)
+        or request.patches
+        or request.layers
+        or request.shares
+    ):
         return False
     family = backbone.family
     has_many = min(family.grid_size) >= _LEAST_SIDE

@@ -29,11 +29,11 @@ class AIMBackbone(CLIPBackbone):
         clip: CLIPSource | Mapping[str, Any],
         num_frames: int = 8,
         frozen: bool = True,
-        dense_patches: bool = False,
+        patches: str = 'tokens',
         recompute: bool = False,
         grid: int | None = None,
     ) -> None:
-        super().__init__(clip, frozen, dense_patches, recompute, grid)
+        super().__init__(clip, frozen, patches, recompute, grid)
         self.temporal_embedding = nn.Parameter(torch.zeros(num_frames, 1, self.width))
         self.temporal_adapters, self.spatial_adapters, self.mlp_adapters = (
             nn.ModuleList(Bottleneck(self.width, self.width // 4) for _ in range(self.depth))

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
 from mmovar.errors import InputError
+from mmovar.models.backbones.patches import check_reading, read_patches
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.families import ImageTower, image_adapter
+from mmovar.models.encoders.families.image_tower import SHARED_BLOCKS
 from mmovar.models.features import FeatureRequest, VideoFeatures
 from mmovar.models.parts import run_block
 from mmovar.registry import MODELS
@@ -22,9 +23,10 @@ class CLIPBackbone(nn.Module):
     Args:
         clip: The recognizer supplies it. Under a stock recognizer, give the same entry here.
         frozen: Keep the pre-trained weights as they are.
-        dense_patches: Take patches by CAT-Seg's path, on which the last block doesn't mix tokens.
+        patches: What a patch's embedding is: its ``'shares'`` of the frame's, the last block's
+            ``'tokens'``, or its value in that block, by the ``'cat_seg'`` or ``'unmixed'`` path.
         recompute: Save memory by running each block again in the backward pass.
-        grid: Average the patch tokens to this many rows and columns before they are projected.
+        grid: Average the patches to this many rows and columns.
     """
 
     works_inside_blocks: ClassVar[bool] = False
@@ -34,7 +36,7 @@ class CLIPBackbone(nn.Module):
         self,
         clip: CLIPSource | Mapping[str, Any],
         frozen: bool = False,
-        dense_patches: bool = False,
+        patches: str = 'tokens',
         recompute: bool = False,
         grid: int | None = None,
     ) -> None:
@@ -57,9 +59,16 @@ class CLIPBackbone(nn.Module):
                 f'model.backbone.grid is {grid!r}, but this model has {min(family.grid_size)} '
                 'patches to a side. Set it to a whole number from 1 to that, or to None.'
             )
+        check_reading(patches, family)
+        self.has_shares = family.has_shares and not self.works_inside_blocks
+        if patches == 'shares' and not self.has_shares:
+            raise InputError(
+                f'{type(self).__name__} changes what the blocks attend to, so it has no shares. '
+                'Use mmovar.CLIPBackbone, or set model.backbone.patches=tokens.'
+            )
         if frozen:
             self.tower.requires_grad_(False)
-        self.dense_patches = dense_patches
+        self.patches = patches
         self.recompute = recompute
         self.grid = grid
         self.width = family.width
@@ -88,20 +97,24 @@ class CLIPBackbone(nn.Module):
     def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
         """Encode clips ``[B, 3, T, height, width]``."""
         tokens = self.embed(clips)
-        layers, context = {}, None
+        layers, context, states = {}, None, [tokens.flatten(0, 1)]
         for index in range(self.depth):
-            before = tokens
             tokens, context = run_block(
                 self.block_with_context, tokens, context, index, recompute=self.recompute
             )
+            states = [*states[-SHARED_BLOCKS:], tokens.flatten(0, 1)]
             if index + 1 in request.layers:
                 layers[index + 1] = tokens
-        frames = self.family.pool(tokens.flatten(0, 1)).unflatten(0, (-1, tokens.shape[1]))
-        features = VideoFeatures(frames, layers=layers)
+        frames, by_clip = self.family.pool(states[-1]), (-1, tokens.shape[1])
+        features = VideoFeatures(frames.unflatten(0, by_clip), layers=layers)
         if context is not None:
             features.context = self.family.project_patches(self.family.last_norm(context))
         if request.patches:
-            features.patches = self._patches(before if self.dense_patches else tokens)
+            patches = read_patches(self.patches, self.family, states, frames, self.grid)
+            features.patches = patches.unflatten(0, by_clip)
+        if request.shares:
+            shares = read_patches('shares', self.family, states, frames, None)
+            features.shares = shares.unflatten(0, by_clip)
         return features
 
     def embed(self, clips: Tensor) -> Tensor:
@@ -139,15 +152,3 @@ class CLIPBackbone(nn.Module):
         """Apply the second half of a block."""
         parts = self.family.parts(index)
         return tokens + parts.mlp(parts.mlp_norm(tokens))
-
-    def _patches(self, tokens: Tensor) -> Tensor:
-        """Map tokens ``[B, T, N, C]`` to embeddings ``[B, T, H, W, D]``."""
-        family = self.family
-        patches = tokens.flatten(0, 1)[:, family.prefix_tokens :]
-        if self.dense_patches:
-            patches = family.unmixed(patches)
-        patches = family.last_norm(patches).unflatten(1, family.grid_size)
-        if self.grid is not None:
-            maps = F.adaptive_avg_pool2d(rearrange(patches, 'f h w c -> f c h w'), self.grid)
-            patches = rearrange(maps, 'f c h w -> f h w c')
-        return family.project_patches(patches).unflatten(0, (-1, tokens.shape[1]))

@@ -26,7 +26,10 @@ class ForeignBackbone(nn.Module):
         takes_clips: It takes ``[B, 3, T, h, w]`` and returns ``[B, channels, T', H, W]``.
             Otherwise it takes frames and returns ``[B, channels, H, W]``.
         frozen: Keep its weights and its normalisation statistics as they are.
+        patches: ``'tokens'`` or ``'shares'``, which are the same here, since a frame is their mean.
     """
+
+    has_shares = True
 
     def __init__(
         self,
@@ -35,8 +38,12 @@ class ForeignBackbone(nn.Module):
         channels: int,
         takes_clips: bool = False,
         frozen: bool = False,
+        patches: str = 'tokens',
     ) -> None:
         super().__init__()
+        if patches not in ('tokens', 'shares'):
+            raise InputError(f"ForeignBackbone has no patches={patches!r}. Use 'shares'.")
+        self.patches = patches
         settings = dict(model)
         self.from_timm = str(settings['type']).startswith('timm.')
         self.deferred = clip.deferred
@@ -84,7 +91,8 @@ class ForeignBackbone(nn.Module):
         return rearrange(last, '(b t) c h w -> b c t h w', t=clips.shape[2])
 
     def extract(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
-        """Encode clips ``[B, 3, T, height, width]``. A frame is the mean of its patches."""
+        """Encode clips ``[B, 3, T, height, width]``."""
         maps = self.standardise(self(clips))
         patches = self.projection(rearrange(maps, 'b c t h w -> b t h w c'))
-        return VideoFeatures(patches.mean(dim=(2, 3)), patches if request.patches else None)
+        asked = {name: patches for name in ('patches', 'shares') if getattr(request, name)}
+        return VideoFeatures(patches.mean(dim=(2, 3)), layers={}, **asked)

@@ -29,11 +29,11 @@ class OpenVCLIPBackbone(CLIPBackbone):
         clip: CLIPSource | Mapping[str, Any],
         mask_ends: bool = False,
         frozen: bool = False,
-        dense_patches: bool = False,
+        patches: str = 'tokens',
         recompute: bool = False,
         grid: int | None = None,
     ) -> None:
-        super().__init__(clip, frozen, dense_patches, recompute, grid)
+        super().__init__(clip, frozen, patches, recompute, grid)
         self.mask_ends = mask_ends
 
     def block(self, tokens: Tensor, index: int) -> Tensor:

@@ -31,11 +31,11 @@ class STAdapterBackbone(CLIPBackbone):
         hidden: int = 384,
         before_attention: bool = False,
         frozen: bool = True,
-        dense_patches: bool = False,
+        patches: str = 'tokens',
         recompute: bool = False,
         grid: int | None = None,
     ) -> None:
-        super().__init__(clip, frozen, dense_patches, recompute, grid)
+        super().__init__(clip, frozen, patches, recompute, grid)
 
         def adapters(count: int) -> nn.ModuleList:
             return nn.ModuleList(

@@ -21,7 +21,7 @@ class VolumeHead(nn.Module):
     uses_neck = True
     trained_reading = 'volume'
 
-    def __init__(self, predict_with: str = 'volume', label_smoothing: float = 0.0) -> None:
+    def __init__(self, predict_with: str = 'sum', label_smoothing: float = 0.0) -> None:
         super().__init__()
         if predict_with not in ('volume', 'global', 'sum'):
             raise InputError(f"predict_with is {predict_with!r}; use 'volume', 'global' or 'sum'.")
@@ -64,9 +64,6 @@ class ResidualVolumeHead(VolumeHead):
     """
 
     trained_reading = 'sum'
-
-    def __init__(self, predict_with: str = 'sum', label_smoothing: float = 0.0) -> None:
-        super().__init__(predict_with, label_smoothing)
 
 
 def _readings(volume: Tensor, cosine: Tensor) -> dict[str, Tensor]:

@@ -11,8 +11,6 @@ from mmovar.models.features import Batch, ClassScores, TextFeatures, VideoFeatur
 from mmovar.models.necks.similarity_volume import SimilarityVolumeNeck
 from mmovar.registry import MODELS
 
-# Centred cosines vary by about 0.03, and the aggregator's weights start for inputs near 1.
-_COSINE_GAIN = 30.0
 # With this, one learning rate suits both the word map and the aggregator.
 _WORD_MAP_GAIN = 10.0
 
@@ -26,8 +24,13 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
     class's score depends on the other classes, so chunks, shortlists and exports stay exact.
 
     Args:
-        embed_dim: The recognizer supplies it.
+        embed_dim: The recognizer supplies it, and ``patches`` too.
+        patches: What the backbone's are. Shares keep their lengths, so that the volume's mean is
+            the global cosine. Any other patches are normalised.
         word_map: Add :class:`mmovar.layers.word_map.WordMap`'s score to each frame of the volume.
+        input_gain: Brings the volume's spread near 1, for which the aggregator's weights start.
+        output_gain: Adam moves a weight by about its rate in each step. Without a gain, a read-out
+            that starts at zero couldn't reach a logit's size in a few hundred steps.
         recompute: Save memory by running each chunk of classes again in the backward pass.
         options: The other arguments of :class:`SimilarityVolumeNeck`.
     """
@@ -35,11 +38,20 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
     passes_on = SimilarityVolumeNeck
 
     def __init__(
-        self, embed_dim: int, word_map: bool = True, recompute: bool = True, **options: Any
+        self,
+        embed_dim: int,
+        patches: str = 'tokens',
+        word_map: bool = True,
+        input_gain: float = 10.0,
+        output_gain: float = 10.0,
+        recompute: bool = True,
+        **options: Any,
     ) -> None:
         super().__init__(embed_dim, recompute=recompute, **options)
         for weight in self.aggregator.head.parameters():
             nn.init.zeros_(weight)
+        self.has_shares = patches == 'shares'
+        self.input_gain, self.output_gain = input_gain, output_gain
         self.word_map = WordMap(embed_dim) if word_map else None
         self.patch, self.frame, self.word = (RunningMean(embed_dim) for _ in range(3))
 
@@ -48,18 +60,23 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
     ) -> ClassScores:
         """Score the classes. A training step passes its ``batch``."""
         if batch is not None and self.training:
-            assert video.patches is not None
-            self.patch.record(_unit(video.patches.detach()).mean(dim=(1, 2, 3)), batch.step_seed)
+            self.patch.record(self.compared(video).detach().mean(dim=(1, 2, 3)), batch.step_seed)
             self.frame.record(_unit(video.frames.detach()).mean(dim=1), batch.step_seed)
             self.word.record(text.embeddings, batch.step_seed)
         return super().forward(video, text, batch)
 
+    def compared(self, video: VideoFeatures) -> Tensor:
+        assert video.patches is not None
+        return video.relative_to_clip(video.patches) if self.has_shares else super().compared(video)
+
+    def guides(self, video: VideoFeatures) -> Tensor:
+        return self.compared(video) if self.has_shares else super().guides(video)
+
     def volume(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
         """Return each patch's correction for each class, ``[B, M, T, H, W]``."""
-        assert video.patches is not None
         usual = (embeddings @ self.patch.mean)[..., None, None, None]
-        centred = self.similarity(video.patches, embeddings) - usual
-        scores = self.aggregator(_COSINE_GAIN * centred, video.patches).float()
+        centred = self.input_gain * (self.similarity(video, embeddings) - usual)
+        scores = self.output_gain * self.aggregator(centred, self.guides(video)).float()
         if self.word_map is None:
             return scores
         frames = self.word_map(_unit(video.frames) - self.frame.mean, embeddings - self.word.mean)

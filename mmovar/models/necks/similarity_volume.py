@@ -61,16 +61,25 @@ class SimilarityVolumeNeck(nn.Module):
         embeddings = text.embeddings if classes is None else F.embedding(classes, text.embeddings)
         return ClassScores(self._logits(video, embeddings), classes)
 
-    @staticmethod
-    def similarity(patches: Tensor, embeddings: Tensor) -> Tensor:
-        """Return cosines ``[B, M, T, H, W]`` with ``[M, D]`` or ``[B, M, D]`` classes (Eq. 1)."""
-        cosines = embeddings @ F.normalize(patches.float(), dim=-1).flatten(1, 3).transpose(1, 2)
-        return cosines.unflatten(2, patches.shape[1:4])
+    def compared(self, video: VideoFeatures) -> Tensor:
+        """Return the vectors ``[B, T, H, W, D]`` that are compared with words: unit patches."""
+        assert video.patches is not None
+        return F.normalize(video.patches.float(), dim=-1)
+
+    def guides(self, video: VideoFeatures) -> Tensor:
+        """Return those in which motion modulation looks for change."""
+        assert video.patches is not None
+        return video.patches
+
+    def similarity(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
+        """Return ``[B, M, T, H, W]`` for ``[M, D]`` or ``[B, M, D]`` classes (Eq. 1)."""
+        patches = self.compared(video)
+        products = embeddings @ patches.flatten(1, 3).transpose(1, 2)
+        return products.unflatten(2, patches.shape[1:4])
 
     def volume(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
         """Return each patch's score for each class, ``[B, M, T, H, W]``."""
-        assert video.patches is not None
-        return self.aggregator(self.similarity(video.patches, embeddings), video.patches).float()
+        return self.aggregator(self.similarity(video, embeddings), self.guides(video)).float()
 
     def _logits(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
         """Return logits ``[B, M]`` (Eq. 7)."""

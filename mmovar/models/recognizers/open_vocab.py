@@ -28,7 +28,8 @@ Config = Mapping[str, Any]
 class OpenVocabRecognizer(BaseRecognizer):
     """Score clips against the vocabulary that their samples carry.
 
-    A part whose constructor names ``clip``, ``embed_dim`` or ``recompute`` is handed it.
+    A part whose constructor names ``clip``, ``embed_dim`` or ``recompute`` is handed it, and a
+    neck also the backbone's ``patches``.
 
     Args:
         clip: CLIP's ``architecture`` and ``weights``; see :class:`CLIPSource`.
@@ -59,7 +60,8 @@ class OpenVocabRecognizer(BaseRecognizer):
         offered = dict(clip=source, embed_dim=source.embed_dim, recompute=recompute)
         self.backbone = build_part(backbone, **offered)
         self.text_encoder = build_part(text_encoder, **offered)
-        self.neck = build_part(neck, **offered) if neck else None
+        reading = getattr(self.backbone, 'patches', None)
+        self.neck = build_part(neck, **offered, patches=reading) if neck else None
         self.head = build_part(head, **offered)
         self.distiller = build_part(distiller, **offered) if distiller else None
         if getattr(self.head, 'uses_neck', bool(neck)) != bool(neck):

@@ -96,9 +96,9 @@ def test_open_clips_families_agree_with_open_clip(family, tmp_path):
 
 
 @pytest.mark.parametrize('family', OPEN_CLIPS)
-def test_dense_patches_are_the_last_block_with_each_token_alone(family):
+def test_unmixed_patches_are_the_last_block_with_each_token_alone(family):
     source = dict(architecture=OPEN_CLIPS[family], weights='random')
-    backbone = perturb(CLIPBackbone(source, dense_patches=True), 0.2)
+    backbone = perturb(CLIPBackbone(source, patches='unmixed'), 0.2)
     video, trunk = backbone.extract(CLIPS, EVERYTHING), backbone.tower.trunk
     tokens = video.layers[1][:, :, trunk.num_prefix_tokens :].reshape(-1, 1, 16)
     expected = backbone.tower.head(trunk.forward_head(trunk.norm(trunk.blocks[1](tokens))))

@@ -1,12 +1,19 @@
 """open_clip's own ViT, which is CLIP's."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from open_clip.transformer import ResidualAttentionBlock
 from torch import Tensor
 
-from mmovar.models.encoders.families.image_tower import BlockParts, ImageTower
+from mmovar.models.encoders.families.image_tower import (
+    BlockParts,
+    ImageTower,
+    attended_values,
+    through_norm,
+)
 
 
 class ClipViT(ImageTower):
@@ -23,6 +30,8 @@ class ClipViT(ImageTower):
         self.heads = self._blocks[0].attn.num_heads
         self.grid_size = tower.grid_size
         self.opens_blocks = isinstance(self._blocks[0], ResidualAttentionBlock)
+        self.has_shares = self.opens_blocks
+        self.name = "CLIP's ViT" if self.opens_blocks else "open_clip's ViT with custom blocks"
 
     def embed(self, frames: Tensor) -> Tensor:
         patches = self.tower.conv1(frames).flatten(2).transpose(1, 2)
@@ -55,3 +64,15 @@ class ClipViT(ImageTower):
 
     def project_patches(self, normed: Tensor) -> Tensor:
         return normed @ self.tower.proj
+
+    def shares(self, states: Sequence[Tensor]) -> Tensor:
+        *inputs, last = states
+        written = sum(self._written(tokens, at) for at, tokens in enumerate(inputs, -len(inputs)))
+        return self.project_patches(through_norm(self.tower.ln_post, written, last[:, :1]))
+
+    def _written(self, tokens: Tensor, index: int) -> Tensor:
+        """Return what a block's attention writes to the class token from each patch."""
+        parts, width = self.parts(index), self.width
+        normed, weight, bias = parts.attention_norm(tokens), parts.qkv_weight, parts.qkv_bias
+        query = F.linear(normed[:, 0], weight[:width], bias[:width]).unflatten(1, (self.heads, -1))
+        return parts.output(attended_values(query, normed, weight[width:], bias[width:])[:, 1:])

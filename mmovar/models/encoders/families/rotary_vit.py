@@ -1,5 +1,7 @@
 """timm's ViT with rotary positions, which is PE-Core's and EVA's."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -8,6 +10,10 @@ from mmovar.models.encoders.families.timm_vit import TimmViT
 
 class RotaryViT(TimmViT):
     """Attention turns queries and keys by their place in one frame, so blocks stay closed."""
+
+    def __init__(self, tower: Any) -> None:
+        super().__init__(tower)
+        self.name = "PE-Core's and EVA's rotary ViT"
 
     def embed(self, frames: Tensor) -> Tensor:
         return super().embed(frames)[0]  # The rotations come second.

@@ -1,12 +1,17 @@
 """timm's plain ViT, which is SigLIP's and SigLIP 2's."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch.nn.functional as F
 from timm.models.vision_transformer import Attention
 from torch import Tensor, nn
 
-from mmovar.models.encoders.families.image_tower import BlockParts, ImageTower
+from mmovar.models.encoders.families.image_tower import (
+    BlockParts,
+    ImageTower,
+    attended_values,
+)
 
 
 class TimmViT(ImageTower):
@@ -23,6 +28,9 @@ class TimmViT(ImageTower):
         self.reads_patches = trunk.global_pool != 'token'
         attention = trunk.blocks[0].attn
         self.opens_blocks = type(attention) is Attention and type(attention.q_norm) is nn.Identity
+        is_siglip = trunk.global_pool == 'map' and not self.prefix_tokens and not len(tower.head)
+        self.has_shares = self.opens_blocks and is_siglip
+        self.name = "SigLIP's ViT" if self.has_shares else "timm's plain ViT"
 
     def embed(self, frames: Tensor) -> Tensor:
         return self._trunk._pos_embed(self._trunk.patch_embed(frames))
@@ -58,3 +66,8 @@ class TimmViT(ImageTower):
             normed = pool.proj(F.linear(normed, pool.kv.weight[values], pool.kv.bias[values]))
             normed = normed + pool.mlp(pool.norm(normed))
         return self.tower.head(self._trunk.head(self._trunk.fc_norm(normed)))
+
+    def shares(self, states: Sequence[Tensor]) -> Tensor:
+        pool, normed = self._trunk.attn_pool, self.last_norm(states[-1])
+        query = pool.q(pool.latent).view(1, pool.num_heads, -1).expand(normed.shape[0], -1, -1)
+        return pool.proj(attended_values(query, normed, pool.kv.weight, pool.kv.bias))
