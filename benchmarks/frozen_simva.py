@@ -1,31 +1,33 @@
 """SimVA and simva_residual on frozen features, base to novel on J-HMDB, with the halves both ways.
 
-    python benchmarks/frozen_simva.py validate|test JHMDB --model siglip [--recipe simva/custom]
+    python -m benchmarks.frozen_simva validate|test|direction JHMDB --model siglip
 
 `validate` sees the training clips alone: each third of the base classes' source videos is held out
 in turn, and the other half of the classes is never trained on. `test` trains on all the base clips
-with three seeds. Clips have 4 frames and a 7×7 grid, and classes have our descriptions.
+with three seeds. `direction` trains on all classes, and asks of the test clips of sit and stand,
+and of their reversals, which of the two they show. Clips have 4 frames and a 7×7 grid, and classes
+have our descriptions.
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from mmengine.config import Config, DictAction
-from real_methods import harmonic_mean
 from sklearn.model_selection import StratifiedGroupKFold
 
+from benchmarks.harmonic_mean import gain_in_harmonic_mean
 from mmovar.catalog import build_vocabulary
 from mmovar.catalog.lists.groups import video_groups
 from mmovar.catalog.lists.labelled_videos import find_labelled_videos
 from mmovar.config.loading import load_config
-from mmovar.evaluation.intervals import accuracy, bootstrap, gain
+from mmovar.evaluation.intervals import accuracy, gain
 from mmovar.inference.frames import combine
 from mmovar.inference.loading import load_model
 from mmovar.inference.scorer import Scorer
@@ -53,9 +55,9 @@ class Clips:
         return np.flatnonzero(self.labels % 2 == parity), words
 
 
-def read(scorer: Scorer, root: Path, side: str, dense_patches: bool) -> Clips:
+def read(scorer: Scorer, root: Path, side: str, patches: str) -> Clips:
     backbone = scorer.recognizer.backbone
-    backbone.dense_patches, backbone.grid = dense_patches, 7
+    backbone.patches, backbone.grid = patches, 7
     videos = find_labelled_videos(root / side)
     stored = stored_features(scorer, videos.files, FeatureRequest(patches=True))
     each = [features for features in stored if isinstance(features, VideoFeatures)]
@@ -67,14 +69,18 @@ def read(scorer: Scorer, root: Path, side: str, dense_patches: bool) -> Clips:
         combine(each, lambda *parts: torch.cat(parts)),
         np.array(videos.labels),
         np.array(video_groups(videos.files, root, groups=root / 'groups.csv')),
-        TextFeatures(text.embeddings.clone(), text.logit_scale.detach().clone()),
+        TextFeatures(
+            text.embeddings.clone(), text.logit_scale.detach().clone(), names=videos.classes
+        ),
     )
 
 
 def fit(config: Config, clips: Clips, rows: np.ndarray, text: TextFeatures, seed: int) -> tuple:
+    """Train on those clips, whose classes are the ``text``'s, and return the neck and the head."""
     torch.manual_seed(seed)
     classes, width = text.embeddings.shape
-    neck = build_part(dict(config.model.neck, recompute=False), embed_dim=width)
+    offered = dict(embed_dim=width, patches=config.model.backbone.patches)
+    neck = build_part(dict(config.model.neck, recompute=False), **offered)
     head = build_part(config.model.head)
     settings = config.optim_wrapper
     optimizer = torch.optim.AdamW(neck.parameters(), settings.paramwise_cfg.new_lr, (0.9, 0.98))
@@ -83,9 +89,9 @@ def fit(config: Config, clips: Clips, rows: np.ndarray, text: TextFeatures, seed
     )
     random = np.random.default_rng(seed)
     order = np.concatenate([random.permutation(rows) for _ in range(STEPS)])
-    vocabulary = Vocabulary(tuple(map(str, range(classes))))
+    vocabulary, present = Vocabulary(tuple(map(str, range(classes)))), np.unique(clips.labels[rows])
     for step, chosen in enumerate(order[: STEPS * BATCH].reshape(STEPS, BATCH)):
-        targets = torch.eye(classes)[clips.labels[chosen] // 2]
+        targets = torch.eye(classes)[np.searchsorted(present, clips.labels[chosen])]
         batch, video = Batch(torch.empty(0), targets, vocabulary, [0] * BATCH, step), clips[chosen]
         losses = head.loss(video, text, neck(video, text, batch), batch)
         optimizer.zero_grad()
@@ -133,28 +139,50 @@ def report(hits: dict[str, np.ndarray], groups: np.ndarray) -> None:
     """With frozen encoders, the global reading is the model with no training."""
     count, before = len(groups), hits['global']
     seen = ~np.isnan(before)
-    is_base = np.nonzero(seen)[0] == 0
-
-    def gain_in_mean(after: np.ndarray, weights: np.ndarray) -> float:
-        drawn = np.stack([weights, weights])[seen]
-        return harmonic_mean(after[seen], is_base, drawn) - harmonic_mean(
-            before[seen], is_base, drawn
-        )
-
+    roles, clips = np.nonzero(seen)
     print(f'{seen[0].sum()} base and {count} novel clips, {len(set(groups))} sources')
     print('| Reading | Base | Novel | Gain in harmonic mean | Gain on novel |')
     for name, after in hits.items():
         cells = [
             *(accuracy(correct[on], groups[on]) for correct, on in zip(after, seen, strict=True)),
-            bootstrap(partial(gain_in_mean, after), count, groups),
+            gain_in_harmonic_mean(before[seen], after[seen], roles == 0, groups[clips]),
             gain(before[1], after[1], groups),
         ]
         print(f'| {name} | {" | ".join(map(str, cells))} |', flush=True)
 
 
+@torch.no_grad()
+def says_sit(neck: Any, head: Any, video: VideoFeatures, text: TextFeatures) -> np.ndarray:
+    """Return the lead of the first of two classes, forwards and reversed: ``[2, N]``."""
+    ways = video, combine([video], lambda part: part.flip(1))
+    logits = torch.stack([head(each, text, neck(each, text)) for each in ways])
+    return (logits[..., 0] - logits[..., 1]).numpy()
+
+
+def direction(config: Config, training: Clips, tested: Clips, count: int) -> None:
+    pair = [tested.text.names.index(name) for name in ('sit', 'stand')]
+    clips = np.flatnonzero(np.isin(tested.labels, pair))
+    words = replace(tested.text, embeddings=tested.text.embeddings[pair])
+    sign, groups = np.where(tested.labels[clips] == pair[0], 1, -1), tested.groups[clips]
+    rows, leads = np.arange(len(training.labels)), []
+    for seed in range(count):
+        neck, head = fit(config, training, rows, training.text, seed)
+        leads.append(sign * says_sit(neck, head, tested[clips], words))
+    head.predict_with = 'global'
+    untrained = [sign * says_sit(neck, head, tested[clips], words)]
+    print(f'{len(clips)} clips, {len(set(groups))} sources')
+    print('| | Right | Reversed, it is the other | Leads by more forwards than reversed |')
+    for name, each in dict(Untrained=untrained, Trained=leads).items():
+        forwards, backwards = np.swapaxes(each, 0, 1)
+        # A model that is blind to order has ties, which count as half.
+        order = (np.sign((forwards - backwards).round(3)) + 1) / 2
+        cells = [accuracy(it.mean(axis=0), groups) for it in (forwards > 0, backwards < 0, order)]
+        print(f'| {name} | {" | ".join(map(str, cells))} |')
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('what', choices=['validate', 'test'])
+    parser.add_argument('what', choices=['validate', 'test', 'direction'])
     parser.add_argument('root', type=Path, help="J-HMDB's train/, test/ and groups.csv")
     parser.add_argument('--model', default='siglip')
     parser.add_argument('--recipe', default='simva_residual/custom')
@@ -163,10 +191,13 @@ def main() -> None:
     flags = parser.parse_args()
     config = load_config(flags.recipe, flags.cfg_options)
     scorer = Scorer(load_model(flags.model, frames=4), 'cpu')
-    dense = config.model.backbone.get('dense_patches', False)
-    training = read(scorer, flags.root, 'train', dense)
-    tested = read(scorer, flags.root, 'test', dense) if flags.what == 'test' else training
-    report(measure(config, training, tested, flags.runs), tested.groups)
+    patches = config.model.backbone.patches
+    training = read(scorer, flags.root, 'train', patches)
+    tested = training if flags.what == 'validate' else read(scorer, flags.root, 'test', patches)
+    if flags.what == 'direction':
+        direction(config, training, tested, flags.runs)
+    else:
+        report(measure(config, training, tested, flags.runs), tested.groups)
 
 
 if __name__ == '__main__':

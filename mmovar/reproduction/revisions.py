@@ -15,6 +15,7 @@ class Revision(NamedTuple):
 
 _TOKENS = 'model.text_encoder.train_tokens'
 _TOP = 'test_evaluator.top_classes'
+_PATCHES = 'model.backbone.patches'
 READING = 'model.head.predict_with'
 REVISIONS = (
     Revision('its token table is frozen', _TOKENS, False, True, _TOKENS),
@@ -26,6 +27,7 @@ REVISIONS = (
         'prompts',
     ),
     Revision('the volume predicts alone', READING, 'volume', 'sum', READING),
+    Revision('its patches are the last tokens, not shares', _PATCHES, 'tokens', 'shares', _PATCHES),
     *(
         Revision(f'all classes compete, not the top {m}', _TOP, None, m, _TOP)
         for m in (50, 100, 200)

@@ -100,7 +100,7 @@ def corrections(name):
         changes |= {f'{place}.prompts': 'open_vclip' for place in places}
     if RELEASED[name]['model'].get('head') == dict(type='mmovar.VolumeHead'):
         changes['model.backbone.patches'] = 'shares'
-        changes |= {'model.head.predict_with': 'volume'} if 'demo' in name else {}
+        changes['model.head.predict_with'] = 'volume' if 'demo' in name else 'sum'
     if name.startswith(('simva/k400_zs', 'simva/ablations')):
         changes['test_evaluator.top_classes'] = top_classes(resolved(name.removesuffix('.py')))
     return changes

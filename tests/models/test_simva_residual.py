@@ -78,6 +78,19 @@ def test_a_class_scores_the_same_alone_in_chunks_and_on_a_shortlist():
     torch.testing.assert_close(short.values, everything.gather(-1, short.indices))
 
 
+def test_with_shares_the_aggregator_sees_their_spread_and_a_part_of_the_offset_goes():
+    torch.manual_seed(0)
+    neck = perturb(ResidualVolumeNeck(8, 'shares', False, channels=8, heads=2, window=2), 0.3)
+    neck.patch.mean, words = torch.randn(8), F.normalize(torch.randn(3, 8), dim=-1)
+    shares = torch.randn(1, 2, 2, 2, 8)
+    video, length = VideoFeatures(shares.mean(dim=(2, 3)), shares), shares.mean((1, 2, 3)).norm()
+    for word, logit in zip(words, neck(video, TextFeatures(words, 1)).logits[0], strict=True):
+        spread = shares @ word / length - video.clip[0] @ word
+        scores = neck.aggregator(10 * spread[None], shares / length)
+        offset = 1000 * neck.offset_weight * word @ neck.patch.mean
+        torch.testing.assert_close(logit, 3 * scores.mean() - offset, atol=1e-3, rtol=1e-4)
+
+
 def test_a_words_closeness_to_all_patches_is_centred_away():
     """Every training patch is ``usual``, so a clip of such patches says nothing of any word."""
     torch.manual_seed(0)

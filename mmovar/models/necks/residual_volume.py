@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -11,22 +12,23 @@ from mmovar.models.features import Batch, ClassScores, TextFeatures, VideoFeatur
 from mmovar.models.necks.similarity_volume import SimilarityVolumeNeck
 from mmovar.registry import MODELS
 
-# With this, one learning rate suits both the word map and the aggregator.
-_WORD_MAP_GAIN = 10.0
+# With these, one learning rate suits the word map, the offsets' weight and the aggregator.
+_WORD_MAP_GAIN, _OFFSET_GAIN = 10.0, 1000.0
 
 
 @MODELS.register_module()
 class ResidualVolumeNeck(SimilarityVolumeNeck):
     """Give a correction to each class's global logit, which starts at zero.
 
-    Some words are closer than others to every patch of every video. The volume is centred on the
-    training videos' mean patch, which removes that for any word, seen in training or not. No
-    class's score depends on the other classes, so chunks, shortlists and exports stay exact.
+    Some words are closer than others to every video. A word's offset is its cosine with the
+    training videos' mean patch, so it is known for any word. No class's score depends on the other
+    classes, so chunks, shortlists and exports stay exact.
 
     Args:
         embed_dim: The recognizer supplies it, and ``patches`` too.
-        patches: What the backbone's are. Shares keep their lengths, so that the volume's mean is
-            the global cosine. Any other patches are normalised.
+        patches: What the backbone's are. The mean of shares is the global cosine, so the aggregator
+            sees only how they spread around it, and a learnt part of the offset is taken off the
+            scores. Other patches give cosines, from which the whole offset is taken first.
         word_map: Add :class:`mmovar.layers.word_map.WordMap`'s score to each frame of the volume.
         input_gain: Brings the volume's spread near 1, for which the aggregator's weights start.
         output_gain: Adam moves a weight by about its rate in each step. Without a gain, a read-out
@@ -43,7 +45,7 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
         patches: str = 'tokens',
         word_map: bool = True,
         input_gain: float = 10.0,
-        output_gain: float = 10.0,
+        output_gain: float = 3.0,
         recompute: bool = True,
         **options: Any,
     ) -> None:
@@ -52,6 +54,7 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
             nn.init.zeros_(weight)
         self.has_shares = patches == 'shares'
         self.input_gain, self.output_gain = input_gain, output_gain
+        self.offset_weight = nn.Parameter(torch.zeros(())) if self.has_shares else None
         self.word_map = WordMap(embed_dim) if word_map else None
         self.patch, self.frame, self.word = (RunningMean(embed_dim) for _ in range(3))
 
@@ -74,9 +77,13 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
 
     def volume(self, video: VideoFeatures, embeddings: Tensor) -> Tensor:
         """Return each patch's correction for each class, ``[B, M, T, H, W]``."""
-        usual = (embeddings @ self.patch.mean)[..., None, None, None]
-        centred = self.input_gain * (self.similarity(video, embeddings) - usual)
-        scores = self.output_gain * self.aggregator(centred, self.guides(video)).float()
+        similarity = self.similarity(video, embeddings)
+        offsets = (embeddings @ self.patch.mean)[..., None, None, None]
+        centre = similarity.mean(dim=(2, 3, 4), keepdim=True) if self.has_shares else offsets
+        scores = self.aggregator(self.input_gain * (similarity - centre), self.guides(video))
+        scores = self.output_gain * scores.float()
+        if self.offset_weight is not None:
+            scores = scores - _OFFSET_GAIN * self.offset_weight * offsets
         if self.word_map is None:
             return scores
         frames = self.word_map(_unit(video.frames) - self.frame.mean, embeddings - self.word.mean)
