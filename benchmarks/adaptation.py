@@ -1,6 +1,6 @@
 """What `mmovar adapt` gains on J-HMDB's test clips, with bare names.
 
-    python benchmarks/adaptation.py ROOT --model siglip --frames 4
+    python -m benchmarks.adaptation ROOT --model siglip --frames 4
 
 ROOT holds train/ and test/ class folders, and groups.csv with each clip's source video. A seed
 draws the training clips of each class, and the folds that they fall into. Base is the classes at
@@ -15,27 +15,29 @@ from time import process_time
 import numpy as np
 import torch
 
-from mmovar.adaptation.fitting import Adaptation, adapt
+from benchmarks.features import stored_features
+from mmovar import Predictor
 from mmovar.catalog import VideoList
 from mmovar.catalog.lists.groups import video_groups
 from mmovar.catalog.lists.labelled_videos import find_labelled_videos
-from mmovar.evaluation import intervals
-from mmovar.inference.loading import load_model
-from mmovar.inference.scorer import Scorer
-from mmovar.inference.stored_features import stored_features
 from mmovar.models import VideoFeatures
 from mmovar.models.heads import CosineHead
+from mmovar.models.parts import build_part
+from mmovar.tasks import intervals
+from mmovar.tasks.adapt.fitting import Adaptation, adapt
+from mmovar.tasks.labelled import Labelled
 
 SEEDS = (0, 1, 2)
 
 
 class Experiment:
     def __init__(self, root: Path, model: str, frames: int, prompt: str) -> None:
-        self.root, self.model = root, load_model(model, frames=frames, prompt=prompt)
-        self.scorer = Scorer(self.model, 'cpu')
+        self.root, self.predictor = (
+            root,
+            Predictor(model, frames=frames, prompt=prompt, device='cpu'),
+        )
         self.train, self.test = (find_labelled_videos(root / side) for side in ('train', 'test'))
-        read = list(stored_features(self.scorer, self.test.files))
-        self.frames = torch.cat([each.frames for each in read if isinstance(each, VideoFeatures)])
+        self.frames = stored_features(self.predictor, self.test.files).frames
         assert len(self.frames) == len(self.test.files), 'one readable view for each clip'
 
     def groups(self, files: Sequence[str]) -> list[str]:
@@ -51,12 +53,17 @@ class Experiment:
         groups = self.groups(files)
         renamed = dict(zip(sorted(set(groups)), random.permutation(len(groups)), strict=False))
         start = process_time()
-        result = adapt(self.model, videos, [str(renamed[each]) for each in groups], device='cpu')
+        result = adapt(Labelled(videos, [str(renamed[it]) for it in groups], ()), self.predictor)
         print(
             f'  seed {seed}: {len(files)} clips, {process_time() - start:.1f} s, held out '
             f'{result.before.top1} to {result.after.top1}, {result.settings}'
         )
         return result
+
+    def head_of(self, run: Adaptation) -> CosineHead:
+        head = build_part(run.checkpoint.description.parts['head'], embed_dim=self.frames.shape[-1])
+        head.load_state_dict({it: run.checkpoint.weights[f'head.{it}'] for it in head.state_dict()})
+        return head
 
     @torch.inference_mode()
     def report(
@@ -66,10 +73,10 @@ class Experiment:
         rows = np.flatnonzero(np.isin(self.test.labels, tested))
         truth = np.array(self.test.labels)[rows]
         groups = self.groups([self.test.files[row] for row in rows.tolist()])
-        _, text = self.scorer.embed([self.test.classes[each] for each in offered])
+        text = self.predictor.embed([self.test.classes[each] for each in offered])
         before, *seeds = (
             np.array(offered)[head(VideoFeatures(self.frames[rows]), text).argmax(dim=1)] == truth
-            for head in (CosineHead(), *(run.head for run in runs))
+            for head in (CosineHead(), *map(self.head_of, runs))
         )
         after = np.mean(seeds, axis=0)
         print(

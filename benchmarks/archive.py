@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from mmovar.archive.archive import Archive
-from mmovar.archive.embedding import Embedder
-from mmovar.archive.hits import best_moments
-from mmovar.archive.table import FrameTable, Rows
+from mmovar import Predictor
 from mmovar.catalog import build_vocabulary
+from mmovar.store.index_table import FrameTable, Rows
+from mmovar.tasks.search.archive import Archive
+from mmovar.tasks.search.hits import best_moments
 from mmovar.video import write_video
 
 HOUR, SCENE = 3600, 10
@@ -34,7 +34,7 @@ def peak_mib() -> str:
 
 
 def real_frames(flags: argparse.Namespace) -> tuple[np.ndarray, list[str]]:
-    import lancedb  # After mmovar.archive, which quiets it.
+    import lancedb  # After mmovar's table, which quiets it.
 
     Archive(flags.work_dir / 'real', model=flags.model, fast=flags.fast).update([flags.root])
     rows = lancedb.connect(flags.work_dir / 'real').open_table('frames').to_arrow()
@@ -46,11 +46,14 @@ def precision(flags: argparse.Namespace) -> None:
     vectors, paths = real_frames(flags)
     videos, owners = np.unique(paths, return_inverse=True)
     labels = np.array([Path(video).parent.name for video in videos])
-    archive, embedder = Archive(flags.work_dir / 'real'), Embedder(flags.model, 'cpu')
+    archive, embedder = (
+        Archive(flags.work_dir / 'real'),
+        Predictor(flags.model, prompt='name', device='cpu'),
+    )
     ours, exact = [], []
     for name in map(str, np.unique(labels)):
         best = np.full(len(videos), -1.0)
-        np.maximum.at(best, owners, vectors @ embedder.words(name, 'name'))
+        np.maximum.at(best, owners, vectors @ embedder.embed_labels([name])[0])
         exact.append(average_precision_score(labels == name, best))
         found = {hit.video: hit.score for hit in reversed(archive.search(name, top_k=1000))}
         ours.append(average_precision_score(labels == name, [found.get(v, -1) for v in videos]))
@@ -102,8 +105,8 @@ def scale(flags: argparse.Namespace) -> None:
     if folder.exists() and not (folder / 'partitioned').exists():
         partition(folder)
         return
-    embedder = Embedder(flags.model, 'cpu')
-    queries = np.stack([embedder.words(name, 'name') for name in build_vocabulary('hmdb51').names])
+    embedder = Predictor(flags.model, prompt='name', device='cpu')
+    queries = embedder.embed_labels(build_vocabulary('hmdb51').names)
     if not folder.exists():
         fill(flags, folder, queries)
         return

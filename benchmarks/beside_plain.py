@@ -28,8 +28,8 @@ from benchmarks.plain_script import FRAMES, PlainModel
 from benchmarks.runtimes import CALIBRATION_FRAMES, RUNTIMES, Tower
 from mmovar import Predictor
 from mmovar.catalog import VideoList
-from mmovar.cli import data_options
-from mmovar.evaluation.intervals import accuracy, gain
+from mmovar.cli import model_options
+from mmovar.tasks.intervals import accuracy, gain
 
 ROUNDS = 3
 EVERY = 8
@@ -130,10 +130,10 @@ def threads(videos: VideoList) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('what', choices=['clips', 'start', 'threads'])
-    data_options.add_data(parser)
+    model_options.add_data(parser)
     parser.add_argument('--runtimes', nargs='+', choices=RUNTIMES, default=['torch'])
     flags = parser.parse_args()
-    videos, groups = data_options.data_of(flags, empty_classes=True)
+    videos, groups, _ = model_options.data_of(flags, empty_classes=True)
     if flags.what == 'clips':
         clips(videos, groups, flags.runtimes)
     elif flags.what == 'start':

@@ -13,8 +13,8 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor
 
+from mmovar import Predictor
 from mmovar.catalog import build_vocabulary
-from mmovar.inference.loading import load_model
 from mmovar.models import VideoFeatures
 from mmovar.models.encoders.names import XCLIP
 from mmovar.models.text_encoders import TCCLIPTextEncoder
@@ -48,7 +48,7 @@ def compare(name: str, ours: Callable, theirs: Callable, inputs: Tensor) -> None
 
 
 def x_clip() -> None:
-    ours, theirs = load_model('xclip').recognizer, transformers.XCLIPModel.from_pretrained(XCLIP)
+    ours, theirs = Predictor('xclip').recognizer, transformers.XCLIPModel.from_pretrained(XCLIP)
     tokens = tokens_of()
     compare(
         'X-CLIP',

@@ -22,19 +22,17 @@ import torch
 from mmengine.config import Config, DictAction
 from sklearn.model_selection import StratifiedGroupKFold
 
+from benchmarks.features import stored_features
 from benchmarks.harmonic_mean import gain_in_harmonic_mean
-from mmovar.catalog import build_vocabulary
+from mmovar import Predictor
+from mmovar.catalog import Vocabulary, build_vocabulary
 from mmovar.catalog.lists.groups import video_groups
 from mmovar.catalog.lists.labelled_videos import find_labelled_videos
 from mmovar.config.loading import load_config
-from mmovar.evaluation.intervals import accuracy, gain
-from mmovar.inference.frames import combine
-from mmovar.inference.loading import load_model
-from mmovar.inference.scorer import Scorer
-from mmovar.inference.stored_features import stored_features
+from mmovar.encoding.track import each_part
 from mmovar.models import Batch, FeatureRequest, TextFeatures, VideoFeatures
 from mmovar.models.parts import build_part
-from mmovar.structures import Vocabulary
+from mmovar.tasks.intervals import accuracy, gain
 
 BATCH, STEPS, RUNS = 8, 176, 3
 
@@ -47,7 +45,7 @@ class Clips:
     text: TextFeatures
 
     def __getitem__(self, rows: np.ndarray) -> VideoFeatures:
-        return combine([self.features], lambda part: part[rows].float())
+        return each_part(self.features, lambda part: part[rows])
 
     def half(self, parity: int) -> tuple[np.ndarray, TextFeatures]:
         """Return its clips and its classes. A clip's class is then its label halved."""
@@ -55,18 +53,17 @@ class Clips:
         return np.flatnonzero(self.labels % 2 == parity), words
 
 
-def read(scorer: Scorer, root: Path, side: str, patches: str) -> Clips:
-    backbone = scorer.recognizer.backbone
+def read(predictor: Predictor, root: Path, side: str, patches: str) -> Clips:
+    backbone = predictor.recognizer.backbone
     backbone.patches, backbone.grid = patches, 7
     videos = find_labelled_videos(root / side)
-    stored = stored_features(scorer, videos.files, FeatureRequest(patches=True))
-    each = [features for features in stored if isinstance(features, VideoFeatures)]
-    assert len(each) == len(videos.files), 'every clip is readable'
+    # These are what a neck would ask for.
+    predictor.recognizer.head.request = FeatureRequest(patches=True)
     sentences = build_vocabulary('hmdb51', dict(templates=['{description}']))
     descriptions = dict(zip(sentences.names, sentences.prompts, strict=True))
-    _, text = scorer.embed(videos.classes, descriptions, 'described')
+    text = predictor.embed(videos.classes, descriptions, 'described')
     return Clips(
-        combine(each, lambda *parts: torch.cat(parts)),
+        stored_features(predictor, videos.files),
         np.array(videos.labels),
         np.array(video_groups(videos.files, root, groups=root / 'groups.csv')),
         TextFeatures(
@@ -154,7 +151,7 @@ def report(hits: dict[str, np.ndarray], groups: np.ndarray) -> None:
 @torch.no_grad()
 def says_sit(neck: Any, head: Any, video: VideoFeatures, text: TextFeatures) -> np.ndarray:
     """Return the lead of the first of two classes, forwards and reversed: ``[2, N]``."""
-    ways = video, combine([video], lambda part: part.flip(1))
+    ways = video, each_part(video, lambda part: part.flip(1))
     logits = torch.stack([head(each, text, neck(each, text)) for each in ways])
     return (logits[..., 0] - logits[..., 1]).numpy()
 
@@ -190,10 +187,10 @@ def main() -> None:
     parser.add_argument('--cfg-options', nargs='+', action=DictAction)
     flags = parser.parse_args()
     config = load_config(flags.recipe, flags.cfg_options)
-    scorer = Scorer(load_model(flags.model, frames=4), 'cpu')
+    predictor = Predictor(flags.model, frames=4, device='cpu')
     patches = config.model.backbone.patches
-    training = read(scorer, flags.root, 'train', patches)
-    tested = training if flags.what == 'validate' else read(scorer, flags.root, 'test', patches)
+    training = read(predictor, flags.root, 'train', patches)
+    tested = training if flags.what == 'validate' else read(predictor, flags.root, 'test', patches)
     if flags.what == 'direction':
         direction(config, training, tested, flags.runs)
     else:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mmovar.evaluation.intervals import Estimate, bootstrap
+from mmovar.tasks.intervals import Estimate, bootstrap
 
 
 def harmonic_mean(correct: np.ndarray, is_base: np.ndarray, groups: np.ndarray) -> Estimate:

@@ -13,10 +13,11 @@ import torch
 from einops import repeat
 from torch import Tensor
 
-from mmovar.cli import data_options, inference_options
-from mmovar.evaluation.intervals import bootstrap
-from mmovar.inference.explanation import Explainer
-from mmovar.inference.scorer import Scorer
+from mmovar import Predictor
+from mmovar.cli import model_options
+from mmovar.tasks.explain.maps import explain, request_for
+from mmovar.tasks.intervals import bootstrap
+from mmovar.video.source import Source
 
 HIDDEN = 0.1
 
@@ -30,18 +31,20 @@ def hide(views: Tensor, values: np.ndarray, colour: Tensor) -> Tensor:
 
 
 @torch.inference_mode()
-def losses(scorer: Scorer, video: str, classes: tuple[str, ...], label: int) -> list[list[float]]:
+def losses(
+    predictor: Predictor, video: str, classes: tuple[str, ...], label: int
+) -> list[list[float]]:
     """Return what the logit and the lead lose, to the marked patches and to random ones."""
-    recognizer, views = scorer.recognizer, scorer.clips.read(video)[:1]
-    explainer, text = Explainer(scorer, views), scorer.embed(classes)[1]
-    seen = explainer.explain(classes, top_k=len(classes))
+    recognizer, text = predictor.recognizer, predictor.embed(classes)
+    clip = predictor.clip(Source(video), request=request_for(predictor))
+    seen, views = explain(predictor, clip, text, len(classes)), clip.pixels()
     assert seen.shares is not None
     marked = seen.shares[[name for name, _ in seen.ranking].index(classes[label])]
     chance = np.random.default_rng(list(views.flatten()[:64].tolist())).random(marked.shape)
     colour = recognizer.data_preprocessor.mean.round().byte()
-    whole = recognizer.score(explainer.features, text)[0]
+    whole = recognizer.score(clip.features(), text)[0]
     lost = [
-        whole - recognizer.score(scorer.encode([hide(views, values, colour)]), text)[0]
+        whole - recognizer.score(predictor.encode([hide(views, values, colour)]), text)[0]
         for values in (marked, chance)
     ]
     return [[float(each[label]), float(each[label] - each.mean())] for each in lost]
@@ -49,14 +52,14 @@ def losses(scorer: Scorer, video: str, classes: tuple[str, ...], label: int) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    data_options.add_data(parser)
-    inference_options.add_model(parser, runs=False)
+    model_options.add_data(parser)
+    model_options.add_model(parser, runs=False)
     parser.add_argument('--every', type=int, default=1, help='take one in so many clips')
     flags = parser.parse_args()
-    videos, groups = data_options.data_of(flags, empty_classes=True)
-    scorer, taken = Scorer(inference_options.model_of(flags)), slice(None, None, flags.every)
+    videos, groups, _ = model_options.data_of(flags, empty_classes=True)
+    predictor, taken = model_options.predictor_of(flags), slice(None, None, flags.every)
     pairs = zip(videos.files[taken], videos.labels[taken], strict=True)
-    lost = np.array([losses(scorer, file, videos.classes, label) for file, label in pairs])
+    lost = np.array([losses(predictor, file, videos.classes, label) for file, label in pairs])
 
     def mean(values: np.ndarray) -> str:
         found = bootstrap(lambda drawn: np.average(values, weights=drawn), len(lost), groups[taken])

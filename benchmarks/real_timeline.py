@@ -11,6 +11,7 @@ import argparse
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from mmovar import Predictor
 from mmovar.catalog.lists.groups import video_groups
-from mmovar.evaluation.intervals import Estimate, bootstrap
-from mmovar.inference.loading import load_model
-from mmovar.inference.scorer import NEUTRAL_LABELS, Scorer
-from mmovar.inference.timeline import THRESHOLD, Timeline, TimelineFinder
+from mmovar.encoding.model import NEUTRAL_LABELS
+from mmovar.tasks.intervals import Estimate, bootstrap
+from mmovar.tasks.timeline.finding import THRESHOLD, Timeline
 from mmovar.video import count_frames, iter_frames, write_video
 
 FPS = 30
@@ -63,9 +64,7 @@ def falls(root: Path, people: Sequence[str]) -> Iterator[Footage]:
 
 
 def found(timeline: Timeline, frames: int, threshold: float) -> np.ndarray:
-    assert timeline.scores is not None
-    best = np.array(timeline.labels)[timeline.scores.argmax(axis=0)]
-    best[timeline.scores.max(axis=0) <= threshold] = ''
+    best = np.where(np.array(timeline.best_scores) > threshold, timeline.best_labels, '')
     moments = ((np.arange(frames) + 0.5) / FPS / timeline.period).astype(int)
     return best[np.minimum(moments, len(best) - 1)]
 
@@ -74,7 +73,7 @@ def overlap(runs: Sequence[tuple[Footage, Timeline]], threshold: float) -> Estim
     """Estimate the time with the right label over the time with any, true or found."""
     right, either, groups = [], [], []
     for footage, timeline in runs:
-        truth = np.where(np.isin(footage.truth, timeline.labels), footage.truth, '')
+        truth = np.where(np.isin(footage.truth, list(timeline.scores)), footage.truth, '')
         answer = found(timeline, len(truth), threshold)
         right.append((truth != '') & (answer == truth))
         either.append((truth != '') | (answer != ''))
@@ -96,7 +95,7 @@ def events(runs: Sequence[tuple[Footage, Timeline]], threshold: float) -> str:
 
 
 def report(
-    scorer: Scorer,
+    predictor: Predictor,
     film: Footage,
     homes: Sequence[Footage],
     thresholds: Sequence[float],
@@ -105,8 +104,8 @@ def report(
 ) -> None:
     def run(labels: Sequence[str], rest: Sequence[str], videos: Sequence[Footage]) -> list:
         background = [*rest, *NEUTRAL_LABELS * neutral]
-        finder = TimelineFinder(scorer, labels, background=background, **settings)
-        return [(video, finder.find(video.path, all_scores=True)) for video in videos]
+        find = partial(predictor.timeline, background=background, **settings)
+        return [(video, find(video.path, labels)) for video in videos]
 
     classes = sorted(map(str, set(film.truth)))
     halves = run(classes[::2], (), [film]) + run(classes[1::2], (), [film])
@@ -134,14 +133,22 @@ def main() -> None:
     print(f'{len(film.truth) / FPS:.0f} s of J-HMDB, and {len(homes)} home videos')
     print('| Settings | J-HMDB, IoU | "falling" alone | With daily life as background |')
     if flags.what == 'test':
-        scorer = Scorer(load_model(flags.model, frames=flags.frames), 'cpu')
+        predictor = Predictor(flags.model, frames=flags.frames, device='cpu')
         for cuts in (False, True):
-            report(scorer, film, homes, [THRESHOLD, 0.5], cuts=cuts)
+            report(predictor, film, homes, [THRESHOLD, 0.5], one_shot=not cuts)
         return
     for window in (1, 2, 3):  # At four moments a second, they share their stored features.
-        scorer = Scorer(load_model(flags.model, frames=4 * window), 'cpu')
+        predictor = Predictor(flags.model, frames=4 * window, device='cpu')
         for cuts, neutral in product((False, True), repeat=2):
-            report(scorer, film, homes, (0.3, 0.5, 0.7, 0.9), neutral, window=window, cuts=cuts)
+            report(
+                predictor,
+                film,
+                homes,
+                (0.3, 0.5, 0.7, 0.9),
+                neutral,
+                window=window,
+                one_shot=not cuts,
+            )
 
 
 if __name__ == '__main__':

@@ -20,8 +20,8 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
 from benchmarks.plain_script import PlainModel
-from mmovar.inference.fast import int8
-from mmovar.inference.tracing import trace
+from mmovar.encoding.runtimes import int8
+from mmovar.encoding.runtimes.tracing import trace
 
 Encode = Callable[[Tensor], Tensor]
 CALIBRATION_FRAMES, TIMED_FRAMES = 16, 4

@@ -13,7 +13,7 @@ import numpy as np
 
 from mmovar.datasets import OpenVocabDataset
 from mmovar.datasets.transforms import LoadClip
-from mmovar.engine import SeededSampler, StepBatchSampler
+from mmovar.training.engine import SeededSampler, StepBatchSampler
 from mmovar.video import write_video
 
 FPS = 30

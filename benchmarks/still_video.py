@@ -9,9 +9,11 @@ CPU time, with decoding, and without loading the model.
 """
 
 import argparse
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,11 +22,10 @@ import cv2
 import numpy as np
 
 from benchmarks.real_timeline import DAILY_LIFE, FALL, FPS, Footage, falls, found, overlap
-from mmovar import Archive
-from mmovar.inference.fast.stillness import cells_of
-from mmovar.inference.loading import load_model
-from mmovar.inference.scorer import Scorer
-from mmovar.inference.timeline import THRESHOLD, Timeline, TimelineFinder
+from mmovar import Archive, Predictor
+from mmovar.encoding.changes import cells_of
+from mmovar.store.cache import FOLDER_VARIABLE
+from mmovar.tasks.timeline.finding import THRESHOLD, Timeline
 from mmovar.video import iter_frames, probe, write_video
 
 PADDING = 9
@@ -97,13 +98,13 @@ def time_timeline(model: str, videos: Sequence[Footage], short: Path, folder: Pa
     finders, seconds = {}, dict.fromkeys(MODES, 0.0)
     runs: dict[str, list[tuple[Footage, Timeline]]] = {mode: [] for mode in MODES}
     for mode, fast in MODES.items():
-        scorer = Scorer(load_model(model), 'cpu', fast=fast)
-        finders[mode] = TimelineFinder(scorer, [FALL], background=DAILY_LIFE, folder=folder / mode)
-        finders[mode].find(short)
+        predictor = Predictor(model, device='cpu', fast=fast)
+        finders[mode] = partial(predictor.timeline, labels=[FALL], background=DAILY_LIFE)
+        finders[mode](short)
     for video in videos:
         for mode, finder in finders.items():
             with clocked(seconds, mode):
-                runs[mode].append((video, finder.find(video.path, all_scores=True)))
+                runs[mode].append((video, finder(video.path)))
     findings = {}
     for mode, own in runs.items():
         answers = [(video, found(timeline, len(video.truth), THRESHOLD)) for video, timeline in own]
@@ -141,7 +142,7 @@ def main() -> None:
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/still_video'))
     flags = parser.parse_args()
     with TemporaryDirectory() as name:
-        folder = Path(name)
+        folder, os.environ[FOLDER_VARIABLE] = Path(name), name  # Nothing is stored yet.
         if flags.what == 'choose':
             choose(list(falls(flags.falls, ('S1', 'S2'))), folder)
             return

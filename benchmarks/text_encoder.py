@@ -11,9 +11,8 @@ import torch
 from torch import Tensor
 
 from benchmarks.measuring import best_seconds
-from mmovar.catalog import build_vocabulary
+from mmovar.catalog import Vocabulary, build_vocabulary
 from mmovar.models.text_encoders import CLIPTextEncoder
-from mmovar.structures import Vocabulary
 
 # All at once, the padded activations would leave a CPU's cache and slow the baseline down.
 PADDED_BATCH = 16

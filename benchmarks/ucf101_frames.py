@@ -26,9 +26,9 @@ from benchmarks.harmonic_mean import gain_in_harmonic_mean, harmonic_mean
 from mmovar.catalog import get_benchmark, read_video_list
 from mmovar.catalog.lists.prepared import write_prepared
 from mmovar.config.loading import load_config
-from mmovar.evaluation.intervals import accuracy
-from mmovar.preparation.download import standard_list_file
-from mmovar.structures import Subset
+from mmovar.datasets.subset import Subset
+from mmovar.research.preparation.download import standard_list_file
+from mmovar.tasks.intervals import accuracy
 
 RECORD = Path(__file__).with_suffix('.json')
 TOOLS = Path(__file__).parents[1] / 'tools'

@@ -1,6 +1,6 @@
 """Zero-shot accuracy on real clips, and the choices of defaults that were made on training clips.
 
-    python benchmarks/zero_shot.py WHAT DATA --model MODEL --frames N [--groups FILE]
+    python -m benchmarks.zero_shot WHAT DATA --model MODEL --frames N [--groups FILE]
 
 WHAT is `test` for names, templates and descriptions, `views` for cropping against squashing with
 several prompts, or `neutral` for the neutral labels of the independent score.
@@ -8,28 +8,24 @@ Without --classes, the descriptions are HMDB-51's, whose classes include J-HMDB'
 """
 
 import argparse
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 
 import numpy as np
 import torch
 from mmengine.registry import DefaultScope
 from sklearn.metrics import roc_auc_score
 
-from mmovar.adaptation.evaluation import Scores, Wording, evaluate, score_videos
-from mmovar.adaptation.evaluation_results import Wanted
-from mmovar.catalog import VideoList, build_vocabulary
-from mmovar.cli import data_options, inference_options
+from benchmarks.features import stored_features
+from mmovar import Predictor, evaluate
+from mmovar.catalog import build_vocabulary
+from mmovar.cli import model_options
 from mmovar.cli.terminal import progress
-from mmovar.evaluation.intervals import Estimate, bootstrap
-from mmovar.inference.clips import ClipReader
-from mmovar.inference.frames import combine
-from mmovar.inference.loading import LoadedModel
-from mmovar.inference.scorer import Scorer
-from mmovar.inference.stored_features import stored_features
-from mmovar.models import VideoFeatures
+from mmovar.encoding.preprocessing import Preprocessor
+from mmovar.tasks.intervals import Estimate, bootstrap
+from mmovar.tasks.labelled import Labelled
 
-TESTED_PROMPTS = ('name', 'photo', 'a video of {name}.', 'a photo of a person {name}.')
+TESTED_PROMPTS = ('photo', 'a video of {name}.', 'a photo of a person {name}.')
 CANDIDATE_PROMPTS = (
     *TESTED_PROMPTS,
     'this is a photo of {name}.',
@@ -45,20 +41,6 @@ CANDIDATE_NEUTRALS = {
         'a sport', 'a face', 'an animal', 'an object', 'a room', 'outdoors',
     ),
 }  # fmt: skip
-
-
-def wordings(videos: VideoList, benchmark: str | None, prompts: Sequence[str]) -> list[Wording]:
-    sentences = build_vocabulary(benchmark or 'hmdb51', dict(templates=['{description}']))
-    descriptions = dict(zip(sentences.names, sentences.prompts, strict=True))
-    return [
-        *(Wording(prompt, videos.classes, prompt=prompt) for prompt in prompts),
-        Wording('described', videos.classes, descriptions, 'described'),
-    ]
-
-
-def scored(name: str, scorer: Scorer, videos: VideoList, tried: list[Wording]) -> list[Scores]:
-    with progress(name, len(videos.files)) as show:
-        return score_videos(name, scorer, videos.files, tried, show)
 
 
 def mean_auc(scores: np.ndarray, labels: np.ndarray, groups: Sequence[str]) -> Estimate:
@@ -81,40 +63,55 @@ def pooled_auc(scores: np.ndarray, labels: np.ndarray) -> float:
     return roc_auc_score((labels[:, None] == np.arange(scores.shape[1])).ravel(), scores.ravel())
 
 
-def compare(results: list[Scores], videos: VideoList, groups: list[str]) -> None:
-    evaluation = evaluate(videos, groups, results, Wanted(), independent=True)
+def compare(data: Labelled, predictors: Iterable[Predictor], prompts: Sequence[str]) -> None:
+    benchmark = data.labels if isinstance(data.labels, str) else 'hmdb51'
+    sentences = build_vocabulary(benchmark, dict(templates=['{description}']))
+    described = dict(zip(sentences.names, sentences.prompts, strict=True))
+    with progress('Scoring videos', len(data.groups)) as show:
+        evaluation = evaluate(
+            data,
+            predictors,
+            prompts=prompts,
+            descriptions=[described],
+            independent=True,
+            progress=show,
+        )
     assert not evaluation.unreadable, evaluation.unreadable
     labels = evaluation.labels
-    print(f'{len(labels)} clips in {evaluation.groups} groups, {len(videos.classes)} classes')
-    print('| Model | Prompt | Top-1 | Gain | Independent AUC | Pooled | Probability AUC |')
-    for trial, scores in zip(evaluation.trials, results, strict=True):
+    print(f'{len(labels)} clips in {evaluation.groups} groups, {len(evaluation.classes)} classes')
+    print('| Model | Prompt | Top-1 | Gain | Independent AUC | Pooled |')
+    for trial in evaluation.trials:
         print(
             f'| {trial.model} | {trial.wording} | {trial.top1} | {trial.gain or ""} '
-            f'| {mean_auc(trial.scores, labels, groups)} '
-            f'| {100 * pooled_auc(trial.scores, labels):.1f} '
-            f'| {100 * mean_auc(scores.probabilities, labels, groups).value:.1f} |'
+            f'| {mean_auc(trial.scores, labels, data.groups)} '
+            f'| {100 * pooled_auc(trial.scores, labels):.1f} |'
         )
 
 
-def both_views(model: LoadedModel) -> dict[str, Scorer]:
-    load, _, *rest = model.description.test_pipeline
+def both_views(predictor: Predictor) -> Iterator[Predictor]:
+    load, _, *rest = predictor.description.test_pipeline
     size = load['short_side']
     steps = dict(
         crop=dict(type='CenterCrop', crop_size=size),
         squash=dict(type='Resize', scale=(size, size), keep_ratio=False),
     )
-    with DefaultScope.overwrite_default_scope('mmaction'):
-        readers = {name: ClipReader([load, step, *rest]) for name, step in steps.items()}
-    return {name: Scorer(replace(model, clips=clips)) for name, clips in readers.items()}
+    for name, step in steps.items():
+        other = copy(predictor)
+        with DefaultScope.overwrite_default_scope('mmaction'):
+            other.name, other.preprocessor = name, Preprocessor([load, step, *rest])
+        yield other
 
 
-def compare_neutrals(scorer: Scorer, videos: VideoList, groups: list[str]) -> None:
-    each = [f for f in stored_features(scorer, videos.files) if isinstance(f, VideoFeatures)]
-    features, labels = combine(each, lambda *parts: torch.cat(parts)), np.array(videos.labels)
-    _, text = scorer.embed(videos.classes)
-    contest = replace(text, logit_bias=None)
-    candidates = {'the cosine alone': (features.clip @ text.embeddings.T).numpy()} | {
-        name: scorer.independent(features, contest, len(labels), neutral).numpy()
+def compare_neutrals(predictor: Predictor, data: Labelled) -> None:
+    videos, groups, _ = data
+    clips, labels = stored_features(predictor, videos.files).clip, np.array(videos.labels)
+
+    def logits(names: Sequence[str]) -> torch.Tensor:
+        text = predictor.embed(names)
+        return text.logit_scale * text.cosines(clips)
+
+    candidates = {'the logit alone': logits(videos.classes).numpy()} | {
+        name: (logits(videos.classes) - logits(neutral).logsumexp(1, True)).sigmoid().numpy()
         for name, neutral in CANDIDATE_NEUTRALS.items()
     }
     print('| Neutral labels | AUC | Pooled | Own label at 0.5 or more | Other labels |')
@@ -130,19 +127,17 @@ def compare_neutrals(scorer: Scorer, videos: VideoList, groups: list[str]) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('what', choices=['test', 'views', 'neutral'])
-    data_options.add_data(parser)
-    inference_options.add_model(parser, runs=False)
+    model_options.add_data(parser)
+    model_options.add_model(parser, runs=False)
     flags = parser.parse_args()
-    videos, groups = data_options.data_of(flags, empty_classes=True)
-    model = inference_options.model_of(flags)
+    data = model_options.data_of(flags, empty_classes=True)
+    predictor = model_options.predictor_of(flags, prompt='name')
     if flags.what == 'neutral':
-        compare_neutrals(Scorer(model), videos, groups)
-        return
-    is_test = flags.what == 'test'
-    tried = wordings(videos, flags.classes, TESTED_PROMPTS if is_test else CANDIDATE_PROMPTS)
-    scorers = {flags.model or 'clip': Scorer(model)} if is_test else both_views(model)
-    results = [each for name in scorers for each in scored(name, scorers[name], videos, tried)]
-    compare(results, videos, groups)
+        compare_neutrals(predictor, data)
+    elif flags.what == 'test':
+        compare(data, [predictor], TESTED_PROMPTS)
+    else:
+        compare(data, both_views(predictor), CANDIDATE_PROMPTS)
 
 
 if __name__ == '__main__':

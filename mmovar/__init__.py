@@ -1,34 +1,38 @@
 """Open-vocabulary action recognition for MMAction2.
 
-Importing this package is cheap. It arranges for the upstream repairs in :mod:`mmovar.compat`;
-the registered parts load when a config first names one.
+Importing this package is cheap. It arranges the repairs in :mod:`mmovar.config.upstream`. The
+registered parts load when a config first names one, and the Python API when it is first used.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mmovar import compat
-from mmovar.config_files import config_path
-from mmovar.extras import require
+from mmovar.config import upstream
+from mmovar.config.packaged import config_path
+from mmovar.errors import require
 
 if TYPE_CHECKING:
-    from mmovar.archive.archive import Archive as Archive
-    from mmovar.inference.predictor import Predictor
+    from mmovar.tasks.adapt.fitting import adapt
+    from mmovar.tasks.evaluate.evaluation import evaluate
+    from mmovar.tasks.predictor import Predictor
+    from mmovar.tasks.search.archive import Archive as Archive
 
-__version__ = '0.2.0'
-__all__ = ['Predictor', '__version__', 'config_path']  # Not Archive: `import *` needs no extra.
+__version__ = '0.3.0'
+# Not Archive, so that `import *` needs no extra.
+__all__ = ['Predictor', '__version__', 'adapt', 'config_path', 'evaluate']
+_TASKS = dict(
+    Predictor='predictor',
+    evaluate='evaluate.evaluation',
+    adapt='adapt.fitting',
+    Archive='search.archive',
+)
 
-compat.install()
+upstream.install()
 
 
 def __getattr__(name: str) -> Any:
-    # Predictor brings PyTorch and MMAction2 with it.
-    if name == 'Predictor':
-        from mmovar.inference.predictor import Predictor
-
-        return Predictor
+    if name not in _TASKS:
+        raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
     if name == 'Archive':
         require('search')
-        from mmovar.archive.archive import Archive
-
-        return Archive
-    raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    return getattr(import_module(f'mmovar.tasks.{_TASKS[name]}'), name)

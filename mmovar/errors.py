@@ -1,5 +1,11 @@
 """Errors that a user can put right. Each message names the place, the cause and the way out."""
 
+from importlib.util import find_spec
+
+_EXTRAS = dict(
+    onnx=('onnx', 'onnxruntime', 'onnxscript'), search=('lancedb',), serve=('fastapi', 'uvicorn')
+)
+
 
 class MmovarError(Exception):
     """The base of them all. The command line prints these without a traceback."""
@@ -15,3 +21,11 @@ class WeightsError(MmovarError):
 
 class TrainingError(MmovarError):
     """A run can't go on: its loss diverged, too many videos are unreadable, or the disk is full."""
+
+
+def require(extra: str, but: str = '') -> None:
+    """Say how to get what an optional feature needs."""
+    if missing := [name for name in _EXTRAS[extra] if name != but and find_spec(name) is None]:
+        raise MmovarError(
+            f"This needs mmovar's {extra} extra. Get it with: pip install {' '.join(missing)}"
+        )

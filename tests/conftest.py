@@ -37,3 +37,49 @@ def own_feature_store(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv('MMOVAR_FEATURES', str(tmp_path_factory.mktemp('features')))
         yield
+
+
+@pytest.fixture
+def empty_store(tmp_path, monkeypatch):
+    monkeypatch.setenv('MMOVAR_FEATURES', str(tmp_path / 'store'))
+    return tmp_path / 'store'
+
+
+def checkpoint_fixture(name, config, **options):
+    @pytest.fixture(scope='session', name=name)
+    def fixture(tmp_path_factory):
+        from tests.tiny import small_checkpoint
+
+        return small_checkpoint(config, tmp_path_factory.mktemp(name) / f'{name}.pth', **options)
+
+    return fixture
+
+
+simva = checkpoint_fixture('simva', 'simva/k400_zs', model__neck__depth=1)
+mlkd = checkpoint_fixture('mlkd', 'mlkd_clip/k400_b2n')
+vifi = checkpoint_fixture('vifi', 'vifi_clip/k400_zs')
+
+
+@pytest.fixture(scope='session')
+def clip(tmp_path_factory):
+    from mmovar.video import write_video
+    from tests.predicting import blotches
+
+    write_video(path := tmp_path_factory.mktemp('clip') / 'clip.mp4', blotches(12), 10)
+    return path
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The frames that reach the backbone, without the store's probe, which is noise."""
+    from mmovar.models.backbones import CLIPBackbone
+
+    frames, extract = [], CLIPBackbone.extract
+
+    def counting(self, batch, request):
+        each = batch.transpose(1, 2).flatten(0, 1)
+        frames.extend(frame for frame in each if frame.diff().abs().mean() < 1)
+        return extract(self, batch, request)
+
+    monkeypatch.setattr(CLIPBackbone, 'extract', counting)
+    return frames

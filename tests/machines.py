@@ -2,7 +2,7 @@
 
 import torch
 
-from mmovar import gpus
+from mmovar.ops.gpu import availability as gpus
 
 CUDA_13 = ('sm_75', 'sm_80', 'sm_86', 'sm_90', 'sm_100', 'sm_120', 'compute_120')
 

@@ -5,9 +5,10 @@ import json
 import numpy as np
 import torch
 
+from mmovar import Predictor
 from mmovar.cli import main
-from mmovar.inference.loading import load_model
-from mmovar.inference.scorer import Scorer
+from mmovar.video import VideoError
+from mmovar.video.source import Source
 
 LABELS = ['jump', 'run fast', 'Sit_Down']
 
@@ -17,13 +18,19 @@ def blotches(frames=8, seed=0, shape=(3, 4)):
     return random.integers(256, size=(frames, *shape, 3), dtype=np.uint8).repeat(8, 1).repeat(8, 2)
 
 
-def scorer_of(checkpoint, fast=False):
-    return Scorer(load_model(checkpoint), 'cpu', fast=fast)
+def predictor_of(checkpoint, fast=False):
+    return Predictor(checkpoint, device='cpu', fast=fast)
 
 
-def frames_encoded(scorer):
+def stored_features(predictor, videos):
+    """Yield each video's features, or its error, through the store."""
+    for clip in predictor.clips(map(Source, videos), stored=True):
+        yield clip if isinstance(clip, VideoError) else clip.features()
+
+
+def frames_encoded(predictor):
     counts = []
-    scorer.recognizer.backbone.tower.conv1.register_forward_hook(
+    predictor.recognizer.backbone.tower.conv1.register_forward_hook(
         lambda module, inputs, output: counts.append(len(output))
     )
     return counts

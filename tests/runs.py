@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from mmovar.apis.training import train
+from mmovar.training.training import train
 from tests.tiny import small_config
 
 ROOT = Path(__file__).parent.parent

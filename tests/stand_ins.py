@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mmovar.catalog import get_benchmark
-from mmovar.preparation.prepare import prepare
+from mmovar.research.preparation.prepare import prepare
 from mmovar.video import write_video
 
 # The lists of one benchmark name the same videos where the real ones do.

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from mmovar import Archive, Predictor
-from mmovar.apis.testing import evaluate
-from mmovar.archive.hits import best_moments
-from mmovar.archive.settings import Settings
-from mmovar.archive.table import FrameTable
-from mmovar.reproduction.jobs import Job
-from mmovar.stored import read_results
+from mmovar.research.reproduction.jobs import Job
+from mmovar.store.index_settings import Settings
+from mmovar.store.index_table import FrameTable
+from mmovar.store.records import read_results
+from mmovar.tasks.search.hits import best_moments
+from mmovar.training.testing import run_test
 from tests.runs import demo_config, train_demo
 
 SAMPLES = Path(__file__).parent / 'samples'
@@ -34,7 +34,7 @@ def unpacked(name, folder):
 @pytest.mark.parametrize('name', ['checkpoint_1.pth', 'checkpoint_1.safetensors'])
 def test_a_checkpoint_gives_the_scores_that_it_gave(name, demo_data, tmp_path):
     file = unpacked(name, tmp_path)
-    figures = evaluate(demo_config(demo_data, tmp_path), [file])
+    figures = run_test(demo_config(demo_data, tmp_path), [file])
     released = read_results(SAMPLES / 'results_1')['metrics']
     assert {name: figures[name] for name in released} == pytest.approx(released)
     scores = dict(Predictor(file, device='cpu').predict(FRAMES, ['jump', 'wave']).ranking)
@@ -67,6 +67,6 @@ def test_a_simva_of_format_1_keeps_its_patches_gains_and_reading(name, demo_data
     scores = dict(Predictor(file, device='cpu').predict(FRAMES, ['jump', 'wave']).ranking)
     assert scores['jump'] == pytest.approx(SIMVA_1[name][0], abs=1e-5)
     with pytest.warns(UserWarning, match='keeps its own settings'):
-        evaluate(demo_config(demo_data, tmp_path, name), [file], str(dump))
+        run_test(demo_config(demo_data, tmp_path, name), [file], str(dump))
     first = pickle.loads(dump.read_bytes())[0]['view_logits'][0]
     assert first.tolist() == pytest.approx(SIMVA_1[name][1], abs=0.005)

@@ -7,11 +7,11 @@ from mmaction.structures import ActionDataSample
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
+from mmovar.catalog import Vocabulary
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, write_checkpoint
 from mmovar.config.loading import load_config
 from mmovar.config.recognizers import with_training_classes
-from mmovar.structures import Vocabulary
 from mmovar.video import write_video
 
 SIZE = 16

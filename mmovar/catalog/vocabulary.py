@@ -3,7 +3,7 @@
 from mmovar.catalog.benchmarks.facts import get_benchmark
 from mmovar.catalog.lists.classes import ClassSource, is_benchmark, read_classes
 from mmovar.catalog.prompts.templates import PromptSettings, write_prompts
-from mmovar.structures import Vocabulary
+from mmovar.catalog.prompts.vocabulary import Vocabulary
 
 
 def build_vocabulary(classes: ClassSource, prompts: PromptSettings = None) -> Vocabulary:

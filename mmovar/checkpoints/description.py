@@ -19,11 +19,10 @@ from mmovar.models.clip_source import (
     brings_architecture,
     is_a_place,
     is_at_hand,
-    network_of,
-    resolve_architecture,
 )
+from mmovar.models.encoders.architecture import network_of, resolve_architecture
 from mmovar.models.parts import preprocessing_for
-from mmovar.stored import differences, leaves
+from mmovar.store.records import differences, leaves
 
 _STORED_AS_THEY_ARE = ('version', 'test_pipeline', 'prompts', 'as_published', 'beta')
 # These are options of testing, or matter only to training, speed or memory.

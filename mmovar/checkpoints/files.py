@@ -17,11 +17,11 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from mmovar.atomic import write_whole
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.migrations import FORMAT
 from mmovar.errors import InputError, WeightsError
-from mmovar.integrity import check_intact, checksum, is_safetensors
+from mmovar.store.atomic import write_whole
+from mmovar.store.integrity import check_intact, checksum, is_safetensors
 
 
 @dataclass(frozen=True)

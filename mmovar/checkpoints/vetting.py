@@ -15,7 +15,7 @@ from mmengine.registry import Registry
 
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.errors import WeightsError
-from mmovar.models.clip_source import RANDOM
+from mmovar.models.encoders.names import RANDOM
 from mmovar.registry import MODELS, TRANSFORMS
 
 STOCK_OPENERS = ('DecordInit', 'OpenCVInit', 'PyAVInit')
@@ -147,7 +147,7 @@ def _unknown(kind: Any) -> WeightsError:
     return WeightsError(
         f"it names {kind!r}, which isn't among the parts that a checkpoint may build. If the part "
         "is your own, register it in mmovar.registry, name it 'mmovar.NAME' in the config, and "
-        'import it before using mmovar.Predictor.'
+        'import it first, which a command does with --import.'
     )
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from mmovar import __version__
+from mmovar.cli.startup import import_own
 from mmovar.cli.terminal import plain_warnings
 from mmovar.errors import MmovarError
 
@@ -44,6 +45,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = import_module(f'mmovar.cli.{name.replace("-", "_")}')
             subparser = subparsers.add_parser(name, description=command.__doc__)
             command.add_arguments(subparser)
+            subparser.add_argument(
+                '--import',
+                dest='modules',
+                action='append',
+                default=[],
+                metavar='MODULE',
+                help='first import this module or .py file, which registers a part of your own',
+            )
             subparser.set_defaults(run=command.run)
             lines.append(f'  {name:<11}{command.__doc__}')
     parser.epilog = '\n'.join(lines[1:])
@@ -55,12 +64,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words)
     try:
         with plain_warnings():
+            for module in arguments.modules:
+                import_own(module)
             status = arguments.run(arguments) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough. Python would fail again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         print('\nInterrupted.', file=sys.stderr)

@@ -2,24 +2,20 @@
 
 import argparse
 import json
-from functools import partial
-from typing import TYPE_CHECKING, TextIO
 
-from mmovar.cli import data_options, inference_options
+import mmovar
+from mmovar.cli import model_options
 from mmovar.cli.options import add_output, check_outputs
-from mmovar.cli.terminal import note, printable, progress, results_stream
+from mmovar.cli.terminal import note, print_table, printable, progress, results_stream
 from mmovar.errors import InputError
-
-if TYPE_CHECKING:
-    from mmovar.adaptation.fitting import Adaptation
 
 _SUFFIXES = ('.pth', '.safetensors')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    data_options.add_data(parser)
-    data_options.add_words(parser)
-    inference_options.add_model(parser)
+    model_options.add_data(parser)
+    model_options.add_words(parser)
+    model_options.add_model(parser)
     add_output(parser)
     parser.add_argument('--json', action='store_true', help='print JSON in place of a table')
 
@@ -29,58 +25,39 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.shortlist is not None:
         raise InputError("--shortlist is for SimVA's volume, which isn't adapted. Leave it out.")
     with results_stream() as stream:
-        videos, groups = data_options.data_of(arguments)
-        words = data_options.words_of(arguments.words, videos.classes)
-        from mmovar.adaptation.fitting import adapt
-        from mmovar.checkpoints.files import write_checkpoint
-        from mmovar.models.heads.adapted import AdaptedHead
-
-        model = inference_options.model_of(arguments)
-        if isinstance(model.recognizer.head, AdaptedHead):
+        data, predictor = model_options.data_of(arguments), model_options.predictor_of(arguments)
+        if predictor.description.parts['head']['type'] == 'mmovar.AdaptedHead':
             note('This model is adapted already. Its fit is replaced, starting from zero-shot.')
-        encoding = partial(progress, 'Encoding videos')
-        result = adapt(model, videos, groups, words, arguments.device, encoding)
-        _warn(result, is_grouped=bool(arguments.group or arguments.groups))
-        write_checkpoint(result.checkpoint, arguments.output)
+        with progress('Encoding videos', len(data.groups)) as show:
+            result = mmovar.adapt(data, predictor, words=arguments.words, progress=show)
+        for video, cause in result.unreadable.items():
+            note(f'error: {video}: {cause} It is left out.')
+        if lone := result.lone_classes:
+            note(
+                f'warning: {len(lone)} of the classes, such as {lone[0]!r}, have all their videos '
+                'in one group. Held out, they leave nothing to learn from, so they count as they '
+                'do zero-shot. Add videos from other groups.'
+            )
+        if not (arguments.group or arguments.groups):
+            note(
+                'If some videos share a source or a person, give --group or --groups. Otherwise '
+                'the accuracy after adapting is too high.'
+            )
+        result.save(arguments.output)
         if arguments.json:
             print(json.dumps(result.to_dict(), indent=2), file=stream)
         else:
-            _print_table(result, stream)
-            which = (
-                'the adapted model'
-                if result.settings
-                else 'the zero-shot model, which is no worse,'
+            print_table(
+                stream,
+                f'{result.videos:,} videos of {len(result.classes):,} classes in {result.groups:,} '
+                'groups, each held out in turn; percentages, with 95% intervals',
+                ['', 'Top-1', 'Mean class accuracy'],
+                [
+                    ['Zero-shot', result.before.top1, result.before.mean_class_accuracy],
+                    ['Adapted', result.after.top1, result.after.mean_class_accuracy],
+                    ['Gain', result.gain],
+                ],
             )
-            print(printable(f'Wrote {which} to {arguments.output}'), file=stream)
+            which = 'adapted model' if result.adapted else 'zero-shot model, which is no worse,'
+            print(printable(f'Wrote the {which} to {arguments.output}'), file=stream)
     return 1 if result.unreadable else 0
-
-
-def _warn(result: 'Adaptation', is_grouped: bool) -> None:
-    for video, cause in result.unreadable.items():
-        note(f'error: {video}: {cause} It is left out.')
-    if lone := result.lone_classes:
-        note(
-            f'warning: {len(lone)} of the classes, such as {lone[0]!r}, have all their videos in '
-            'one group. Held out, they leave nothing to learn from, so they count as they do '
-            'zero-shot. Add videos from other groups.'
-        )
-    if not is_grouped:
-        note(
-            'If some videos share a source or a person, give --group or --groups. Otherwise the '
-            'accuracy after adapting is too high.'
-        )
-
-
-def _print_table(result: 'Adaptation', stream: TextIO) -> None:
-    print(
-        f'{result.videos:,} videos of {len(result.classes):,} classes in {result.groups:,} groups, '
-        'each held out in turn; percentages, with 95% intervals',
-        file=stream,
-    )
-    for name, *cells in [
-        ('', 'Top-1', 'Mean class accuracy'),
-        ('Zero-shot', result.before.top1, result.before.mean_class_accuracy),
-        ('Adapted', result.after.top1, result.after.mean_class_accuracy),
-        ('Gain', result.gain),
-    ]:
-        print(f'{name:<9}', *(f'{cell!s:>23}' for cell in cells), file=stream)

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--beta', type=float, help='mix the encoders with CLIP, keeping this fine-tuned share'
     )
-    parser.add_argument('--model', '--clip', help='the pre-trained model, if it has moved')
+    parser.add_argument('--model', help='the pre-trained model, if it has moved')
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmovar.cli.options import add_cfg_options, cfg_options
 from mmovar.cli.terminal import note, results_stream
-from mmovar.demo.methods import TITLES
+from mmovar.research.demo.methods import TITLES
 
 _PASSES = ['inference', 'training']
 
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     with results_stream() as stream:
         from mmovar.cli.profile_tables import print_report
         from mmovar.config.loading import load_config
-        from mmovar.profiling.report import profile
+        from mmovar.research.profiling.report import profile
 
         names = [_config_name(name) for name in arguments.configs or TITLES]
         encoders = {'model.clip.weights': arguments.model} if arguments.model else {}

@@ -4,10 +4,14 @@ import argparse
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, progress
-from mmovar.errors import InputError
+from mmovar.errors import InputError, MmovarError
+
+if TYPE_CHECKING:
+    from mmovar.tasks.results import Event
 
 _LONGEST_TITLE = 50
 
@@ -26,23 +30,22 @@ def check_cut(folder: Path | None) -> None:
         check_outputs([folder / 'video'])
 
 
-def cut(folder: Path, moments: Sequence[tuple[str, str, float, float]]) -> int:
-    """Write each ``(title, video, start, end)``, and return the exit status."""
-    from mmovar.video import VideoError
-    from mmovar.video.segments import segment_name
-    from mmovar.video.writing import write_playable
-
-    written, digits = 0, len(str(len(moments)))
-    with progress('Cutting', len(moments)) as show:
-        for number, (title, video, start, end) in enumerate(moments, start=1):
-            words = '_'.join(re.findall(r'\w+', title))[:_LONGEST_TITLE]
-            target = folder / f'{number:0{digits}}_{words}_{start:.1f}s.mp4'
+def cut(folder: Path | None, events: Sequence['Event']) -> int:
+    """Write each event as a video, if there is a folder, and return the exit status."""
+    if not (folder and events):
+        return 0
+    written, digits = 0, len(str(len(events)))
+    with progress('Cutting', len(events)) as show:
+        for number, event in enumerate(events, start=1):
+            words = '_'.join(re.findall(r'\w+', event.label or Path(event.video).stem))
             try:
-                write_playable(segment_name(video, start, end), target)
+                event.cut(
+                    folder / f'{number:0{digits}}_{words[:_LONGEST_TITLE]}_{event.start:.1f}s.mp4'
+                )
                 written += 1
-            except VideoError as error:
+            except MmovarError as error:
                 note(f'error: {error}')
-            show(number)
+            show(number / len(events))
     if written:
         note(f'Wrote {written:,} video(s) in {folder}')
-    return int(written < len(moments))
+    return int(written < len(events))

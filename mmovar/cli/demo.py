@@ -1,10 +1,12 @@
 """Run the whole pipeline in miniature, on generated videos of moving shapes."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from mmovar.cli.options import add_cfg_options, cfg_options
-from mmovar.demo.methods import DEFAULT_METHODS, TITLES
+from mmovar.cli.terminal import note, print_table
+from mmovar.research.demo.methods import DEFAULT_METHODS, TITLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,19 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    from mmovar.demo.run import run_demo
+    from mmovar.research.demo.run import run_demo
 
     methods = [method for method in TITLES if arguments.all or method in arguments.methods]
-    progress = Console(stderr=True, markup=False, highlight=False, log_path=False)
-    results = run_demo(
-        arguments.work_dir, methods, arguments.seed, progress.log, cfg_options(arguments)
-    )
-    headers = (Column(name, justify='right') for name in ('Base', 'Novel', 'HM'))
-    table = Table('Method', *headers, title='Top-1 accuracy on a toy (%)')
-    for method, scores in results.items():
-        table.add_row(TITLES[method], *(f'{score:.1f}' for score in scores.values()))
-    Console().print(table)
+    results = run_demo(arguments.work_dir, methods, arguments.seed, note, cfg_options(arguments))
+    rows = ([TITLES[it], *(f'{score:.1f}' for score in results[it].values())] for it in results)
+    print_table(sys.stdout, 'Top-1 accuracy on a toy (%)', ['Method', 'Base', 'Novel', 'HM'], rows)
     print(f'Results and checkpoints are in {arguments.work_dir}.')

@@ -4,7 +4,7 @@ import argparse
 from itertools import groupby
 
 from mmovar.cli.terminal import printable, results_stream
-from mmovar.demo.methods import TITLES
+from mmovar.research.demo.methods import TITLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mmovar.diagnosis.doctor import examine
+    from mmovar.research.diagnosis.doctor import examine
 
     methods = [method for method in TITLES if arguments.all_methods and method != 'clip']
     failures = 0

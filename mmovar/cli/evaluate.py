@@ -2,34 +2,34 @@
 
 import argparse
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
-from mmovar.cli import data_options, inference_options
-from mmovar.cli.evaluation_tables import print_tables
+import mmovar
+from mmovar.cli import model_options
 from mmovar.cli.options import check_outputs
-from mmovar.cli.terminal import note, progress, results_stream
-from mmovar.errors import InputError
+from mmovar.cli.startup import import_libraries
+from mmovar.cli.terminal import note, print_table, progress, results_stream
 
 if TYPE_CHECKING:
-    from mmovar.adaptation.evaluation import Wording
-    from mmovar.adaptation.evaluation_results import Evaluation
+    from mmovar.tasks.evaluate.results import ClassResult, Evaluation
 
+_SETTINGS = ('words', 'prompts', 'descriptions', 'precision', 'recall', 'independent')
 # Below this, resampling has too little to draw from.
 _FEW_GROUPS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    data_options.add_data(parser)
-    inference_options.add_model(parser, several=True)
-    inference_options.add_fast(parser)
+    model_options.add_data(parser)
+    model_options.add_model(parser, several=True)
+    model_options.add_fast(parser)
     wordings = parser.add_argument_group(
         'wordings', "Each use of these flags adds a wording, beside the classes' own names."
     )
-    data_options.add_words(wordings, 'append')
+    model_options.add_words(wordings, 'append')
     wordings.add_argument(
         '--prompt',
+        dest='prompts',
         action='append',
         default=[],
         metavar='TEMPLATE',
@@ -67,62 +67,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.report] if arguments.report else [])
     with results_stream() as stream:
-        videos, groups = data_options.data_of(arguments, empty_classes=True)
-        if len(videos.classes) == 1:
-            raise InputError(
-                f'{arguments.data} has only the class {videos.classes[0]!r}, so nothing can be '
-                'wrong. Add a class of other videos.'
+        data = model_options.data_of(arguments, empty_classes=True)
+        import_libraries()
+        names, settings = arguments.model or [None], {n: getattr(arguments, n) for n in _SETTINGS}
+        models = (model_options.predictor_of(arguments, model=it) for it in dict.fromkeys(names))
+        with progress('Scoring videos', len(data.groups)) as show:
+            evaluation = mmovar.evaluate(data, models, progress=show, **settings)
+        for video, cause in evaluation.unreadable.items():
+            note(f'error: {video}: {cause} It is left out.')
+        if evaluation.groups < min(_FEW_GROUPS, evaluation.videos):
+            note(
+                f'warning: with so few groups ({evaluation.groups}), the intervals are too narrow.'
             )
-        from mmovar.adaptation.evaluation import evaluate, score_videos
-        from mmovar.adaptation.evaluation_results import Wanted
-
-        wordings = _wordings(arguments, videos.classes)
-        wanted = Wanted('precision', arguments.precision)
-        if arguments.recall is not None:
-            wanted = Wanted('recall', arguments.recall)
-        scored = []
-        for model in dict.fromkeys(arguments.model or [None]):
-            name = (model or arguments.clip or 'clip') + ' --fast' * arguments.fast
-            scorer = inference_options.load_scorer(arguments, model)
-            with progress(f'Scoring videos with {name}', len(videos.files)) as show:
-                scored += score_videos(name, scorer, videos.files, wordings, show)
-            del scorer  # Two models may not fit in memory together.
-        evaluation = evaluate(videos, groups, scored, wanted, arguments.independent)
-        _warn(evaluation)
         if arguments.json:
             print(json.dumps(evaluation.to_dict(), indent=2), file=stream)
         else:
-            print_tables(evaluation, stream)
+            _print_tables(evaluation, stream)
         if arguments.report:
-            _report(evaluation, str(arguments.data), arguments.report)
+            with progress('Writing clips, in percent', 100) as show:
+                page = evaluation.write_report(arguments.report, str(arguments.data), show)
+            note(f'Wrote {page}')
     return 1 if evaluation.unreadable else 0
 
 
-def _wordings(arguments: argparse.Namespace, classes: Sequence[str]) -> list['Wording']:
-    from mmovar.adaptation.evaluation import Wording
-    from mmovar.catalog.lists.classes import is_benchmark
-
-    # A benchmark's name brings its descriptions along.
-    names = arguments.classes if is_benchmark(arguments.classes) else classes
-    wordings = [Wording('class names', names)]
-    for number, given in enumerate(arguments.words, start=1):
-        name = given[0] if len(given) == 1 else f'words {number}'
-        wordings.append(Wording(name, data_options.words_of(given, classes)))
-    wordings += [Wording(prompt, names, prompt=prompt) for prompt in arguments.prompt]
-    wordings += [Wording(str(path), names, descriptions=path) for path in arguments.descriptions]
-    return wordings
-
-
-def _warn(evaluation: 'Evaluation') -> None:
-    for video, cause in evaluation.unreadable.items():
-        note(f'error: {video}: {cause} It is left out.')
-    if evaluation.groups < min(_FEW_GROUPS, len(evaluation.labels)):
-        note(f'warning: with so few groups ({evaluation.groups}), the intervals are too narrow.')
+def _print_tables(evaluation: 'Evaluation', stream: TextIO) -> None:
+    """The comparison comes last, where a terminal leaves it in view."""
+    wanted = f'Threshold for {evaluation.wanted.measure} {100 * evaluation.wanted.share:g}'
+    header = 'Class', 'Videos', 'Precision', 'Recall', 'AUC', wanted, 'Its precision', 'Its recall'
+    for trial in evaluation.trials:
+        print_table(stream, f'{trial.model}, {trial.wording}', header, map(_cells, trial.classes))
+    print_table(
+        stream,
+        f'{evaluation.videos:,} videos in {evaluation.groups:,} groups; '
+        'percentages, with 95% intervals',
+        ['Model', 'Wording', 'Top-1', 'Mean class accuracy', 'Mean AUC', 'Gain on the first'],
+        (
+            [it.model, it.wording, it.top1, it.mean_class_accuracy, _percent(it.mean_auc), it.gain]
+            for it in evaluation.trials
+        ),
+        texts=2,
+    )
 
 
-def _report(evaluation: 'Evaluation', title: str, folder: Path) -> None:
-    from mmovar.adaptation.report import PAGE, videos_to_show, write_report
+def _cells(result: 'ClassResult') -> list[object]:
+    shares = map(_percent, (result.precision, result.recall, result.auc))
+    row: list[object] = [result.name, result.videos, *shares, None, None, None]
+    if found := result.threshold:
+        row[-3:] = found.score, _percent(found.precision), _percent(found.recall)
+    return row
 
-    with progress('Writing clips', len(videos_to_show(evaluation))) as show:
-        write_report(evaluation, title, folder, show)
-    note(f'Wrote {folder / PAGE}')
+
+def _percent(share: float | None) -> str | None:
+    return None if share is None else f'{100 * share:.1f}'

@@ -2,8 +2,8 @@
 
 import argparse
 
-from mmovar.cli import inference_options as options
-from mmovar.cli.options import check_outputs
+from mmovar.cli import model_options as options
+from mmovar.cli.options import add_outputs, check_outputs
 from mmovar.cli.terminal import note, results_stream
 from mmovar.errors import InputError
 
@@ -13,7 +13,7 @@ _SUFFIXES = ('.safetensors', '.onnx', '.npy')
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser, runs=False)
     options.add_labels(parser, required=False)
-    options.add_outputs(parser, _SUFFIXES)
+    add_outputs(parser, _SUFFIXES)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -27,23 +27,22 @@ def run(arguments: argparse.Namespace) -> None:
         )
     labels = options.labels_of(arguments) if has_labels else ()
     with results_stream():
-        from mmovar.inference import export
-        from mmovar.inference.scorer import Scorer
+        from mmovar.tasks import export
 
         check_outputs(
             [export.settings_path(path) for path, kind in outputs.items() if kind == '.onnx']
         )
-        model = options.model_of(arguments)
+        model = options.predictor_of(arguments, device='cpu')
         # Labels can still be at fault, and nothing should be written before that is known.
         if has_labels:
-            _, text = Scorer(model, 'cpu').embed(labels, arguments.descriptions)
+            embeddings = model.embed_labels(labels, descriptions=arguments.descriptions)
         # Only ONNX can still be refused. Files written before it would block the next try.
         for path, kind in sorted(outputs.items(), key=lambda output: output[1] != '.onnx'):
             if kind == '.onnx':
                 export.write_onnx(model, path)
                 note(f'Wrote {export.settings_path(path)}')
             elif kind == '.npy':
-                export.write_embeddings(text.embeddings.numpy(), path)
+                export.write_embeddings(embeddings, path)
             else:
                 export.write_slim(model, path)
             note(f'Wrote {path}')

@@ -16,18 +16,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from rich.filesize import decimal
 
-    from mmovar.features import store
+    from mmovar.store import cache
 
-    folder, shelves = str(store.store_folder()), store.usage()
-    size = sum(shelf.bytes for shelf in shelves)
+    folder, caches = str(cache.store_folder()), cache.usage()
+    size = sum(each.bytes for each in caches)
     if arguments.clear:
-        store.clear()
+        cache.clear()
         print(printable(f'Cleared {decimal(size)} of stored features from {folder}'))
     elif arguments.json:
-        listed = [asdict(shelf) for shelf in shelves]
+        listed = [asdict(each) for each in caches]
         print(json.dumps(dict(format=1, folder=folder, bytes=size, shelves=listed)))
     else:
         print(printable(f'{decimal(size)} of stored features in {folder}'))
-        for shelf in shelves:
-            counts = f'{decimal(shelf.bytes):>12} {shelf.entries:>9,} entries'
-            print(f'{counts}  {printable(shelf.title)}')
+        for each in caches:
+            counts = f'{decimal(each.bytes):>12} {each.entries:>9,} entries'
+            print(f'{counts}  {printable(each.title)}')

@@ -4,9 +4,9 @@ import argparse
 import os
 from pathlib import Path
 
-from mmovar.atomic import write_whole
-from mmovar.cli.inference_options import count
+from mmovar.cli.options import count
 from mmovar.cli.terminal import note
+from mmovar.store.atomic import write_whole
 
 # For starting up, and for writing the report.
 _SPARE_SECONDS = 20
@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import torch
 
-    from mmovar.diagnosis.gpu_check import report, run_stages, stages
-    from mmovar.gpus import gpu_problem, why_on_cpu
+    from mmovar.ops.gpu.availability import gpu_problem, why_on_cpu
+    from mmovar.research.diagnosis.gpu_check import report, run_stages, stages
 
     problem = gpu_problem()
     on_gpu = torch.cuda.is_available() and not problem

@@ -3,14 +3,10 @@
 import argparse
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from mmovar.cli.inference_options import add_fast
+import mmovar
+from mmovar.cli.model_options import add_fast
 from mmovar.cli.terminal import note, printable, progress, results_stream
-from mmovar.extras import require
-
-if TYPE_CHECKING:
-    from mmovar.archive.archive import Archive
 
 
 def add_index(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +21,6 @@ def add_index(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--device', help='such as cpu or cuda:1; by default a GPU, if any')
 
 
-def archive_of(arguments: argparse.Namespace, **settings: Any) -> 'Archive':
-    require('search')
-    from mmovar.archive.archive import Archive
-
-    return Archive(arguments.index, model=arguments.model, device=arguments.device, **settings)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('paths', nargs='+', metavar='PATH', help='videos, and folders to look in')
     add_index(parser)
@@ -42,11 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    arguments.device = arguments.device or _own_gpu()
+    settings = dict(model=arguments.model, every=arguments.every, fast=arguments.fast)
     with results_stream() as stream:
-        archive = archive_of(arguments, every=arguments.every, fast=arguments.fast)
+        archive = mmovar.Archive(arguments.index, device=arguments.device or _own_gpu(), **settings)
         with progress('Indexing, in percent', 100) as show:
-            update = archive.update(arguments.paths, lambda share: show(100 * share))
+            update = archive.update(arguments.paths, show)
         for error in update.unreadable:
             note(f'error: {error}')
         counts = f'{update.added:,} added, {update.removed:,} removed'

@@ -101,3 +101,26 @@ def check_outputs(paths: Sequence[Path], suffixes: Sequence[str] | None = None) 
         folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise InputError(f"{path} can't be written: {folder} is no folder open to you.")
+
+
+def count(text: str) -> int:
+    """An argument's type: a whole number from 1."""
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'{text!r} is not a whole number of at least 1')
+    return int(text)
+
+
+def add_outputs(
+    parser: argparse.ArgumentParser, suffixes: Sequence[str], required: bool = True
+) -> None:
+    parser.add_argument(
+        '-o',
+        '--output',
+        type=Path,
+        nargs='+',
+        action='extend',
+        default=[],
+        required=required,
+        metavar='FILE',
+        help=f'the files to write, each of the kind that its suffix names: {", ".join(suffixes)}',
+    )

@@ -1,21 +1,27 @@
 """Say what videos show, in your own words."""
 
 import argparse
+import csv
+import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from mmovar.atomic import replacing
-from mmovar.cli.inference_options import add_fast, add_labels, add_model, count, labels_of
-from mmovar.cli.options import check_outputs
-from mmovar.cli.prediction_formats import Result, write_bars, write_csv, write_json
-from mmovar.cli.startup import import_libraries
-from mmovar.cli.terminal import note, progress, results_stream
+from mmovar.cli.model_options import add_fast, add_labels, add_model, labels_of, predictor_of
+from mmovar.cli.options import check_outputs, count
+from mmovar.cli.terminal import note, print_bars, printable, progress, results_stream
 from mmovar.errors import InputError, MmovarError
+from mmovar.store.atomic import replacing
 
+if TYPE_CHECKING:
+    from mmovar.tasks.classify import Prediction
+    from mmovar.video import VideoError
+
+# Where a cell starts, also for a spreadsheet that splits at semicolons, and a formula would.
+_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
 _STANDARD_OUTPUT = Path('-')
 
 
@@ -54,33 +60,15 @@ def run(arguments: argparse.Namespace) -> int:
     is_alone = len(read_classes(labels).names) == 1
     failures = 0
     with results_stream() as stdout, _destination(arguments.csv, stdout) as stream:
-        import_libraries()
-        from mmovar import Predictor
-
-        results = Predictor(
-            model=arguments.model,
-            frames=arguments.frames,
-            prompt=arguments.label_prompt,
-            clip=arguments.clip,
-            clip_architecture=arguments.clip_architecture,
-            shortlist=arguments.shortlist,
-            device=arguments.device,
-            fast=arguments.fast,
-        ).predict_many(
+        results = predictor_of(arguments).predict_many(
             videos,
             labels,
             descriptions=arguments.descriptions,
             top_k=arguments.top_k,
             batch_size=arguments.batch_size,
         )
-        write: Callable[[str, Result], None]
-        if arguments.json:
-            write = partial(write_json, stream)
-        elif arguments.csv:
-            write = partial(write_csv, stream, arguments.independent)
+        if arguments.csv:
             stream.write(f'video,rank,label,score,error{",independent" * arguments.independent}\n')
-        else:
-            write = partial(write_bars, stream, arguments.independent or is_alone)
         if is_alone and not arguments.independent:
             note(
                 'warning: the probability of a single label is always 100%. Go by its independent '
@@ -92,12 +80,43 @@ def run(arguments: argparse.Namespace) -> int:
                 if isinstance(result, MmovarError):
                     failures += 1
                     note(f'error: {result}')
-                write(video, result)
+                if arguments.csv:
+                    _write_rows(stream, video, result, arguments.independent)
+                elif isinstance(result, MmovarError):
+                    if arguments.json:
+                        print(json.dumps(dict(video=video, error=result.cause)), file=stream)
+                elif arguments.json:
+                    print(json.dumps(result.to_dict()), file=stream)
+                else:
+                    is_own = arguments.independent or is_alone
+                    print_bars(
+                        stream, video, result.independent.items() if is_own else result.ranking
+                    )
                 stream.flush()
-                show(done)
+                show(done / len(videos))
     if failures and len(videos) > 1:
         note(f"{failures} of {len(videos)} videos couldn't be read.")
     return 1 if failures else 0
+
+
+def _write_rows(
+    stream: TextIO, video: str, result: 'Prediction | VideoError', independent: bool
+) -> None:
+    rows: list[list[object]]
+    if isinstance(result, MmovarError):
+        rows = [['', '', '', _as_text(result.cause), '']]
+    else:
+        rows = [
+            [place, _as_text(label), score, '', result.independent[label]]
+            for place, (label, score) in enumerate(result.ranking, start=1)
+        ]
+    table = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator='\n')
+    table.writerows([_as_text(video), *(row if independent else row[:-1])] for row in rows)
+
+
+def _as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    return _FORMULA_START.sub("'", printable(cell))
 
 
 def _find_all(names: Sequence[str]) -> list[str]:

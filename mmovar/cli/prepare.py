@@ -1,13 +1,15 @@
 """Find and check a benchmark's videos, and write its lists."""
 
 import argparse
+import sys
 from pathlib import Path
+
+from mmovar.cli.terminal import print_table, progress
 
 _EXAMPLES = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments."""
     parser.add_argument('dataset', metavar='DATASET', help='k400, k600, hmdb51, ucf101 or ssv2')
     parser.add_argument(
         '--root', metavar='DIR', required=True, help='the folder with the videos, at any depth'
@@ -26,33 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Prepare the benchmark, and print what was found."""
-    from rich.console import Console
-    from rich.progress import track
-    from rich.table import Column, Table
-
     from mmovar.catalog.lists.prepared import LISTS_FOLDER, MANIFEST
-    from mmovar.preparation.prepare import prepare
+    from mmovar.research.preparation.prepare import prepare
 
-    errors = Console(stderr=True)
-    task = 'Transcoding' if arguments.transcode else 'Checking'
-    report = prepare(
-        arguments.dataset,
-        arguments.root,
-        arguments.lists,
-        arguments.transcode,
-        arguments.workers,
-        progress=lambda items, total: track(items, task, total, console=errors),
-    )
-
-    titles = ('Listed', 'Usable', 'Missing', 'Broken')
-    table = Table('List', *(Column(title, justify='right') for title in titles))
-    for name, count in report.lists.items():
-        usable = count.listed - count.missing - count.broken
-        table.add_row(
-            name, *(f'{n:,}' for n in (count.listed, usable, count.missing, count.broken))
-        )
-    Console().print(table)
+    settings = arguments.root, arguments.lists, arguments.transcode, arguments.workers
+    with progress(
+        f'{"Transcoding" if arguments.transcode else "Checking"}, in percent', 100
+    ) as show:
+        report = prepare(arguments.dataset, *settings, show)
+    rows = ([name, *(f'{n:,}' for n in counts)] for name, counts in report.lists.items())
+    print_table(sys.stdout, 'Videos', ['List', 'Listed', 'Usable', 'Missing', 'Broken'], rows)
 
     root = Path(arguments.root)
     for file in report.missing[:_EXAMPLES]:

@@ -7,9 +7,9 @@ from rich import box
 from rich.table import Column, Table
 
 from mmovar.cli.terminal import plain_console, printable
-from mmovar.durations import spell_duration
-from mmovar.profiling.estimates import USABLE_SHARE
-from mmovar.profiling.parts import SLOTS
+from mmovar.research.profiling.estimates import USABLE_SHARE
+from mmovar.research.profiling.parts import SLOTS
+from mmovar.video.durations import spell_duration
 
 _GIB = 2**30
 _LEGEND = (

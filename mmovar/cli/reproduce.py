@@ -46,11 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mmovar.catalog.benchmarks.facts import DRAWS
-    from mmovar.reproduction.comparison import compare
-    from mmovar.reproduction.formats import FORMATS
-    from mmovar.reproduction.plan import Option, Request, jobs_in_order, plan
-    from mmovar.reproduction.running import as_script, run_jobs
-    from mmovar.reproduction.tables import load_table
+    from mmovar.research.reproduction.comparison import compare
+    from mmovar.research.reproduction.formats import FORMATS
+    from mmovar.research.reproduction.plan import Option, Request, jobs_in_order, plan
+    from mmovar.research.reproduction.running import as_script, run_jobs
+    from mmovar.research.reproduction.tables import load_table
 
     table = load_table(arguments.paper, arguments.table)
     table = table.pick(arguments.rows, arguments.datasets, arguments.shots)

@@ -2,13 +2,12 @@
 
 import argparse
 import json
-from pathlib import Path
 
+import mmovar
 from mmovar.cli.cutting import add_cut, check_cut, cut
-from mmovar.cli.index import add_index, archive_of
-from mmovar.cli.inference_options import count
-from mmovar.cli.terminal import note, printable, results_stream
-from mmovar.durations import clock
+from mmovar.cli.index import add_index
+from mmovar.cli.options import count
+from mmovar.cli.terminal import note, print_event, results_stream
 from mmovar.errors import InputError
 
 
@@ -34,15 +33,16 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f'{words} would be taken as words. For an example clip, use --like.')
     check_cut(arguments.cut)
     with results_stream() as stream:
-        archive = archive_of(arguments)
+        archive = mmovar.Archive(arguments.index, model=arguments.model, device=arguments.device)
         if arguments.like:
             hits = archive.search_like(arguments.like, top_k=arguments.top_k)
         else:
             hits = archive.search(words, top_k=arguments.top_k, prompt=arguments.prompt)
         for hit in hits:
-            line = f'{clock(hit.start)}  {clock(hit.end)}  {hit.score:6.3f}  {printable(hit.video)}'
-            print(json.dumps(hit.to_dict()) if arguments.json else line, file=stream)
+            if arguments.json:
+                print(json.dumps(hit.to_dict()), file=stream)
+            else:
+                print_event(stream, hit, f'{hit.score:6.3f}  {hit.video}')
     if not hits:
         note(f'{arguments.index} holds no videos. Add some with mmovar index.')
-    found = [(Path(hit.video).stem, hit.video, hit.start, hit.end) for hit in hits]
-    return cut(arguments.cut, found) if arguments.cut else 0
+    return cut(arguments.cut, hits)

@@ -6,10 +6,11 @@ import re
 import socket
 from pathlib import Path
 
-from mmovar.cli import inference_options as options
+import mmovar
+from mmovar.cli import model_options as options
+from mmovar.cli.options import count
 from mmovar.cli.terminal import note
-from mmovar.errors import InputError
-from mmovar.extras import require
+from mmovar.errors import InputError, require
 
 _TOKEN_VARIABLE = 'MMOVAR_TOKEN'
 _TOKEN = re.compile(r'[\w-]{16,}', re.ASCII)
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='a further name by which the server is reached',
     )
     parser.add_argument(
-        '--max-upload', type=options.count, default=1000, metavar='MB', help='1,000 by default'
+        '--max-upload', type=count, default=1000, metavar='MB', help='1,000 by default'
     )
 
 
@@ -52,22 +53,19 @@ def run(arguments: argparse.Namespace) -> None:
             f'letters and digits. For example: export {_TOKEN_VARIABLE}=$(openssl rand -hex 16)'
         )
     with _bind(host, arguments.port) as listener:
-        archive = None
-        if arguments.index:
-            require('search')
-            from mmovar.archive.archive import Archive
-
-            archive = Archive(arguments.index, device=arguments.device)
-            archive.search('a person')  # It loads the model, and shows what is wrong now.
-            if arguments.model is None and arguments.clip is None:
-                arguments.model = archive.model
+        archive = arguments.index and mmovar.Archive(arguments.index, device=arguments.device)
+        if archive and arguments.model is None and arguments.clip is None:
+            arguments.model = archive.model
+        predictor = options.predictor_of(arguments, keeps_labels=False)
+        if archive:
+            archive.embed_words_with(predictor)
+            archive.search('a person')  # It shows now what is wrong.
 
         from mmovar.server.app import make_app
 
         names = [*arguments.allow_host, *(() if is_private else (host, socket.gethostname()))]
         app = make_app(
-            options.load_scorer(arguments, keeps_labels=False),
-            Path(arguments.model or arguments.clip or 'clip').name,
+            predictor,
             archive,
             most_upload_bytes=arguments.max_upload * 10**6,
             token=token,

@@ -1,13 +1,18 @@
 """Divide your own videos into training, validation and test lists."""
 
 import argparse
+import inspect
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments."""
     add = parser.add_argument
     add('root', metavar='DIR', help='a folder of class folders, or the one that --list starts from')
-    add('--list', metavar='FILE', help='divide the videos of this "file label" list')
+    add(
+        '--list',
+        dest='video_list',
+        metavar='FILE',
+        help='divide the videos of this "file label" list',
+    )
     add('--classes', metavar='FILE', help="a label file, to name a list's numbers or pick folders")
     add('--first-label', metavar='N', type=int, help="the number that the list's labels count from")
     add('--out', metavar='DIR', help='where to write (default: DIR/splits)')
@@ -22,24 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Write the lists, and print their sizes."""
-    from mmovar.preparation.split import split
+    from mmovar.research.preparation.split import split
 
-    report = split(
-        arguments.root,
-        video_list=arguments.list,
-        classes=arguments.classes,
-        first_label=arguments.first_label,
-        out=arguments.out,
-        val=arguments.val,
-        test=arguments.test,
-        group=arguments.group,
-        groups=arguments.groups,
-        shots=arguments.shots,
-        base_to_novel=arguments.base_to_novel,
-        seed=arguments.seed,
-        overwrite=arguments.overwrite,
-    )
+    names = inspect.signature(split).parameters
+    report = split(**{name: getattr(arguments, name) for name in names})
     for name, count in report.files.items():
         unit = 'classes' if name.endswith('classes.txt') else 'videos'
         print(f'{report.folder / name}: {count:,} {unit}')

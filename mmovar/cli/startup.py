@@ -1,16 +1,34 @@
-"""Import the libraries of inference seconds sooner, in a process that is ours alone."""
+"""What a command imports before it starts."""
 
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from mmovar.errors import InputError
+
+
+def import_own(name: str) -> None:
+    """Import a user's module, from the working directory too, or a file."""
+    path = Path(name)
+    folder, module = (path.parent, path.stem) if path.suffix == '.py' else (Path(), name)
+    sys.path.append(str(folder.absolute()))
+    try:
+        found = import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"--import {name}: {error}. Give a .py file, or a module's name."
+        ) from error
+    if path.suffix == '.py' and Path(found.__file__ or '').resolve() != path.resolve():
+        raise InputError(f'--import {name}: Python takes {module} for {found.__file__}. Rename it.')
+
 
 def import_libraries() -> None:
-    """Do nothing where PyTorch is loaded, as in a program that calls the commands."""
+    """Import those of inference seconds sooner, in a process that has yet to load PyTorch."""
     if 'torch' in sys.modules:
         return
     # The million objects that imports make are never garbage, so don't search them for any.
@@ -23,7 +41,7 @@ def import_libraries() -> None:
         # MMAction2 wants one function of it, for skeletons.
         with _standing_in('scipy.stats', SimpleNamespace(mode=_mode)):
             import_module('mmaction.datasets.transforms')
-        import_module('mmovar.inference.scorer')
+        import_module('mmovar.tasks.predictor')
     finally:
         gc.freeze()
         gc.enable()

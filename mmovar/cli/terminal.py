@@ -1,11 +1,10 @@
 """Keep standard output for results, and users' text from acting on the terminal."""
 
-import os
 import re
 import sys
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from datetime import timedelta
 from functools import cache
@@ -15,8 +14,10 @@ from typing import TYPE_CHECKING, TextIO
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from mmovar.tasks.results import Event
+
 _BAR_WIDTH = 24
-_KILLED_BY_SIGPIPE = 141
+_WIDEST_LINE = 10**6
 _SECONDS_BETWEEN_LINES = 10
 _UNPRINTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 
@@ -25,15 +26,8 @@ _UNPRINTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 def results_stream() -> Iterator[TextIO]:
     """Yield standard output, and send all else, such as MMEngine's log, to standard error."""
     results = sys.stdout
-    try:
-        with redirect_stdout(sys.stderr), plain_warnings():
-            yield results
-        results.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Python would fail again when it exits.
-        for stream in (results, sys.stderr):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        raise SystemExit(_KILLED_BY_SIGPIPE) from None
+    with redirect_stdout(sys.stderr):
+        yield results
 
 
 @contextmanager
@@ -66,7 +60,7 @@ def plain_console(stream: TextIO) -> 'Console':
 
 @contextmanager
 def progress(doing: str, total: float, *, bar: bool = True) -> Iterator[Callable[[float], None]]:
-    """Yield a function that takes the amount done so far, and shows it with the time left.
+    """Yield a function that takes the share done of ``total``, and shows it with the time left.
 
     It draws a bar on standard error, if ``bar`` is wanted. Off a terminal it prints a plain line
     every ten seconds, so quick work prints nothing.
@@ -78,17 +72,18 @@ def progress(doing: str, total: float, *, bar: bool = True) -> Iterator[Callable
 
     console = plain_console(sys.stderr)
     with Progress(console=console, transient=True, redirect_stdout=False, disable=not bar) as bars:
-        task = bars.add_task(doing, total=total)
-        yield lambda done: bars.update(task, completed=done)
+        task = bars.add_task(doing, total=1)
+        yield lambda share: bars.update(task, completed=share)
 
 
 def _progress_lines(doing: str, total: float) -> Callable[[float], None]:
     # The pace is that of the last few lines, since work may begin with what is already stored.
     marks = deque([(monotonic(), 0.0)], maxlen=6)
 
-    def show(done: float) -> None:
-        if not done:  # What came before, such as loading a model, says nothing of the pace.
-            marks[0] = monotonic(), 0.0
+    def show(share: float) -> None:
+        if not (done := share * total):  # Loading a model says nothing of the pace.
+            marks.clear()
+            marks.append((monotonic(), 0.0))
         now, (since, before) = monotonic(), marks[0]
         if now - marks[-1][0] >= _SECONDS_BETWEEN_LINES and before < done < total:
             left = timedelta(seconds=round((now - since) * (total - done) / (done - before)))
@@ -105,3 +100,30 @@ def print_bars(stream: TextIO, video: str, ranking: Iterable[tuple[str, float]])
     for label, score in ranking:
         bar = (full * round(_BAR_WIDTH * score)).ljust(_BAR_WIDTH, empty)
         console.print(f'  {bar} {score:6.1%}  {printable(label)}', soft_wrap=True)
+
+
+def print_event(stream: TextIO, event: 'Event', text: str) -> None:
+    from mmovar.video.durations import clock
+
+    print(f'{clock(event.start)}  {clock(event.end)}  {printable(text)}', file=stream)
+
+
+def print_table(
+    stream: TextIO,
+    title: str,
+    header: Sequence[str],
+    rows: Iterable[Iterable[object]],
+    texts: int = 1,
+) -> None:
+    """Print a table whose first ``texts`` columns are text, and the rest figures, or None."""
+    from rich.table import Column, Table
+
+    figures = (Column(name, justify='right') for name in header[texts:])
+    table = Table(*header[:texts], *figures, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*('-' if cell is None else printable(str(cell)) for cell in row))
+    console = plain_console(stream)
+    console.width = _WIDEST_LINE  # A narrower one would cut figures short.
+    console.print(printable(title), style='bold')
+    console.print(table)
+    console.print()

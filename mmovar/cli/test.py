@@ -20,11 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmovar.apis.testing import evaluate
+    from mmovar.training.testing import run_test
 
     config = run_config(arguments)
     if arguments.beta is not None:
         config.merge_from_dict({'test_weights.beta': arguments.beta})
     if arguments.amp:
         config.merge_from_dict({'test_cfg.fp16': True})
-    evaluate(config, arguments.checkpoint, arguments.dump)
+    run_test(config, arguments.checkpoint, arguments.dump)

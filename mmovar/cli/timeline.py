@@ -1,19 +1,15 @@
 """Find when each action happens in a long video."""
 
 import argparse
-from typing import TYPE_CHECKING, TextIO
+import json
 
-from mmovar.cli import inference_options as options
+from mmovar.cli import model_options as options
 from mmovar.cli.cutting import add_cut, check_cut, cut
-from mmovar.cli.options import check_outputs
-from mmovar.cli.terminal import note, printable, progress, results_stream
-from mmovar.durations import clock
-
-if TYPE_CHECKING:
-    from mmovar.inference.timeline import Timeline
+from mmovar.cli.options import add_outputs, check_outputs
+from mmovar.cli.terminal import note, print_event, progress, results_stream
 
 _SUFFIXES = ('.json', '.vtt', *options.PICTURE_SUFFIXES)
-_NEARLY_SURE = 0.99
+_SETTINGS = ('descriptions', 'background', 'window', 'step', 'one_shot', 'threshold', 'calibrate')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='set the threshold to reject 95%% of this video, which shows none of the labels',
     )
     parser.add_argument('--json', action='store_true', help='print JSON in place of a table')
-    options.add_outputs(parser, _SUFFIXES, required=False)
+    add_outputs(parser, _SUFFIXES, required=False)
     add_cut(parser)
 
 
@@ -63,47 +59,24 @@ def run(arguments: argparse.Namespace) -> int:
     as_json_too = arguments.json or any(path.suffix.lower() == '.json' for path in arguments.output)
     with results_stream() as stream:
         duration = probe(arguments.video).duration or 0
-        scorer = options.load_scorer(arguments)
-
-        from mmovar.inference.timeline import TimelineFinder
-        from mmovar.inference.timeline_files import as_json, write_timeline
-
-        finder = TimelineFinder(
-            scorer,
-            labels,
-            descriptions=arguments.descriptions,
-            background=arguments.background,
-            window=arguments.window,
-            step=arguments.step,
-            cuts=not arguments.one_shot,
-        )
-        threshold = arguments.threshold
-        if arguments.calibrate is not None:
-            threshold = finder.calibrate(arguments.calibrate)
-            note(f'Calibrated: --threshold {threshold}')
-            if threshold > _NEARLY_SURE:
-                note(
-                    f'warning: the model is sure that it sees a label in {arguments.calibrate}, so '
-                    'little will pass. Name what that video shows with --background.'
-                )
+        predictor = options.predictor_of(arguments)
+        settings = {name: getattr(arguments, name) for name in _SETTINGS}
         with progress('Watching seconds', duration) as show:
-            timeline = finder.find(arguments.video, threshold, show, as_json_too)
+            timeline = predictor.timeline(
+                arguments.video, labels, all_scores=as_json_too, progress=show, **settings
+            )
+        if arguments.calibrate is not None:
+            note(f'Calibrated: --threshold {timeline.threshold}')
         for path in arguments.output:
-            write_timeline(timeline, path)
+            timeline.save(path)
             note(f'Wrote {path}')
         if arguments.json:
-            stream.write(as_json(timeline))
-        else:
-            _print_segments(timeline, stream)
-    found = [(label, timeline.video, start, end) for label, start, end, _ in timeline.segments]
-    return cut(arguments.cut, found) if arguments.cut else 0
-
-
-def _print_segments(timeline: 'Timeline', stream: TextIO) -> None:
-    for label, start, end, score in timeline.segments:
-        print(f'{clock(start)}  {clock(end)}  {score:6.1%}  {printable(label)}', file=stream)
-    if not timeline.segments:
-        note(
-            f'No label exceeds the threshold of {timeline.threshold:.3g}. '
-            f'The best score is {max(timeline.best_scores):.3g}.'
-        )
+            print(json.dumps(timeline.to_dict()), file=stream)
+        elif not timeline.segments:
+            note(
+                f'No label exceeds the threshold of {timeline.threshold:.3g}. '
+                f'The best score is {max(timeline.best_scores):.3g}.'
+            )
+        for event in () if arguments.json else timeline.segments:
+            print_event(stream, event, f'{event.score:6.1%}  {event.label}')
+    return cut(arguments.cut, timeline.segments)

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmovar.apis.training import train, use_mixed_precision
+    from mmovar.training.training import train, use_mixed_precision
 
     config = run_config(arguments)
     if arguments.no_validate:

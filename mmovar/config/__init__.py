@@ -1,1 +1,1 @@
-"""Loading a config: its shortcuts, and the check of its options."""
+"""How mmovar plugs into OpenMMLab: loading and checking configs, and repairs upstream."""

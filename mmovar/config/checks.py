@@ -15,7 +15,7 @@ from mmengine.config import Config
 from mmovar.config.entries import arguments_of, entries, part_of, registry_of
 from mmovar.config.shortcuts import SHORTCUTS
 from mmovar.errors import InputError
-from mmovar.stored import leaves
+from mmovar.store.records import leaves
 
 # What reads the entries that have no type.
 _READERS = {
@@ -138,11 +138,7 @@ def check_settings(config: Config, options: Mapping[str, Any]) -> None:
                 owner = f'{place} ({entry["type"]})' if 'type' in entry else place
                 names = [f'{place}.{name}' for name in kinds]
                 way_out = f'It takes {", ".join(kinds) or "none"}.'
-                message = _with_nearest(f'{owner} has no setting {key}.', setting, names, way_out)
-                if setting in given or place not in ('env_cfg', 'auto_scale_lr'):
-                    raise InputError(message)
-                # MMEngine ignores other keys there, so a file that has one has always run.
-                warnings.warn(message, stacklevel=1)
+                _refuse(f'{owner} has no setting {key}.', setting, names, way_out)
 
 
 def _warn_of_misspelt_variables(config: Config) -> None:
@@ -254,14 +250,10 @@ def _is_copied(name: str, value: Any, settings: Mapping[str, Any]) -> bool:
 def _refuse(
     cause: str, key: str, known: Sequence[str], way_out: str = 'Give its whole dotted path.'
 ) -> NoReturn:
-    raise InputError(_with_nearest(cause, key, known, way_out))
-
-
-def _with_nearest(cause: str, key: str, known: Sequence[str], way_out: str) -> str:
     """Offer the known key that ends like this one, or else the one that is spelt most alike."""
     name = key.rpartition('.')[2]
     endings = {each.rpartition('.')[2] for each in known}
     near = [name] if name in endings else get_close_matches(name, endings, n=1)
     candidates = [each for each in known if each.rpartition('.')[2] in near]
     guesses = get_close_matches(key, candidates, n=1, cutoff=0)
-    return f'{cause} {f"Did you mean {guesses[0]}?" if guesses else way_out}'
+    raise InputError(f'{cause} {f"Did you mean {guesses[0]}?" if guesses else way_out}')

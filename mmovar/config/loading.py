@@ -12,10 +12,15 @@ from mmengine.utils import import_modules_from_strings
 from mmovar.catalog.prompts.templates import updated_prompts
 from mmovar.config.checks import BUILT_IN_HOOKS, check_options, check_settings
 from mmovar.config.combinations import check_combinations
-from mmovar.config.outside_parts import drop_settings_of_replaced_parts, share_the_recipes_frames
-from mmovar.config.shortcuts import apply_shortcuts, check_roots, follow_model, move_roots
+from mmovar.config.packaged import CONFIG_ROOT
+from mmovar.config.shortcuts import (
+    apply_shortcuts,
+    check_roots,
+    follow_model,
+    move_roots,
+    share_the_recipes_frames,
+)
 from mmovar.config.stock_tools import as_written
-from mmovar.config_files import CONFIG_ROOT
 from mmovar.errors import InputError
 
 
@@ -82,7 +87,6 @@ def resolve(config: Config, options: Mapping[str, Any], check: bool = False) -> 
         pinned = {*options, *(key.partition('.')[0] for key in options)}
         if 'custom_imports' in pinned and config.custom_imports:
             _import(config.custom_imports)
-        drop_settings_of_replaced_parts(config, pinned)
         if check:
             check_settings(config, options)
             check_combinations(config, options)

@@ -6,6 +6,7 @@ keys are applied after the config is read, to the arguments that parts name in a
 that a resolved config means the same when it is read again.
 """
 
+import sys
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from inspect import Parameter
@@ -97,6 +98,26 @@ def follow_model(config: Config, pinned: Container[str] = ()) -> None:
         if own is None or prompts != _DEFAULT_PROMPTS:
             entry['prompts'] = updated_prompts(own, prompts)
         config[APPLIED] = {**applied, 'model_prompts': prompts}
+
+
+def share_the_recipes_frames(config: Config) -> None:
+    """Give the pipelines' frames to outside parts that follow ``num_frames`` and state none."""
+    if 'torch' not in sys.modules:  # Then no such part is registered.
+        return
+    found = list(entries(config._cfg_dict))
+    frames = {
+        entry.get('num_frames')
+        for place, entry in found
+        if entry.get('type') == 'mmovar.LoadClip' and '_dataloader.' in place
+    }
+    if len(frames) != 1 or None in frames:
+        return
+    for place, entry in found:
+        part = part_of(place, entry) if place.startswith('model.') else None
+        if part is not None and not part.__module__.startswith('mmovar.'):
+            for argument, shortcut in getattr(part, 'follows', {}).items():
+                if shortcut == 'num_frames':
+                    entry.setdefault(argument, *frames)
 
 
 def check_roots(config: Config) -> None:

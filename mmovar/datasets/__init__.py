@@ -4,12 +4,3 @@ from mmovar.datasets import transforms
 from mmovar.datasets.benchmark import BenchmarkDataset
 from mmovar.datasets.open_vocab import OpenVocabDataset
 from mmovar.datasets.suite import EvaluationSuite
-from mmovar.datasets.transforms.vocabulary import AttachVocabulary
-
-__all__ = [
-    'AttachVocabulary',
-    'BenchmarkDataset',
-    'EvaluationSuite',
-    'OpenVocabDataset',
-    'transforms',
-]

@@ -10,11 +10,12 @@ from mmaction.structures import ActionDataSample
 from mmengine.dataset import BaseDataset
 from mmengine.registry import DefaultScope
 
+from mmovar.catalog import Vocabulary
+from mmovar.datasets.draw import Draw
+from mmovar.datasets.subset import Subset
 from mmovar.errors import InputError, TrainingError
-from mmovar.structures import Draw, Subset, Vocabulary
 from mmovar.video import VIDEO_SUFFIXES, VideoError
-from mmovar.video.folders import is_stills
-from mmovar.video.segments import split_segment
+from mmovar.video.source import Source
 
 Pipeline = Sequence[dict[str, Any] | Callable[..., Any]]
 _MOST_REPLACEMENTS = 50
@@ -166,9 +167,8 @@ class SingleList(LabelledVideos):
 
 def _check_whole_files(videos: Sequence[str], opener: str) -> None:
     for video in videos:
-        if not video.lower().endswith(VIDEO_SUFFIXES) and (
-            split_segment(video)[1] or is_stills(video)
-        ):
+        source = None if video.lower().endswith(VIDEO_SUFFIXES) else Source(video)
+        if source and (source.span or source.is_stills):
             raise InputError(
                 f"{video}: MMAction2's {opener} opens only whole files. For segments, pictures "
                 'and folders of frames, load clips with mmovar.LoadClip.'

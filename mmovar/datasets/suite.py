@@ -4,13 +4,13 @@ import os
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from mmovar.catalog import get_benchmark
+from mmovar.catalog import Vocabulary, get_benchmark
 from mmovar.catalog.lists.paths import PackedPaths
 from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.datasets.base import LabelledVideos, Pipeline, SingleList
+from mmovar.datasets.subset import Subset
 from mmovar.errors import InputError
 from mmovar.registry import DATASETS
-from mmovar.structures import Subset, Vocabulary
 
 
 @DATASETS.register_module()

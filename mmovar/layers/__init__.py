@@ -3,5 +3,3 @@
 from mmovar.layers.feature_aggregator import FeatureAggregator
 from mmovar.layers.multiply_adds import count_multiply_adds
 from mmovar.layers.volume_aggregator import VolumeAggregator
-
-__all__ = ['FeatureAggregator', 'VolumeAggregator', 'count_multiply_adds']

@@ -2,24 +2,10 @@
 
 from mmovar.models import backbones, blending, distillers, heads, necks, recognizers, text_encoders
 from mmovar.models.features import (
+    Abilities,
     Batch,
     ClassScores,
     FeatureRequest,
     TextFeatures,
     VideoFeatures,
 )
-
-__all__ = [
-    'Batch',
-    'ClassScores',
-    'FeatureRequest',
-    'TextFeatures',
-    'VideoFeatures',
-    'backbones',
-    'blending',
-    'distillers',
-    'heads',
-    'necks',
-    'recognizers',
-    'text_encoders',
-]

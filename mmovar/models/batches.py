@@ -8,10 +8,10 @@ from mmaction.structures import ActionDataSample
 from mmengine.structures import BaseDataElement
 from torch import Tensor
 
+from mmovar.catalog import Vocabulary
 from mmovar.errors import InputError
 from mmovar.models.features import Batch, VideoFeatures
 from mmovar.models.whole_step import Step
-from mmovar.structures import Vocabulary
 
 
 @dataclass

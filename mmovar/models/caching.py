@@ -32,8 +32,9 @@ class WeightCache(Generic[Result]):
         can_cast = torch.amp.is_autocast_available(device)  # The meta device can't.
         modes = can_cast and torch.is_autocast_enabled(device), torch.is_inference_mode_enabled()
         key = (inputs, versions, modes)
-        if key not in self._results:
+        # Another thread may clear it at any time.
+        if (result := self._results.get(key)) is None:
             if len(self._results) >= _MAX_CACHED:
                 self._results.clear()
-            self._results[key] = compute()
-        return self._results[key]
+            result = self._results[key] = compute()
+        return result

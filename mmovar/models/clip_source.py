@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.errors import WeightsError
 from mmovar.models.encoders import names
-from mmovar.models.encoders.architecture import INPUTS, is_classic, network_of, resolve_architecture
+from mmovar.models.encoders.architecture import INPUTS, is_classic, resolve_architecture
 from mmovar.models.encoders.building import build_model
 from mmovar.models.encoders.formats.fine_tuned import FineTuned, stored_model
 from mmovar.models.encoders.formats.open_clip_files import (
@@ -191,14 +191,3 @@ def _place_of(weights: str) -> Place | None:
         return Repository(names.XCLIP)
     is_folder = weights not in ('', RANDOM) and Path(weights).is_dir()
     return Folder(Path(weights)) if is_folder else None
-
-
-__all__ = [
-    'RANDOM',
-    'CLIPSource',
-    'brings_architecture',
-    'is_a_place',
-    'is_at_hand',
-    'network_of',
-    'resolve_architecture',
-]

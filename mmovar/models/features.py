@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmovar.catalog import Vocabulary
 from mmovar.errors import InputError
-from mmovar.structures import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,19 @@ class FeatureRequest:
             self.sentences or other.sentences,
             self.shares or other.shares,
         )
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a head allows. A subclass scores otherwise, so it doesn't inherit these.
+
+    Attributes:
+        is_cosine: It follows the cosine of frames and words, which an index or a fit can stand for.
+        fewest_frames: So many of a clip's frames estimate what all would give, if any number does.
+    """
+
+    is_cosine: bool = False
+    fewest_frames: int | None = None
 
 
 @dataclass

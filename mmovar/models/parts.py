@@ -11,10 +11,6 @@ from torch.utils.checkpoint import checkpoint
 from mmovar.errors import InputError
 from mmovar.models.clip_source import CLIPSource
 
-# Recipes gained these after configs that inherit them, and swap the part, had been written.
-# MMEngine hands them on to the new part, also where no loader of ours sees the config.
-_INHERITED_IN_PASSING = ('predict_with', 'train_tokens')
-
 
 def build_part(config: Mapping[str, Any], **offered: Any) -> Any:
     """Build ``config``, filling in each offered argument that its constructor names."""
@@ -24,9 +20,7 @@ def build_part(config: Mapping[str, Any], **offered: Any) -> Any:
         raise InputError(f'No part is registered as {kind!r}. Is its module in custom_imports?')
     names = inspect.signature(part).parameters
     wanted = {name: value for name, value in offered.items() if name in names and value is not None}
-    passes_on = any(each.kind is each.VAR_KEYWORD for each in names.values())
-    unknown = () if passes_on else set(_INHERITED_IN_PASSING).difference(names)
-    return MODELS.build(wanted | {key: config[key] for key in config if key not in unknown})
+    return MODELS.build(wanted | dict(config))
 
 
 def preprocessing_for(source: CLIPSource, given: Mapping[str, Any] | None) -> dict[str, Any]:

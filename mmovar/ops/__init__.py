@@ -3,14 +3,3 @@
 from mmovar.ops.backends import available_backends, check_backend, pick_backend
 from mmovar.ops.scan import mamba_scan
 from mmovar.ops.scan_weights import ScanWeights
-
-scan_backend = pick_backend  # The first release's name.
-
-__all__ = [
-    'ScanWeights',
-    'available_backends',
-    'check_backend',
-    'mamba_scan',
-    'pick_backend',
-    'scan_backend',
-]

@@ -1,57 +1,49 @@
 """What the server computes of an upload."""
 
 import base64
-from collections.abc import Callable
 
-from mmovar.inference.explanation import Explainer, can_explain
-from mmovar.inference.explanation_files import write_explanation
-from mmovar.inference.predictor import rank
-from mmovar.inference.scorer import Scorer
-from mmovar.inference.timeline import TimelineFinder
+from mmovar.encoding.model import Model
+from mmovar.encoding.streams import Progress
 from mmovar.server import schemas
 from mmovar.server.uploads import Upload
+from mmovar.tasks.classify import Prediction
+from mmovar.tasks.explain.maps import explain, request_for
+from mmovar.tasks.timeline.finding import find_timeline
 from mmovar.video.writing import write_playable
 
 _COPY_SIDE = 480
 
 
-def ranking(scorer: Scorer, upload: Upload, labels: list[str]) -> list[schemas.LabelScore]:
-    names, text = scorer.embed(labels)
-    upload.features = upload.features or scorer.for_any_text(scorer.clips.read(upload.video))
-    scored = upload.features(text), text, 1
-    own = dict(zip(names, scorer.independent(*scored)[0].tolist(), strict=True))
+def ranking(model: Model, upload: Upload, labels: list[str]) -> list[schemas.LabelScore]:
+    scores = model.score(upload.clip or model.clip(upload.source), model.embed(labels))
+    found = Prediction.of(None, labels, scores)
     return [
-        schemas.LabelScore(label=label, score=score, independent=own[label])
-        for label, score in rank(names, scorer.probabilities(*scored)[0], None)
+        schemas.LabelScore(label=label, score=score, independent=found.independent[label])
+        for label, score in found.ranking
     ]
 
 
 def analyse(
-    scorer: Scorer, upload: Upload, asked: schemas.AnalysisRequest, report: Callable[[float], None]
+    model: Model, upload: Upload, asked: schemas.AnalysisRequest, progress: Progress
 ) -> schemas.Analysis:
-    finder = TimelineFinder(
-        scorer, asked.labels, background=asked.background, window=asked.window, folder=upload.folder
+    found = find_timeline(
+        model, upload.source, **dict(asked), progress=progress, folder=upload.folder
     )
-    timeline = finder.find(upload.video, asked.threshold, _in_seconds(upload, report), True)
+    upload.timeline = found.model_copy(
+        update=dict(video=upload.id)
+    )  # Its path is the server's own.
+    upload.clip = upload.clip or model.clip(upload.source, request=request_for(model))
     heat_map = None
-    if can_explain(scorer):
-        explainer = upload.explainer or Explainer(scorer, scorer.clips.read(upload.video))
-        upload.explainer, upload.features = explainer, lambda text: explainer.features
-        picture = upload.folder / 'heat_map.png'
-        write_explanation(explainer.explain(asked.labels), picture)
+    if upload.clip.request:
+        explain(model, upload.clip, model.embed(asked.labels)).save(
+            picture := upload.folder / 'a.png'
+        )
         heat_map = f'data:image/png;base64,{base64.b64encode(picture.read_bytes()).decode()}'
-    return schemas.Analysis(
-        predictions=ranking(scorer, upload, asked.labels),
-        timeline=schemas.Timeline(**timeline.to_dict()),
-        heat_map=heat_map,
-    )
+    predictions = ranking(model, upload, asked.labels)
+    return schemas.Analysis(predictions=predictions, timeline=upload.timeline, heat_map=heat_map)
 
 
-def copy(upload: Upload, report: Callable[[float], None]) -> schemas.Copy:
+def copy(upload: Upload, progress: Progress) -> schemas.Copy:
     if not upload.copy.exists():
-        write_playable(upload.video, upload.copy, _COPY_SIDE, _in_seconds(upload, report))
+        write_playable(upload.source, upload.copy, _COPY_SIDE, progress)
     return schemas.Copy(url=f'/api/uploads/{upload.id}/copy.mp4')
-
-
-def _in_seconds(upload: Upload, report: Callable[[float], None]) -> Callable[[float], None]:
-    return lambda seconds: report(seconds / upload.duration if upload.duration else 0)

@@ -14,8 +14,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
 from mmovar import __version__
+from mmovar.encoding.model import Model
 from mmovar.errors import MmovarError
-from mmovar.inference.scorer import Scorer
 from mmovar.server import schemas
 from mmovar.server.archive_routes import archive_routes
 from mmovar.server.guard import Guard
@@ -24,21 +24,20 @@ from mmovar.server.upload_routes import VIDEO_PATHS, upload_routes
 from mmovar.server.uploads import Uploads
 
 if TYPE_CHECKING:
-    from mmovar.archive.archive import Archive
+    from mmovar.tasks.search.archive import Archive
 
 _SECONDS_BETWEEN_SWEEPS = 60
 
 
 def make_app(
-    scorer: Scorer,
-    title: str,
+    model: Model,
     archive: 'Archive | None' = None,
     *,
     most_upload_bytes: int,
     token: str | None = None,
     names: Collection[str] = (),
 ) -> FastAPI:
-    """Serve a model, called ``title``, and an index. ``token`` and ``names`` are the guard's."""
+    """Serve a model and an index. ``token`` and ``names`` are the guard's."""
     scratch, jobs = tempfile.TemporaryDirectory(prefix='mmovar-'), Jobs()
     uploads = Uploads(Path(scratch.name), jobs)
 
@@ -69,12 +68,12 @@ def make_app(
         """Say what the server has."""
         return schemas.Info(
             version=__version__,
-            model=title,
+            model=model.title,
             indexed_videos=len(archive.videos()) if archive else None,
             most_upload_bytes=most_upload_bytes,
         )
 
-    app.include_router(upload_routes(scorer, uploads, jobs))
+    app.include_router(upload_routes(model, uploads, jobs))
     if archive:
         app.include_router(archive_routes(archive, Path(scratch.name)))
     app.mount('/', StaticFiles(directory=Path(__file__).with_name('page'), html=True))

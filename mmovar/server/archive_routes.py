@@ -17,11 +17,11 @@ from PIL import Image
 from mmovar.server import schemas
 from mmovar.server.jobs import MOST_WAITING
 from mmovar.video import iter_frames
-from mmovar.video.segments import segment_name
+from mmovar.video.source import segment_name
 from mmovar.video.writing import write_playable
 
 if TYPE_CHECKING:
-    from mmovar.archive.archive import Archive
+    from mmovar.tasks.search.archive import Archive
 
 _THUMBNAIL_SIDE, _LONGEST_CLIP, _MOST_CUTS, _KEPT_CLIPS = 270, 600, 8, 32
 _Seconds = Annotated[float, Query(ge=0, le=10**6)]

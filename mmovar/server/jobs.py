@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from fastapi import HTTPException
 
+from mmovar.encoding.streams import Progress
 from mmovar.errors import MmovarError
 from mmovar.video import VideoError
 
@@ -17,8 +18,7 @@ MOST_WAITING = 16
 _MOST_FINISHED = 64
 
 State = Literal['waiting', 'running', 'done', 'failed', 'cancelled']
-Work = Callable[[Callable[[float], None]], Any]
-"""It reports its share done to the function that it is given, which raises if it is to stop."""
+Work = Callable[[Progress], Any]
 
 
 class _Cancelled(Exception):

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from mmovar.inference.timeline import THRESHOLD
 from mmovar.server.jobs import State
+from mmovar.tasks.results import HIDDEN, Event, Seconds
+from mmovar.tasks.timeline.finding import THRESHOLD, Timeline
 
 MOST_LABELS, LONGEST_LABEL, MOST_HITS = 200, 300, 100
 Text = Annotated[
@@ -55,23 +56,6 @@ class Ranking(BaseModel):
     predictions: list[LabelScore]
 
 
-class Segment(BaseModel):
-    label: str
-    start: float
-    end: float
-    score: float
-
-
-class Timeline(BaseModel):
-    duration: float
-    window: float
-    step: float
-    threshold: float
-    segments: list[Segment]
-    period: float = Field(description='The seconds of a moment.')
-    scores: dict[str, list[float]] = Field(description="Each label's probability at each moment.")
-
-
 class Analysis(Ranking):
     timeline: Timeline
     heat_map: str | None = Field(
@@ -93,12 +77,10 @@ class JobInfo(BaseModel):
     error: str | None
 
 
-class Hit(BaseModel):
+class Hit(Event):
+    label: Annotated[str, HIDDEN] = ''
     name: str = Field(description="The video's path below the folder that holds them all.")
-    start: float
-    end: float
-    peak: float
-    score: float
+    peak: Seconds
     video_url: str
     thumbnail_url: str
     clip_url: str = Field(description='The moment as H.264, cut to its first ten minutes.')

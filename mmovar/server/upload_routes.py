@@ -7,17 +7,18 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import FileResponse
 
-from mmovar.inference.scorer import Scorer
+from mmovar.encoding.model import Model
 from mmovar.server import analysis, schemas
 from mmovar.server.jobs import Job, Jobs
 from mmovar.server.uploads import Uploads
+from mmovar.tasks.results import Event
 
 VIDEO_PATHS = ('/api/predict', '/api/uploads')
 _BINARY = {'application/octet-stream': dict(schema=dict(type='string', format='binary'))}
 _VIDEO_BODY = dict(requestBody=dict(required=True, content=_BINARY))
 
 
-def upload_routes(scorer: Scorer, uploads: Uploads, jobs: Jobs) -> APIRouter:
+def upload_routes(model: Model, uploads: Uploads, jobs: Jobs) -> APIRouter:
     routes = APIRouter(prefix='/api', tags=['videos'])
 
     @routes.post('/predict', openapi_extra=_VIDEO_BODY)
@@ -29,7 +30,7 @@ def upload_routes(scorer: Scorer, uploads: Uploads, jobs: Jobs) -> APIRouter:
         jobs.check_room()
         upload = await uploads.receive(request.stream())
         try:
-            job = jobs.submit(upload.id, lambda report: analysis.ranking(scorer, upload, label))
+            job = jobs.submit(upload.id, lambda report: analysis.ranking(model, upload, label))
             await asyncio.wrap_future(job.ended)
         finally:
             uploads.remove(upload.id)
@@ -52,8 +53,17 @@ def upload_routes(scorer: Scorer, uploads: Uploads, jobs: Jobs) -> APIRouter:
     def analyse(upload_id: str, asked: schemas.AnalysisRequest) -> Job:
         """Start on a ranking and a timeline. Other labels for the same video encode nothing."""
         return jobs.submit(
-            upload_id, partial(analysis.analyse, scorer, uploads.get(upload_id), asked)
+            upload_id, partial(analysis.analyse, model, uploads.get(upload_id), asked)
         )
+
+    @routes.get('/uploads/{upload_id}/segments')
+    def segments(upload_id: str, threshold: float) -> list[Event]:
+        """Return the segments of the last analysis at another threshold."""
+        if (timeline := uploads.get(upload_id).timeline) is None:
+            raise HTTPException(
+                409, 'There is no timeline yet. Start an analysis, and wait for it.'
+            )
+        return timeline.at(threshold).segments
 
     @routes.post('/uploads/{upload_id}/copies', status_code=202, response_model=schemas.JobInfo)
     def make_copy(upload_id: str) -> Job:

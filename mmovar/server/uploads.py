@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -11,10 +11,11 @@ from time import monotonic
 from fastapi import HTTPException
 from starlette.concurrency import run_in_threadpool
 
-from mmovar.inference.explanation import Explainer
-from mmovar.inference.moments import stated_duration
-from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.encoding.clips import Clip
+from mmovar.encoding.moments import stated_duration
 from mmovar.server.jobs import Jobs
+from mmovar.tasks.timeline.finding import Timeline
+from mmovar.video.source import Source
 
 MOST_UPLOADS = 32
 IDLE_SECONDS = 3600
@@ -22,18 +23,18 @@ IDLE_SECONDS = 3600
 
 @dataclass
 class Upload:
-    """A video, and the features of its whole, once they have been needed."""
+    """A video, and once it has been analysed, its features and its last timeline."""
 
     id: str
     folder: Path
     duration: float = 0.0
-    features: Callable[[TextFeatures], VideoFeatures] | None = None
-    explainer: Explainer | None = None
+    clip: Clip | None = None
+    timeline: Timeline | None = None
     last_used: float = field(default_factory=monotonic)
 
     @property
-    def video(self) -> Path:
-        return self.folder / 'video'
+    def source(self) -> Source:
+        return Source(self.folder / 'video')
 
     @property
     def copy(self) -> Path:
@@ -55,11 +56,11 @@ class Uploads:
             upload = self._uploads[name] = Upload(name, self._folder / name)
         try:
             upload.folder.mkdir()
-            with upload.video.open('wb') as file:
+            with Path(upload.source).open('wb') as file:
                 async for chunk in body:
                     await run_in_threadpool(file.write, chunk)
                     upload.last_used = monotonic()
-            upload.duration = await run_in_threadpool(stated_duration, upload.video)
+            upload.duration = await run_in_threadpool(stated_duration, upload.source)
         except BaseException:
             self.remove(name)
             raise

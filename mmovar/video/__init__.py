@@ -9,18 +9,3 @@ from mmovar.video.files import VIDEO_SUFFIXES
 from mmovar.video.finding import find_videos
 from mmovar.video.reading import VideoInfo, count_frames, iter_frames, probe, read_frames
 from mmovar.video.writing import transcode, write_video
-
-__all__ = [
-    'VIDEO_SUFFIXES',
-    'FrameIndexError',
-    'VideoError',
-    'VideoInfo',
-    'VideoWarning',
-    'count_frames',
-    'find_videos',
-    'iter_frames',
-    'probe',
-    'read_frames',
-    'transcode',
-    'write_video',
-]

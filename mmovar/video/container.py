@@ -15,7 +15,7 @@ from av.stream import Discard, Disposition
 
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
-from mmovar.video.segments import split_segment
+from mmovar.video.source import Source
 
 MAX_FRAME_PIXELS = 8192 * 8192
 
@@ -55,49 +55,51 @@ class _VideoFile(io.BufferedReader):
 
 
 @contextmanager
-def open_stream(path: StrPath) -> Iterator[tuple[InputContainer, av.VideoStream, bool]]:
+def open_stream(source: Source) -> Iterator[tuple[InputContainer, av.VideoStream, bool]]:
     """Give a file's container, its video stream, and whether the file is cut short."""
-    with _open_file(path) as file:
+    with _open_file(source) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(size - _PEEK_BYTES, 0))
         tail = file.read()
         file.seek(0)
         head = file.read(_PEEK_BYTES)
         file.seek(0)
-        with _open_container(path, file, head) as container:
-            stream = _choose_stream(path, container)
+        with _open_container(source, file, head) as container:
+            stream = _choose_stream(source, container)
             # Some downloaders fill a file with zeros first, which Matroska's reader skips silently.
             unfilled = _is_matroska(stream) and not any(tail)
             yield container, stream, _promised_bytes(head, stream) > (0 if unfilled else size)
 
 
-def check_frame_size(path: StrPath, width: int, height: int) -> None:
+def check_frame_size(source: StrPath, width: int, height: int) -> None:
     if width * height > MAX_FRAME_PIXELS:
         raise VideoError(
-            path,
+            source,
             f'frames of {width}×{height} are past the limit of {MAX_FRAME_PIXELS:,} pixels '
             '(8192×8192). Scale the video down.',
         )
 
 
-def _open_file(path: StrPath) -> BinaryIO:
-    file = split_segment(path)[0]
+def _open_file(source: Source) -> BinaryIO:
+    file = source.path
     try:
         mode = Path(file).stat().st_mode
         if stat.S_ISREG(mode):
             return _VideoFile(io.FileIO(file))
     except FileNotFoundError:
         if re.match(r'\w\w+:/', file):
-            raise VideoError(path, 'this is a URL, not a local file. Download it first.') from None
+            raise VideoError(
+                source, 'this is a URL, not a local file. Download it first.'
+            ) from None
         hint = ' A segment is named PATH#t=START,END, in seconds.' if '#t=' in file else ''
-        raise VideoError(path, f'no such file.{hint}') from None
+        raise VideoError(source, f'no such file.{hint}') from None
     except (OSError, ValueError) as error:
-        raise VideoError(path, f"the file can't be opened ({error}).") from error
+        raise VideoError(source, f"the file can't be opened ({error}).") from error
     kind = 'a folder' if stat.S_ISDIR(mode) else 'a pipe or a device'
-    raise VideoError(path, f'this is {kind}, not a video file.')
+    raise VideoError(source, f'this is {kind}, not a video file.')
 
 
-def _open_container(path: StrPath, file: BinaryIO, head: bytes) -> InputContainer:
+def _open_container(source: Source, file: BinaryIO, head: bytes) -> InputContainer:
     options = {'protocol_whitelist': 'none', 'format_whitelist': _SELF_CONTAINED_FORMATS}
     failure = None
     if head:
@@ -106,19 +108,19 @@ def _open_container(path: StrPath, file: BinaryIO, head: bytes) -> InputContaine
         except (av.FFmpegError, OSError) as error:
             failure = error
     cause = next(cause for pattern, cause in _CAUSES.items() if re.search(pattern, head))
-    raise VideoError(path, cause) from failure
+    raise VideoError(source, cause) from failure
 
 
-def _choose_stream(path: StrPath, container: InputContainer) -> av.VideoStream:
+def _choose_stream(source: Source, container: InputContainer) -> av.VideoStream:
     moving = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not moving:
         content = 'only audio' if container.streams.audio else 'and may be cut short'
-        raise VideoError(path, f'the file has no video stream, {content}.')
+        raise VideoError(source, f'the file has no video stream, {content}.')
     stream = max(moving, key=lambda s: bool(s.disposition & Disposition.default))
     decoder = stream.codec_context
     if decoder is None:
-        raise VideoError(path, "PyAV has no decoder for this video's codec. Convert it to H.264.")
-    check_frame_size(path, decoder.width, decoder.height)
+        raise VideoError(source, "PyAV has no decoder for this video's codec. Convert it to H.264.")
+    check_frame_size(source, decoder.width, decoder.height)
     # The size can grow in mid-stream.
     decoder.options = {'max_pixels': str(MAX_FRAME_PIXELS)}
     # Callers decode several videos side by side, and threads would defer errors and skipping.

@@ -1,4 +1,4 @@
-"""Finding videos on disk, and telling whether one has changed."""
+"""Finding videos on disk."""
 
 import os
 import re
@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmovar.errors import InputError
-from mmovar.video.errors import VideoError, VideoWarning
+from mmovar.video.errors import VideoWarning
 from mmovar.video.files import VIDEO_SUFFIXES, StrPath
-from mmovar.video.folders import frame_files, is_folder, picture_series
-from mmovar.video.segments import split_segment
+from mmovar.video.folders import picture_series
 
 _FEWEST_FRAMES = 2
 # Where videos are files, a few numbered pictures are more likely to be about them.
@@ -50,23 +49,6 @@ def find_videos(folder: StrPath) -> list[Path]:
             stacklevel=2,
         )
     return sorted(videos)
-
-
-def video_identity(name: StrPath) -> tuple[int, int]:
-    """Give a video's size in bytes and its last change in nanoseconds, without decoding it.
-
-    A segment has those of its whole video.
-    """
-    path = Path(split_segment(name)[0])
-    try:
-        # A folder's own time shows that frames were renamed.
-        own = path.stat()
-        parts = [(path / file).stat() for file in frame_files(name)] if is_folder(name) else [own]
-    except FileNotFoundError:
-        raise VideoError(name, 'no such file.') from None
-    except (OSError, ValueError) as error:
-        raise VideoError(name, f"the file can't be opened ({error}).") from error
-    return sum(part.st_size for part in parts), max(part.st_mtime_ns for part in (own, *parts))
 
 
 def _find_under(folder: Path, ancestors: frozenset[str]) -> _Found:

@@ -11,9 +11,8 @@ import av
 import numpy as np
 
 from mmovar.video.bitstream import PacketKind, is_interlaced, packet_classifier
+from mmovar.video.decoder import Decoder
 from mmovar.video.picture import Display
-from mmovar.video.segments import keep_segment, segment_bounds
-from mmovar.video.source import Source
 
 # These store a display time for each packet. Elsewhere FFmpeg guesses some, or can't seek by them.
 _TIMED_FORMATS = ('mov', 'matroska')
@@ -22,7 +21,7 @@ _REORDERING = 32
 
 
 class MisleadingIndex(Exception):
-    """The decoder contradicts the packets, so the file has to be read in order."""
+    """The codec contradicts the packets, so the file has to be read in order."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class PacketIndex:
         entries: The positions at which decoding can start.
     """
 
-    source: Source
+    decoder: Decoder
     stamps: np.ndarray
     positions: np.ndarray
     entries: np.ndarray
@@ -45,18 +44,18 @@ class PacketIndex:
 
     @property
     def display(self) -> Display:
-        return self.source.display
+        return self.decoder.display
 
     @property
     def rate(self) -> Fraction:
-        return self.source.mean_rate(len(self), self.time_of(len(self) - 1))
+        return self.decoder.mean_rate(len(self), self.time_of(len(self) - 1))
 
     def time_of(self, number: int) -> Fraction:
         """Give the time at which a frame is shown, or for one past the last, the end."""
         if number == len(self):
-            return self.time_of(number - 1) + self.source.usual_step
+            return self.time_of(number - 1) + self.decoder.usual_step
         first, stamp = self.stamps[self.positions[[0, number]]].tolist()
-        return (stamp - first) * (self.source.stream.time_base or Fraction(0))
+        return (stamp - first) * (self.decoder.stream.time_base or Fraction(0))
 
     def fetch(self, numbers: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         """Yield the frames of these distinct, rising numbers, or raise `MisleadingIndex`."""
@@ -92,43 +91,43 @@ class PacketIndex:
         return runs
 
     def _decode_run(self, first: int, last: int, wanted: dict[int, int]) -> Iterator[av.VideoFrame]:
-        decoder, start = self.source.stream.codec_context, int(self.stamps[first])
+        codec, start = self.decoder.stream.codec_context, int(self.stamps[first])
         # In HEVC a higher temporal layer may still refer to a "non-reference" frame.
-        may_skip = decoder.name == 'h264'
-        self.source.container.seek(start, stream=self.source.stream)
+        may_skip = codec.name == 'h264'
+        self.decoder.container.seek(start, stream=self.decoder.stream)
         # A seek may land on an earlier entry.
-        packets = dropwhile(lambda packet: packet.pts != start, self.source.packets())
+        packets = dropwhile(lambda packet: packet.pts != start, self.decoder.packets())
         for packet in islice(packets, last - first + 1):
-            decoder.skip_frame = 'NONREF' if may_skip and packet.pts not in wanted else 'DEFAULT'
-            yield from decoder.decode(packet)
-        yield from decoder.decode(None)
+            codec.skip_frame = 'NONREF' if may_skip and packet.pts not in wanted else 'DEFAULT'
+            yield from codec.decode(packet)
+        yield from codec.decode(None)
 
 
-def build_index(source: Source) -> PacketIndex | None:
+def build_index(decoder: Decoder) -> PacketIndex | None:
     """Scan the packets, or give None unless each is one whole frame with a time of its own."""
-    decoder = source.stream.codec_context
-    classify = packet_classifier(decoder)
-    tick, bounds = source.stream.time_base, segment_bounds(source.path)
-    if not classify or not tick or source.cut_short:
+    codec = decoder.stream.codec_context
+    classify = packet_classifier(codec)
+    tick, bounds = decoder.stream.time_base, decoder.source.bounds
+    if not classify or not tick or decoder.cut_short:
         return None
-    if not source.container.format.name.startswith(_TIMED_FORMATS):
+    if not decoder.container.format.name.startswith(_TIMED_FORMATS):
         return None
 
     times, entries, shown = array('q'), array('q'), array('b')
     try:
-        packets = source.packets()
+        packets = decoder.packets()
         if bounds:
-            if (first_stamp := next(source.uncut_frames())[1].pts) is None:
+            if (first_stamp := next(decoder.uncut_frames())[1].pts) is None:
                 return None
             origin: int = first_stamp
             start, end = (origin + max(math.floor(time / tick), 0) for time in bounds)
-            packets = _packets_around(source, classify, origin, start, end)
+            packets = _packets_around(decoder, classify, origin, start, end)
         for packet in packets:
             kind = classify(packet)
             if kind is PacketKind.UNSOUND or packet.pts is None or packet.is_corrupt:
                 return None
             if not times and not bounds:
-                source.decode_first(packet)
+                decoder.decode_first(packet)
             if kind is PacketKind.ENTRY:
                 entries.append(len(times))
             times.append(packet.pts)
@@ -136,8 +135,8 @@ def build_index(source: Source) -> PacketIndex | None:
             shown.append(not packet.is_discard)
     except (av.FFmpegError, OSError):
         return None
-    # Sound packets can still be encrypted, or of a profile that the decoder lacks.
-    if not source.first or source.first.is_corrupt or is_interlaced(decoder, source.first):
+    # Sound packets can still be encrypted, or of a profile that the codec lacks.
+    if not decoder.first or decoder.first.is_corrupt or is_interlaced(codec, decoder.first):
         return None
     if not entries or entries[0] != 0:
         return None
@@ -154,23 +153,23 @@ def build_index(source: Source) -> PacketIndex | None:
     lacks_references = stamps[positions[0]] < stamps[0]
     clock_runs_back = (np.diff(stamps[starts]) < 0).any()
     # Copied from AVI or a raw stream, reordered frames get times in stored order.
-    hides_reordering = decoder.has_b_frames and (np.diff(stamps) > 0).all()
+    hides_reordering = codec.has_b_frames and (np.diff(stamps) > 0).all()
     if repeats_a_time or lacks_references or clock_runs_back or hides_reordering:
         return None
     if bounds:
         timed = (((int(stamps[at]) - origin) * tick, at) for at in positions)
-        positions = np.array([at for _, at in keep_segment(source.path, timed, source.usual_step)])
-    return PacketIndex(source, stamps, positions, starts)
+        positions = np.array([at for _, at in decoder.source.keep(timed, decoder.usual_step)])
+    return PacketIndex(decoder, stamps, positions, starts)
 
 
 def _packets_around(
-    source: Source, classify: Callable[[av.Packet], PacketKind], origin: int, start: int, end: int
+    decoder: Decoder, classify: Callable[[av.Packet], PacketKind], origin: int, start: int, end: int
 ) -> Iterator[av.Packet]:
     """Yield packets from an entry no later than the stamp ``start``, until well past ``end``."""
-    target, lead = start, math.ceil(1 / (source.stream.time_base or 1))
+    target, lead = start, math.ceil(1 / (decoder.stream.time_base or 1))
     while True:
-        source.container.seek(target, stream=source.stream)
-        packets = source.packets()
+        decoder.container.seek(target, stream=decoder.stream)
+        packets = decoder.packets()
         first = next(packets, None)
         # A seek may land late, or on a key frame that still refers to earlier ones.
         is_early = first is not None and first.pts is not None and first.pts <= start

@@ -34,14 +34,11 @@ class Display:
 
     def __init__(
         self,
-        path: Any,
+        path: str,
         frame: av.VideoFrame,
         stored: Shape = (0, 0),
         pixel_aspect: Fraction | None = None,
     ) -> None:
-        if not isinstance(path, str):  # A Source.
-            stored, pixel_aspect = (path.height, path.width), path.stream.sample_aspect_ratio
-            path = path.path
         self._path = path
         self._scaler = VideoReformatter()
         if frame.colorspace in color.UNSUPPORTED:

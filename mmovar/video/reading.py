@@ -13,13 +13,12 @@ import av
 import numpy as np
 
 from mmovar.errors import InputError
+from mmovar.video.decoder import DEFAULT_RATE, Decoder, open_decoder
 from mmovar.video.errors import FrameIndexError
 from mmovar.video.files import StrPath
-from mmovar.video.folders import is_stills, open_stills
 from mmovar.video.index import MisleadingIndex, PacketIndex, build_index
 from mmovar.video.picture import Display, Shape
-from mmovar.video.segments import split_segment
-from mmovar.video.source import DEFAULT_RATE, Source, open_source
+from mmovar.video.source import Source, Video
 from mmovar.video.stills import Stills
 
 _FRAMES_TO_MEASURE_RATE = 30
@@ -70,37 +69,38 @@ class Frame(NamedTuple):
 
 def probe(path: StrPath) -> VideoInfo:
     """Check that a video opens and that its first frame decodes."""
-    if is_stills(path):
-        stills = open_stills(path)
+    source = Source.of(path)
+    if source.is_stills:
+        stills = Stills(source)
         height, width = stills.display.shape
         return VideoInfo(
             width, height, float(stills.rate), float(len(stills) / stills.rate), 'frames'
         )
-    with open_source(path) as source:
-        frames = source.uncut_frames()
+    with open_decoder(source) as decoder:
+        frames = decoder.uncut_frames()
         first_time, _ = next(frames)
-        height, width = source.display.shape
-        rate = source.stated_rate
+        height, width = decoder.display.shape
+        rate = decoder.stated_rate
         if rate is None:
             times = [first_time, *(time for time, _ in islice(frames, _FRAMES_TO_MEASURE_RATE))]
-            rate = source.mean_rate(len(times), times[-1])
-        ticks = source.container.duration
+            rate = decoder.mean_rate(len(times), times[-1])
+        ticks = decoder.container.duration
         duration = ticks / av.time_base if ticks else None
-        codec = source.stream.codec_context.codec.canonical_name
-    if span := split_segment(path)[1]:
-        next(timed_frames(path))
-        start, end = span
+        codec = decoder.stream.codec_context.codec.canonical_name
+    if source.span:
+        next(timed_frames(source))
+        start, end = source.span
         duration = (duration if duration and start < duration < end else end) - start
     return VideoInfo(width, height, float(rate), duration, codec)
 
 
 def count_frames(path: StrPath) -> int:
     """Count the frames that a player would show. The count in the header is never used."""
-    with _open_index(path) as index:
+    with _open_index(source := Source.of(path)) as index:
         if index:
             return len(index)
-    with open_source(path) as source:
-        return sum(1 for _ in source.frames())
+    with open_decoder(source) as decoder:
+        return sum(1 for _ in decoder.frames())
 
 
 def read_frames(path: StrPath, indices: Iterable[int]) -> np.ndarray:
@@ -114,47 +114,40 @@ def read_frames(path: StrPath, indices: Iterable[int]) -> np.ndarray:
     if min(numbers) < 0:
         raise FrameIndexError(path, f'there is no frame {min(numbers)}: frames count from 0.')
 
-    with _open_index(path) as index:
+    with _open_index(source := Source.of(path)) as index:
         if index:
             _check_range(path, max(numbers), len(index))
             return _show(index, index.fetch(sorted(set(numbers))), numbers, None)
-    with open_source(path) as source:
-        return _show(source, _decode_until(source, max(numbers)), numbers, None)
+    with open_decoder(source) as decoder:
+        return _show(decoder, _decode_until(decoder, max(numbers)), numbers, None)
 
 
 def read_sample(
-    video: StrPath | np.ndarray,
-    choose: Callable[[int, float], np.ndarray],
-    short_side: int | None,
-    fps: float | None = None,
+    video: Video, choose: Callable[[int, float], np.ndarray], short_side: int | None
 ) -> Sample:
-    """Read and scale the frames that ``choose(total_frames, fps)`` picks.
+    """Read and scale the frames that ``choose(total_frames, fps)`` picks."""
 
-    ``fps`` is the rate of a video that states none: an array or a folder of frames.
-    """
-
-    def sample(reader: Source | PacketIndex | Stills, decoded: _Numbered, total: int) -> Sample:
+    def sample(reader: Decoder | PacketIndex | Stills, decoded: _Numbered, total: int) -> Sample:
         frames = _show(reader, decoded, indices.tolist(), short_side)
         return Sample(frames, indices, total, rate, reader.display.shape)
 
-    with _open_index(video, fps) as index:
+    with _open_index(source := Source.of(video)) as index:
         if index:
             rate = float(index.rate)
             indices = choose(len(index), rate)
             return sample(index, index.fetch(np.unique(indices).tolist()), len(index))
 
-    assert not isinstance(video, np.ndarray)
     # Only decoding gives the true length. If the packets foretell it, that one pass is enough.
-    with open_source(video) as source:
-        expected = source.estimate_length(), float(source.stated_rate or DEFAULT_RATE)
+    with open_decoder(source) as decoder:
+        expected = decoder.estimate_length(), float(decoder.stated_rate or DEFAULT_RATE)
     indices = choose(*expected)
-    with open_source(video) as source:
-        total, rate, kept = _count_and_keep(source, set(indices.tolist()))
+    with open_decoder(source) as decoder:
+        total, rate, kept = _count_and_keep(decoder, set(indices.tolist()))
         if (total, rate) == expected:
-            return sample(source, kept, total)
+            return sample(decoder, kept, total)
     indices = choose(total, rate)
-    with open_source(video) as source:
-        return sample(source, _decode_until(source, indices.max()), total)
+    with open_decoder(source) as decoder:
+        return sample(decoder, _decode_until(decoder, indices.max()), total)
 
 
 def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[float, np.ndarray]]:
@@ -165,10 +158,10 @@ def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[
 
 def timed_frames(path: StrPath) -> Iterator[Frame]:
     """Yield every frame, at least one."""
-    done = 0
+    source, done = Source.of(path), 0
     # A whole file needs no seeking.
-    if is_stills(path) or split_segment(path)[1]:
-        with _open_index(path) as index:
+    if source.is_stills or source.span:
+        with _open_index(source) as index:
             if index:
                 for number, frame in index.fetch(list(range(len(index)))):
                     yield Frame(
@@ -176,31 +169,27 @@ def timed_frames(path: StrPath) -> Iterator[Frame]:
                     )
                     done += 1
                 return
-    with open_source(path) as source:
-        yield from islice(_frames_in_order(source), done, None)
+    with open_decoder(source) as decoder:
+        yield from islice(_frames_in_order(decoder), done, None)
 
 
-def _frames_in_order(source: Source) -> Iterator[Frame]:
-    frames = source.frames()
+def _frames_in_order(decoder: Decoder) -> Iterator[Frame]:
+    frames = decoder.frames()
     time, shown = next(frames)
     for end, following in frames:
-        yield Frame(time, end, shown, source.display)
+        yield Frame(time, end, shown, decoder.display)
         time, shown = end, following
-    yield Frame(time, time + source.usual_step, shown, source.display)
+    yield Frame(time, time + decoder.usual_step, shown, decoder.display)
 
 
 @contextmanager
-def _open_index(
-    video: StrPath | np.ndarray, fps: float | None = None
-) -> Iterator[PacketIndex | Stills | None]:
+def _open_index(source: Source) -> Iterator[PacketIndex | Stills | None]:
     """Give access to frames by number, or None. An index that misleads ends the block."""
-    if isinstance(video, np.ndarray):
-        yield Stills('', len(video), video.__getitem__, fps)
-    elif is_stills(video):
-        yield open_stills(video, fps)
+    if source.is_stills:
+        yield Stills(source)
     else:
-        with open_source(video) as source, suppress(MisleadingIndex):
-            yield build_index(source)
+        with open_decoder(source) as decoder, suppress(MisleadingIndex):
+            yield build_index(decoder)
 
 
 def _check_range(path: StrPath, number: int, total: int) -> None:
@@ -210,26 +199,26 @@ def _check_range(path: StrPath, number: int, total: int) -> None:
         )
 
 
-def _decode_until(source: Source, last: int) -> _Numbered:
-    for number, (_, frame) in enumerate(source.frames()):
+def _decode_until(decoder: Decoder, last: int) -> _Numbered:
+    for number, (_, frame) in enumerate(decoder.frames()):
         yield number, frame
         if number == last:
             return
-    _check_range(source.path, last, number + 1)
+    _check_range(decoder.source, last, number + 1)
 
 
-def _count_and_keep(source: Source, wanted: set[int]) -> tuple[int, float, _Numbered]:
+def _count_and_keep(decoder: Decoder, wanted: set[int]) -> tuple[int, float, _Numbered]:
     """Decode to the end, and give the number of frames, their rate, and the wanted ones."""
     total, kept = 0, []
-    for number, (time, frame) in enumerate(source.frames()):
+    for number, (time, frame) in enumerate(decoder.frames()):
         total, span = number + 1, time
         if number in wanted:
             kept.append((number, frame))
-    return total, float(source.mean_rate(total, span)), kept
+    return total, float(decoder.mean_rate(total, span)), kept
 
 
 def _show(
-    reader: Source | PacketIndex | Stills, decoded: _Numbered, numbers: list[int], side: int | None
+    reader: Decoder | PacketIndex | Stills, decoded: _Numbered, numbers: list[int], side: int | None
 ) -> np.ndarray:
     """Convert the wanted frames, each once, to ``[T, H, W, 3]`` with this short side."""
     rows = defaultdict(list)

@@ -1,160 +1,177 @@
-"""An open video, decoded from start to end: the reading that is right for every file."""
+"""Where frames come from.
 
-import math
+A stretch of a video goes by one name, ``PATH#t=START,END``, as in a W3C media fragment. Lists and
+results then need nothing but the names that they already carry.
+"""
+
 import os
+import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import TypeAlias, TypeVar
 
-import av
-from av.container import InputContainer
+import numpy as np
 
-from mmovar.video.container import open_stream
+from mmovar.errors import InputError
 from mmovar.video.errors import VideoError, VideoWarning
-from mmovar.video.files import StrPath
-from mmovar.video.picture import Display
-from mmovar.video.segments import keep_segment, segment_bounds
+from mmovar.video.files import PICTURE_SUFFIXES, StrPath
+from mmovar.video.folders import frame_files
+from mmovar.video.sampling import STRIDE_FPS
 
-DEFAULT_RATE = Fraction(25)
-# A stream with no rate of its own reports its clock's, which ticks in milliseconds or faster.
-_CLOCK_RATE = 1000
-# Broadcast streams restart their clock where recordings were joined.
-_BROADCAST_FORMATS = ('mpeg', 'mpegts')
-_LONGEST_BROADCAST_GAP = 10
+Video: TypeAlias = StrPath | np.ndarray | Sequence[np.ndarray]
+"""A source or its name, or else frames as uint8 RGB ``[N, H, W, 3]``."""
+
+_NAME = re.compile(r'(?P<path>.+)#t=(?P<start>\d+(\.\d+)?),(?P<end>\d+(\.\d+)?)', re.DOTALL)
+_LATEST_END = 10**8
+# Matroska's clock and people both round a frame's time to the millisecond.
+_ROUNDING = Fraction(1, 1000)
+# Annotators round the end of a video up to a whole second.
+_HARMLESS_OVERRUN = 1
+_END_BYTES, _SAMPLED_FRAMES = 2**16, 16
+
+_Item = TypeVar('_Item')
 
 
-@dataclass
-class Source:
-    """A video stream, its frame size as stored, and its first frame once that is decoded."""
+def split_segment(name: str) -> tuple[str, tuple[float, float] | None]:
+    """Return the video's path, and the segment's start and end if the name has them."""
+    if '#t=' in name and (match := _NAME.fullmatch(name)):
+        return match['path'], (float(match['start']), float(match['end']))
+    return name, None
 
-    path: str
-    container: InputContainer
-    stream: av.VideoStream
-    width: int
-    height: int
-    cut_short: bool
-    warned: bool = False
-    first: av.VideoFrame | None = None
 
-    @cached_property
-    def display(self) -> Display:
-        assert self.first is not None
-        stored = self.height, self.width
-        return Display(self.path, self.first, stored, self.stream.sample_aspect_ratio)
+def segment_name(path: str, start: float, end: float) -> str:
+    """Name the seconds from ``start`` up to ``end``, to the microsecond.
 
-    @property
-    def stated_rate(self) -> Fraction | None:
-        """The frame rate in the header, if it is a credible one."""
-        rates = (self.stream.guessed_rate, self.stream.average_rate)
-        return next((rate for rate in rates if rate and rate < _CLOCK_RATE), None)
+    If ``path`` is a segment itself, they count from its start.
+    """
+    path, span = split_segment(path)
+    if span:
+        start, end = span[0] + start, min(span[0] + end, span[1])
+    times = (f'{time:.6f}'.rstrip('0').rstrip('.') for time in (start, end))
+    return f'{path}#t={",".join(times)}'
 
-    @property
-    def usual_step(self) -> Fraction:
-        return 1 / (self.stated_rate or DEFAULT_RATE)
 
-    def mean_rate(self, num_frames: int, span: Fraction) -> Fraction:
-        """Give the rate of frames whose first and last lie ``span`` seconds apart."""
-        stated = self.stated_rate
-        # Timestamps are rounded, so the header is the more exact wherever they bear it out.
-        if stated and abs(stated * span - (num_frames - 1)) < 1.5:
-            return stated
-        return (num_frames - 1) / span if span else DEFAULT_RATE
+class Source(os.PathLike[str]):
+    """A video file, a folder of frames, a picture, a segment of any of these, or an array.
 
-    def packets(self) -> Iterator[av.Packet]:
-        """Yield the stream's packets from the current position."""
-        for packet in self.container.demux(self.stream):
-            if packet.size and not (packet.is_corrupt and self.cut_short):
-                yield packet
+    Attributes:
+        name: As it was given, and empty for an array.
+        rate: That of frames which state none.
+        is_stills: Whether its frames are pictures, and not a video stream.
+    """
 
-    def decode_first(self, packet: av.Packet) -> None:
-        """Set `first` from the opening packet, even if it is hidden, and reset the decoder."""
-        shown = av.Packet(packet.size)
-        shown.update(bytes(packet))
-        frames = [*(self._try_decode(shown) or ()), *(self._try_decode(None) or ())]
-        self.stream.codec_context.flush_buffers()
-        self.first = frames[0] if frames else None
+    def __init__(self, video: Video, fps: float | None = None) -> None:
+        if fps is not None and not 0 < fps < np.inf:
+            raise InputError(f"The frames' fps is {fps}; give a rate above 0.")
+        self.rate = Fraction(float(fps or STRIDE_FPS))
+        self.name = os.fspath(video) if isinstance(video, str | os.PathLike) else ''
+        self.frames = None if isinstance(video, str | os.PathLike) else _frame_array(video)
+        self.path, self.span = split_segment(self.name)
+        self.is_folder = os.path.isdir(self.path)  # noqa: PTH112  Path('') would be a folder.
+        is_picture = self.path.lower().endswith(PICTURE_SUFFIXES)
+        self.is_stills = self.frames is not None or self.is_folder or is_picture
 
-    def estimate_length(self) -> int:
-        """Guess the number of frames, at least 1. This may use up the packets."""
-        if bounds := segment_bounds(self.path):
-            start, end = (math.ceil(time / self.usual_step) for time in bounds)
-            return max(end - start, 1)
-        length = 0
-        with suppress(av.FFmpegError, OSError):
-            for packet in self.packets():
-                # Xvid marks a dropped frame with a single byte.
-                length += packet.size > 1 and not packet.is_discard
-        return max(length, 1)
+    @classmethod
+    def of(cls, video: Video, fps: float | None = None) -> 'Source':
+        return video if isinstance(video, Source) else cls(video, fps)
 
-    def frames(self) -> Iterator[tuple[Fraction, av.VideoFrame]]:
-        """Yield every frame, at least one, with its time in seconds. Times rise from 0."""
-        return keep_segment(self.path, self.uncut_frames(), self.usual_step)
+    def __fspath__(self) -> str:
+        return self.name
 
-    def uncut_frames(self) -> Iterator[tuple[Fraction, av.VideoFrame]]:
-        """Likewise, but of the whole file even if a segment was named."""
-        format_name = self.container.format.name
-        usual_step = self.usual_step
-        time, previous = None, None
-        for frame in self._decode():
-            # AVI stores no display times, but its frames leave the decoder in step with packets.
-            stamp = frame.dts if format_name == 'avi' else frame.pts
-            step = usual_step
-            if stamp is not None and previous is not None and stamp > previous:
-                step = (stamp - previous) * (self.stream.time_base or usual_step)
-            if step > _LONGEST_BROADCAST_GAP and format_name in _BROADCAST_FORMATS:
-                step = usual_step
-            time = Fraction(0) if time is None else time + step
-            previous, self.first = stamp, self.first or frame
-            yield time, frame
-        if time is None:
-            fault = 'cut short' if self.cut_short else 'damaged, encrypted or without frames'
-            raise VideoError(self.path, f'no frame can be decoded: the file is {fault}.')
+    __str__ = __fspath__
 
-    def warn(self, fault: str) -> None:
-        if not self.warned:
-            self.warned = True
-            message = f'{self.path}: the file is {fault}; using the frames that it has.'
-            warnings.warn(message, VideoWarning, stacklevel=2)
-
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        fault, playable = 'cut short' if self.cut_short else None, False
-        for frames in self._decode_packets():
-            if frames is None or any(frame.is_corrupt for frame in frames):
-                fault = fault or 'damaged or cut short'
-            playable = playable or bool(frames)
-            # A file with no frame at all gets an error instead.
-            if fault and playable:
-                self.warn(fault)
-            yield from frames or ()
-
-    def _decode_packets(self) -> Iterator[list[av.VideoFrame] | None]:
-        """Yield each packet's frames, or None where the file can't be read."""
+    def stamp(self) -> tuple[int, int]:
+        """Give the whole video's size in bytes and its last change in nanoseconds."""
         try:
-            for position, packet in enumerate(self.packets()):
-                if position == 0 and packet.is_discard:
-                    self.decode_first(packet)
-                yield self._try_decode(packet)
-        except (av.FFmpegError, OSError):
-            yield None
-        yield self._try_decode(None)
+            # A folder's own time shows that frames were renamed.
+            own, parts = Path(self.path).stat(), [file.stat() for file in self._files()]
+        except FileNotFoundError:
+            raise VideoError(self, 'no such file.') from None
+        except (OSError, ValueError) as error:
+            raise VideoError(self, f"the file can't be opened ({error}).") from error
+        return sum(part.st_size for part in parts), max(part.st_mtime_ns for part in (own, *parts))
 
-    def _try_decode(self, packet: av.Packet | None) -> list[av.VideoFrame] | None:
+    def identity(self) -> str | None:
+        """Return a digest that survives a move, or None if this is nothing that can be read again.
+
+        It is of the stamp, the span, and the bytes at both ends of the file, or of some frames.
+        """
         try:
-            return self.stream.codec_context.decode(packet)
-        except av.FFmpegError:
+            digest = sha256(f'{self.stamp()} {self.span} {self.is_stills}'.encode())
+            files = self._files()
+            for path in files[:: len(files) // _SAMPLED_FRAMES + 1]:
+                if not path.is_file():  # A pipe would wait for ever.
+                    return None
+                with path.open('rb') as file:
+                    digest.update(file.read(_END_BYTES))
+                    file.seek(max(path.stat().st_size - _END_BYTES, 0))
+                    digest.update(file.read(_END_BYTES))
+        except (OSError, VideoError):
             return None
+        return digest.hexdigest()[:32]
+
+    @property
+    def bounds(self) -> tuple[Fraction, Fraction] | None:
+        """The times between which a segment's frames start, or None for a whole video."""
+        if self.span is None:
+            return None
+        start, end = self.span
+        if not start < end <= _LATEST_END:
+            cause = f'a segment must end after it starts, and within {_LATEST_END:,} seconds.'
+            raise VideoError(self, cause)
+        return Fraction(str(start)) - _ROUNDING, Fraction(str(end)) - _ROUNDING
+
+    def keep(
+        self, timed: Iterable[tuple[Fraction, _Item]], last_step: Fraction
+    ) -> Iterator[tuple[Fraction, _Item]]:
+        """Keep the frames that start in the segment, or else the one that is shown during it.
+
+        Args:
+            timed: At least one frame, after its time in the whole video. Only as many are taken as
+                are needed, and their times come back counted from the first that is kept.
+            last_step: How long the video's last frame is shown.
+        """
+        if (bounds := self.bounds) is None:
+            yield from timed
+            return
+        start, end = bounds
+        origin = None
+        shown: list[_Item] = []
+        for time, frame in timed:
+            if time >= end and shown:
+                break
+            shown = [frame]
+            if time >= start:
+                origin = time if origin is None else origin
+                yield time - origin, frame
+        else:
+            length = time + last_step
+            ending = f'the video ends, at {float(length):.2f} seconds'
+            if start + 2 * _ROUNDING >= length and origin is None:
+                raise VideoError(self, f'the segment starts after {ending}. Give times in seconds.')
+            if end > length + _HARMLESS_OVERRUN:
+                fault = f'the segment goes on after {ending}; using the frames that it has.'
+                warnings.warn(f'{self}: {fault}', VideoWarning, stacklevel=2)
+        if origin is None:
+            yield Fraction(0), shown[0]
+
+    def pictures(self) -> list[str]:
+        """Name a folder's frames in order. A single file is its own ''."""
+        return frame_files(self, self.path) if self.is_folder else ['']
+
+    def _files(self) -> list[Path]:
+        return [Path(self.path, file) for file in self.pictures()]
 
 
-@contextmanager
-def open_source(path: StrPath) -> Iterator[Source]:
-    with open_stream(path) as (container, stream, cut_short):
-        decoder = stream.codec_context
-        try:
-            yield Source(
-                os.fspath(path), container, stream, decoder.width, decoder.height, cut_short
-            )
-        except av.FFmpegError as error:
-            raise VideoError(path, f"the video can't be decoded ({error.strerror}).") from error
+def _frame_array(video: Video) -> np.ndarray:
+    wanted = 'Give a path, or at least one frame as uint8 RGB [N, H, W, 3].'
+    try:
+        frames = np.asarray(video)
+    except ValueError as error:
+        raise InputError(f'The frames differ in size. {wanted}') from error
+    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
+        raise InputError(f'The video is {frames.dtype} {list(frames.shape)}. {wanted}')
+    return frames

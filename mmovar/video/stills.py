@@ -1,52 +1,66 @@
 """Pictures at an even rate, as a video."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import Any
+from pathlib import Path
 
 import av
 import numpy as np
+from PIL import Image, ImageOps
 
-from mmovar.errors import InputError
+from mmovar.video.container import check_frame_size
+from mmovar.video.errors import VideoError
 from mmovar.video.picture import Display
-from mmovar.video.sampling import STRIDE_FPS
+from mmovar.video.source import Source
+
+# Pillow knows more, and hands some to other programs.
+_FORMATS = ('BMP', 'JPEG', 'PNG', 'PPM', 'TIFF', 'WEBP')
 
 
 class Stills:
-    """Offers what a `PacketIndex` does. ``load`` gives the RGB picture of a number."""
+    """Offers what a `PacketIndex` does, for an array, a folder of frames or one picture."""
 
-    def __init__(
-        self, name: str, length: int, load: Callable[[int], np.ndarray], fps: float | None
-    ) -> None:
-        self._length, self._load = length, load
-        self.rate = stills_rate(fps)
-        self.display = Display(name, next(self.fetch([0]))[1])
+    def __init__(self, source: Source) -> None:
+        self._source, self.rate = source, source.rate
+        pictures = source.pictures() if source.frames is None else source.frames
+        timed = ((self.time_of(number), picture) for number, picture in enumerate(pictures))
+        self._pictures = [picture for _, picture in source.keep(timed, 1 / self.rate)]
+        self.display = Display(source.name, next(self.fetch([0]))[1])
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._pictures)
 
     def time_of(self, number: int) -> Fraction:
         return number / self.rate
 
     def fetch(self, numbers: Iterable[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         for number in numbers:
-            picture = np.ascontiguousarray(self._load(number))
-            yield number, av.VideoFrame.from_ndarray(picture, format='rgb24')
+            if isinstance(picture := self._pictures[number], str):
+                picture = _read_picture(self._source, picture)
+            yield number, av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format='rgb24')
 
 
-def stills_rate(fps: float | None) -> Fraction:
-    if fps is not None and not 0 < fps < np.inf:
-        raise InputError(f"The frames' fps is {fps}; give a rate above 0.")
-    return Fraction(float(fps or STRIDE_FPS))
-
-
-def frame_array(video: Any) -> np.ndarray:
-    """Give frames that are in memory as uint8 ``[N, H, W, 3]``, or say why they aren't that."""
-    wanted = 'Give a path, or at least one frame as uint8 RGB [N, H, W, 3].'
+def _read_picture(source: Source, file: str) -> np.ndarray:
+    """Read a picture, or that ``file`` of a folder, upright, as uint8 RGB ``[H, W, 3]``."""
+    path, subject = Path(source.path, file), f'its frame {file}' if file else 'it'
+    if not path.is_file():
+        cause = f'{subject} is not a file, or is a link to none.' if file else 'no such file.'
+        raise VideoError(source, cause)
     try:
-        frames = np.asarray(video)
-    except ValueError as error:
-        raise InputError(f'The frames differ in size. {wanted}') from error
-    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
-        raise InputError(f'The video is {frames.dtype} {list(frames.shape)}. {wanted}')
-    return frames
+        with Image.open(path, formats=_FORMATS) as picture:
+            check_frame_size(source, *picture.size)
+            ImageOps.exif_transpose(picture, in_place=True)
+            if picture.mode == 'F':
+                raise VideoError(source, f'{subject} holds floats. Save it in 8 or 16 bits.')
+            if picture.mode.startswith('I'):
+                # Pillow would clip 16-bit grey to 255.
+                grey = (np.asarray(picture) >> 8).clip(0, 255).astype(np.uint8)
+                return np.dstack([grey] * 3)
+            # A palette's transparency can only be dropped by way of RGBA.
+            plain = picture.convert('RGBA') if picture.mode == 'P' else picture
+            return np.asarray(plain if plain.mode == 'RGB' else plain.convert('RGB'))
+    except VideoError:
+        raise
+    except Exception as error:  # Each of Pillow's readers raises its own kinds.
+        cause = f"{subject} can't be read ({error}). Replace or delete that picture."
+        raise VideoError(source, cause) from error

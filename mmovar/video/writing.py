@@ -12,12 +12,12 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from mmovar.atomic import replacing
 from mmovar.errors import InputError
+from mmovar.store.atomic import replacing
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
 from mmovar.video.reading import probe, timed_frames
-from mmovar.video.segments import split_segment
+from mmovar.video.source import Source
 
 _FOR_VIEWING = {'crf': '18', 'preset': 'veryfast'}
 # Any frame is then a few cheap steps from a key frame.
@@ -43,7 +43,7 @@ def transcode(source: StrPath, target: StrPath, short_side: int = 256) -> None:
     A video that is smaller than ``short_side`` is not enlarged.
     """
     rate = _exact_rate(probe(source).fps)
-    if Path(target).exists() and Path(target).samefile(split_segment(source)[0]):
+    if Path(target).exists() and Path(target).samefile(Source.of(source).path):
         raise InputError(f'{target}: the copy would replace its original. Give another target.')
     _encode(Path(target), _small_frames(source, short_side), rate, _FOR_SEEKING)
 
@@ -52,18 +52,19 @@ def write_playable(
     source: StrPath,
     target: StrPath,
     short_side: int | None = None,
-    progress: Callable[[float], object] = lambda seconds: None,
+    progress: Callable[[float], object] = lambda share: None,
 ) -> None:
     """Write a video or a segment so that any browser plays it, without sound and never enlarged."""
+    info = probe(source)
 
     def frames() -> Iterator[tuple[Fraction, np.ndarray]]:
         for time, _, decoded, display in timed_frames(source):
-            progress(float(time))
+            progress(time / (info.duration or math.inf))
             height, width = display.shape_at(short_side and min(short_side, *display.shape))
             # Odd sides would need H.264's 4:4:4 profile, which many browsers lack.
             yield time, display.show(decoded, (height + height % 2, width + width % 2))
 
-    _encode(Path(target), frames(), _exact_rate(probe(source).fps), _FOR_VIEWING)
+    _encode(Path(target), frames(), _exact_rate(info.fps), _FOR_VIEWING)
 
 
 def _exact_rate(fps: float) -> Fraction:

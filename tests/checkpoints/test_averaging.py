@@ -5,10 +5,10 @@ import open_clip
 import pytest
 import torch
 
-from mmovar.apis.testing import evaluate
 from mmovar.cli import main
 from mmovar.errors import InputError, WeightsError
-from mmovar.stored import read_results
+from mmovar.store.records import read_results
+from mmovar.training.testing import run_test
 from tests.runs import demo_config, train_demo, weights
 from tests.tiny import ARCHITECTURE, small_checkpoint, small_model
 
@@ -43,7 +43,7 @@ def test_a_runs_folder_is_tested_as_its_recipe_says(demo_data, tmp_path):
 
     def scores(checkpoint, **test_weights):
         config = demo_config(demo_data, tmp_path, test_weights=test_weights, **options)
-        evaluate(config, [checkpoint], dump=str(tmp_path / 'dump.pkl'))
+        run_test(config, [checkpoint], dump=str(tmp_path / 'dump.pkl'))
         records = pickle.loads((tmp_path / 'dump.pkl').read_bytes())
         return torch.stack([record['pred_score'] for record in records])
 

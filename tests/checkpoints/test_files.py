@@ -6,12 +6,12 @@ import pytest
 import torch
 from mmengine.runner import Runner
 
-from mmovar.apis.testing import evaluate
 from mmovar.checkpoints.description import Encoder
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
 from mmovar.errors import WeightsError
-from mmovar.stored import read_results
+from mmovar.store.records import read_results
+from mmovar.training.testing import run_test
 from tests.runs import assert_same_bits, demo_config, train_demo, weights
 from tests.tiny import ARCHITECTURE, small_checkpoint, small_model
 
@@ -36,9 +36,9 @@ def test_a_checkpoint_is_versioned_plain_data_and_needs_no_clip_file(trained, de
     assert checkpoint['mmovar']['format'] == 2
     assert checkpoint['mmovar']['model']['clip']['architecture'] == ARCHITECTURE
     assert not {'cfg', 'config'} & checkpoint['meta'].keys()
-    expected = evaluate(demo_config(demo_data, tmp_path), [trained])
+    expected = run_test(demo_config(demo_data, tmp_path), [trained])
     gone = demo_config(demo_data, tmp_path, model__clip__weights='gone.pt')
-    assert evaluate(gone, [trained.parent]) == expected
+    assert run_test(gone, [trained.parent]) == expected
 
 
 def test_no_path_executes_what_a_file_holds(trained, demo_data, tmp_path, capsys, monkeypatch):
@@ -46,7 +46,7 @@ def test_no_path_executes_what_a_file_holds(trained, demo_data, tmp_path, capsys
     marker, file = tmp_path / 'executed', tmp_path / 'stranger.pth'
     torch.save({**torch.load(trained, weights_only=True), 'extra': Touch(marker)}, file)
     for attempt in [
-        lambda: evaluate(demo_config(demo_data, tmp_path), [file]),
+        lambda: run_test(demo_config(demo_data, tmp_path), [file]),
         lambda: train_demo(demo_data, tmp_path, resume=True, load_from=str(file)),
         lambda: train_demo(demo_data, tmp_path, start_from=str(file)),
         lambda: Runner.from_cfg(demo_config(demo_data, tmp_path, load_from=str(file))).test(),
@@ -101,7 +101,7 @@ def test_a_bad_file_gets_a_message_that_says_which_way(trained, tmp_path):
 )
 def test_another_models_file_is_refused(method, options, message, trained, demo_data, tmp_path):
     with pytest.raises(WeightsError, match=f"another model's.*{message}"):
-        evaluate(demo_config(demo_data, tmp_path, method, **options), [trained])
+        run_test(demo_config(demo_data, tmp_path, method, **options), [trained])
     plain = demo_config(demo_data, tmp_path, method, load_from=str(trained), **options)
     with pytest.raises(WeightsError, match=f"another model's.*{message}"):
         Runner.from_cfg(plain).test()
@@ -112,13 +112,13 @@ def test_untrained_or_missing_weights_are_errors_in_training_and_testing(demo_da
     with pytest.raises(WeightsError, match=r'model\.clip\.weights'):
         train_demo(demo_data, tmp_path, **missing)
     with pytest.raises(WeightsError, match=r'model\.clip\.weights'):
-        evaluate(demo_config(demo_data, tmp_path, 'clip', **missing))
+        run_test(demo_config(demo_data, tmp_path, 'clip', **missing))
     image, text = small_model('clip/demo').clip.towers
     torch.save(text.state_dict() | image.state_dict(prefix='visual.'), tmp_path / 'clip.pt')
     real = dict(model__clip__weights=str(tmp_path / 'clip.pt'))
-    assert 'shapes/hm' in evaluate(demo_config(demo_data, tmp_path, 'clip', **real))
+    assert 'shapes/hm' in run_test(demo_config(demo_data, tmp_path, 'clip', **real))
     with pytest.raises(WeightsError, match='must be trained before'):
-        evaluate(demo_config(demo_data, tmp_path, **real))
+        run_test(demo_config(demo_data, tmp_path, **real))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_a_start_brings_its_clip_and_refuses_another_as_teacher(demo_data, tmp_p
     train_demo(demo_data, tmp_path / 'run', 'froster', **options)
     stored = read_checkpoint(tmp_path / 'run/epoch_1.pth').description.encoder
     assert stored == Encoder(architecture=ARCHITECTURE, weights='random')
-    evaluate(demo_config(demo_data, tmp_path / 'run', 'froster', **options), [tmp_path / 'run'])
+    run_test(demo_config(demo_data, tmp_path / 'run', 'froster', **options), [tmp_path / 'run'])
 
     torch.manual_seed(9)
     torch.save(open_clip.CLIP(**ARCHITECTURE).state_dict(), tmp_path / 'other.pt')
@@ -156,10 +156,10 @@ def test_a_test_names_changed_settings_and_keeps_the_trainings_config(demo_data,
     train_demo(demo_data, tmp_path)
     saved = (tmp_path / 'demo.py').read_text()
     train_demo(demo_data, tmp_path, resume=True)
-    evaluate(demo_config(demo_data, tmp_path, model__head__predict_with='sum'), [tmp_path])
+    run_test(demo_config(demo_data, tmp_path, model__head__predict_with='sum'), [tmp_path])
     assert read_results(tmp_path)['changed_since_training'] == []
     changed = demo_config(demo_data, tmp_path, num_frames=2, model__backbone__grid=2)
-    evaluate(changed, [tmp_path])
+    run_test(changed, [tmp_path])
     assert read_results(tmp_path)['changed_since_training'] == [
         'model.backbone.grid was None and is now 2',
         'test_pipeline.0.num_frames was 4 and is now 2',
@@ -179,7 +179,7 @@ def test_a_checkpoint_keeps_the_patches_that_it_was_trained_on(demo_data, tmp_pa
 
     def logits(**options):
         config, dump = demo_config(demo_data, tmp_path / 'test', **options), tmp_path / 'a.pkl'
-        evaluate(config, [tmp_path / 'once'], str(dump))
+        run_test(config, [tmp_path / 'once'], str(dump))
         return [record['view_logits'] for record in pickle.loads(dump.read_bytes())]
 
     with pytest.warns(UserWarning, match='keeps its own'):
@@ -187,7 +187,7 @@ def test_a_checkpoint_keeps_the_patches_that_it_was_trained_on(demo_data, tmp_pa
 
     train_demo(demo_data, tmp_path / 'shares')
     with pytest.raises(WeightsError, match=r"can't be averaged: model.backbone.patches"):
-        evaluate(demo_config(demo_data, tmp_path), [tmp_path / 'once', tmp_path / 'shares'])
+        run_test(demo_config(demo_data, tmp_path), [tmp_path / 'once', tmp_path / 'shares'])
     stock = demo_config(demo_data, tmp_path / 'stock', load_from=str(tmp_path / 'once/epoch_2.pth'))
     with pytest.raises(WeightsError, match=r'other settings: model.backbone.patches'):
         Runner.from_cfg(stock).test()

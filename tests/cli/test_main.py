@@ -6,6 +6,9 @@ from importlib import import_module
 import pytest
 
 from mmovar.cli import GROUPS, main
+from tests.predicting import rewritten
+from tests.runs import run
+from tests.tiny import small_checkpoint
 
 
 def test_the_help_lists_each_command_under_its_purpose(capsys):
@@ -34,3 +37,26 @@ def test_a_reader_that_has_left_is_no_error(demo_data, tmp_path):
     )
     os.close(writing)
     assert (result.returncode, result.stderr) == (141, b'')
+
+
+def test_any_command_imports_a_part_of_ones_own(clip, tmp_path):
+    (tmp_path / 'my_head.py').write_text(
+        'from mmovar.models.heads import CosineHead\nfrom mmovar.registry import MODELS\n'
+        "MODELS.register_module(module=type('Mine', (CosineHead,), {}))"
+    )
+    plain = small_checkpoint('clip/zs', tmp_path / 'plain.pth')
+    rewritten(
+        plain, tmp_path / 'mine.pth', lambda it: it['model']['head'].update(type='mmovar.Mine')
+    )
+    line = ['predict', clip, '--model', tmp_path / 'mine.pth', '--labels', 'run', 'sit']
+    assert '%  run' in run(
+        sys.executable, '-m', 'mmovar', *line, '--import', tmp_path / 'my_head.py'
+    )
+    assert main(list(map(str, line))) == 1
+
+
+@pytest.mark.parametrize(('name', 'message'), [('absent', 'No module'), ('x/json.py', 'Rename it')])
+def test_an_import_that_cannot_work_is_one_line(name, message, capsys, monkeypatch):
+    monkeypatch.setattr(sys, 'path', list(sys.path))
+    assert main(['features', '--import', name]) == 1
+    assert message in capsys.readouterr().err

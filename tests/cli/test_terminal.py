@@ -12,7 +12,7 @@ def test_progress_off_a_terminal_is_a_plain_line_now_and_then(capsys, monkeypatc
     monkeypatch.setattr(terminal, 'monotonic', iter(range(0, 1000, 4)).__next__)
     with terminal.progress('Encoding videos', 2000) as show:
         for done in range(1, 8):
-            show(done)
+            show(done / 2000)
     assert capsys.readouterr() == (
         '',
         'Encoding videos: 3 of 2,000, 2:13:08 left\nEncoding videos: 6 of 2,000, 2:12:56 left\n',
@@ -24,7 +24,11 @@ def test_progress_off_a_terminal_is_a_plain_line_now_and_then(capsys, monkeypatc
     ["print_bars(out, 'a.mp4', [('run', 1)])", "print('{}', file=out)", "note('warning: this')"],
 )
 def test_a_reader_that_leaves_early_is_no_failure(write):
-    script = f'from mmovar.cli.terminal import *\nwith results_stream() as out: {write}'
+    script = (
+        'from mmovar.cli import doctor, main\nfrom mmovar.cli.terminal import *\n'
+        f'def run(arguments):\n    with results_stream() as out: {write}\n'
+        "doctor.run = run\nsys.exit(main(['doctor']))"
+    )
     reading, writing = os.pipe()
     os.close(reading)
     status = subprocess.call([sys.executable, '-c', script], stdout=writing, stderr=writing)

@@ -9,7 +9,7 @@ import pytest
 from mmovar import config_path
 from mmovar.cli.options import cfg_options
 from mmovar.config.loading import load_config, read_config
-from mmovar.config_files import CONFIG_ROOT
+from mmovar.config.packaged import CONFIG_ROOT
 from mmovar.errors import InputError
 
 
@@ -155,6 +155,8 @@ def users_file(folder, line, base='simva/demo'):
         ('train_dataloader = dict(batch_size=0)', 'at least 1'),
         ('train_cfg = dict(max_epochs=1.5)', 'a whole number'),
         ("optim_wrapper = dict(optimizer=dict(lr='1e-4x'))", 'use a number'),
+        ('env_cfg = dict(cudnn_benchmrk=True)', 'mean env_cfg.cudnn_benchmark'),
+        ("model = dict(head=dict(type='mmovar.CosineHead'))", 'has no setting predict_with'),
         ('model = dict(', "can't be read"),
         ("custom_imports = dict(imports=['nowhere'])", "can't be read"),
     ],
@@ -164,26 +166,12 @@ def test_a_mistake_in_a_file_is_refused_as_in_an_option(line, message, tmp_path)
         load_config(users_file(tmp_path, line))
 
 
-@pytest.mark.parametrize(
-    ('line', 'nearest'),
-    [('num_frame = 8', 'num_frames'), ('env_cfg = dict(cudnn_benchmrk=True)', 'cudnn_benchmark')],
-)
-def test_a_key_that_a_file_could_always_have_gives_a_warning(line, nearest, tmp_path):
-    with pytest.warns(UserWarning, match=f'Did you mean .*{nearest}'):
-        load_config(users_file(tmp_path, line))
+def test_a_misspelt_variable_gives_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match='Did you mean num_frames'):
+        load_config(users_file(tmp_path, 'num_frame = 8'))
 
 
 def test_frozen_clip_takes_a_schedules_options_but_not_their_typos():
     with_options('train_cfg.max_epochs=3 optim_wrapper.optimizer.lr=1', 'clip/zs')
     with pytest.raises(InputError, match=r'mean train_cfg\.max_epochs'):
         with_options('train_cfg.max_epoks=3', 'clip/zs')
-
-
-def test_a_swapped_part_inherits_no_setting_that_recipes_gained_later(tmp_path):
-    lines = [
-        "model = dict(neck=None, head=dict(type='mmovar.CosineHead'))",
-        "test_evaluator = dict(type='AccMetric')",
-    ]
-    config = load_config(users_file(tmp_path, '\n'.join(lines), 'simva/k400_zs'))
-    assert config.model.head == dict(type='mmovar.CosineHead')
-    assert config.test_evaluator == dict(type='AccMetric')

@@ -5,11 +5,11 @@ import pytest
 from mmaction.registry import DATASETS, METRICS
 
 from mmovar import config_path
-from mmovar.apis.testing import evaluate
 from mmovar.config.loading import load_config
 from mmovar.errors import InputError
 from mmovar.models.clip_source import CLIPSource
 from mmovar.registry import MODELS
+from mmovar.training.testing import run_test
 from tests.stand_ins import stand_in_benchmark
 from tests.tiny import ARCHITECTURE, small_config, small_model
 
@@ -147,7 +147,7 @@ def test_flip_wins_over_as_published():
 @pytest.mark.parametrize('lineage', [None, 'vifi_clip'])
 def test_results_record_as_published(data_root, tmp_path, lineage):
     options = dict(data_root=data_root, work_dir=str(tmp_path), as_published=lineage)
-    evaluate(small_config('clip/hmdb51_fs', **options))
+    run_test(small_config('clip/hmdb51_fs', **options))
     assert json.loads((tmp_path / 'results.json').read_bytes())['as_published'] == lineage
 
 

@@ -7,7 +7,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 
 from mmovar import config_path
-from mmovar.config_files import CONFIG_ROOT
+from mmovar.config.packaged import CONFIG_ROOT
 from mmovar.errors import InputError
 from mmovar.models.parts import build_part
 from tests.tiny import VOCABULARY, perturb, small_model_config

@@ -10,10 +10,10 @@ from mmengine.config import Config
 from mmengine.runner import Runner
 
 from mmovar import Predictor, config_path
-from mmovar.apis.testing import evaluate
-from mmovar.apis.training import train
 from mmovar.config.loading import load_config
-from mmovar.config_files import CONFIG_ROOT
+from mmovar.config.packaged import CONFIG_ROOT
+from mmovar.training.testing import run_test
+from mmovar.training.training import train
 from tests.runs import ROOT, weights
 from tests.tiny import ARCHITECTURE, CLIP, FRAMES, small_checkpoint, small_config, small_sizes
 
@@ -119,7 +119,7 @@ def test_the_example_adds_a_method_from_outside(demo_data, tmp_path, monkeypatch
     options = small_sizes(files[1]) | dict(data_root=str(demo_data), work_dir=str(tmp_path))
     train(load_config(files[1], options))
     assert weights(tmp_path / 'epoch_1.pth')['head.sharpness'] != 5
-    assert 'shapes/hm' in evaluate(load_config(files[1], options), [tmp_path])
+    assert 'shapes/hm' in run_test(load_config(files[1], options), [tmp_path])
     predictor = Predictor(tmp_path / 'epoch_1.pth', device='cpu')
     ranking = predictor.predict(demo_data / 'shapes/base/run/0.mp4', ['run', 'sit']).ranking
     assert sum(dict(ranking).values()) == pytest.approx(1)

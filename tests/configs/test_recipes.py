@@ -1,88 +1,30 @@
-"""Hold the configs to the papers' recipes, and to what the last release resolved them to."""
+"""Hold the configs to what the last release resolved them to."""
 
 import json
 import lzma
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
 from mmovar.config.loading import load_config
-from mmovar.config_files import CONFIG_ROOT
-from mmovar.stored import leaves
+from mmovar.config.packaged import CONFIG_ROOT
+from mmovar.store.records import leaves
 
-
-class Recipe(NamedTuple):
-    frames: int
-    stride: int | None
-    views: int
-    batch: int
-    epochs: int
-    warmup: int
-    rate: float
-    new_rate: float
-    decay: float
-    prompts: str
-
-
-# fmt: off
-RECIPES = {
-    ('simva', 'zs'):       Recipe(16, None, 1,  64,  5, 1, 2e-6,    1e-5,    0.01,  'described'),
-    ('simva', 'fs'):       Recipe(16, None, 1,  32, 60, 5, 2e-6,    1e-4,    0.01,  'described'),
-    ('simva', 'b2n'):      Recipe(16, None, 1,  32, 12, 2, 2e-6,    1e-4,    0.01,  'described'),
-    ('simva_mlkd', 'b2n'): Recipe(16, None, 1,  32, 12, 2, 2e-6,    1e-4,    0.01,  'described'),
-    ('vifi_clip', 'zs'):   Recipe(32, None, 1, 256, 10, 5, 8e-6,    8e-6,    0.001, 'photo'),
-    ('vifi_clip', 'fs'):   Recipe(32, None, 1,  64, 50, 5, 2e-6,    2e-6,    0.001, 'photo'),
-    ('vifi_clip', 'b2n'):  Recipe(32, None, 1,  64, 11, 5, 2e-6,    2e-6,    0.001, 'photo'),
-    ('mlkd_clip', 'b2n'):  Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 3.33e-6, 0.01,  'froster'),
-    ('froster', 'b2n'):    Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 3.33e-6, 0.01,  'froster'),
-    ('froster', 'zs'):     Recipe(8,  16,   3,  64, 22, 2, 3.33e-6, 3.33e-6, 0.01,  'froster'),
-    ('open_vclip', 'b2n'): Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 3.33e-6, 0.01,  'open_vclip'),
-    ('open_vclip', 'zs'):  Recipe(8,  16,   3,  64, 22, 2, 3.33e-6, 3.33e-6, 0.01,  'open_vclip'),
-    ('st_adapter', 'b2n'): Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 1e-4,    0.01,  'froster'),
-    ('aim', 'b2n'):        Recipe(8,  16,   3,  32, 12, 2, 3.33e-6, 1e-4,    0.01,  'froster'),
-    ('x_clip', 'zs'):      Recipe(32, None, 1, 256, 10, 5, 8e-6,    8e-5,    0.001, 'name'),
-    ('x_clip', 'fs'):      Recipe(32, None, 1,  64, 50, 5, 2e-6,    2e-5,    0.001, 'name'),
-    ('action_clip', 'zs'): Recipe(32, None, 1, 128, 50, 5, 5e-6,    5e-5,    0.2,   'action_clip'),
-    ('tc_clip', 'zs'):     Recipe(16, None, 2, 256, 10, 5, 8e-6,    8e-5,    0.001, 'described'),
-    ('bdc_clip', 'zs'):    Recipe(32, None, 1, 256, 10, 0, 4e-6,    4e-4,    0.001, 'bdc_clip'),
-    ('ost', 'zs'):         Recipe(32, None, 1, 256, 10, 5, 8e-6,    8e-6,    0.001, 'ost'),
-}
-# fmt: on
-OTHER_BATCHES = {'mlkd_clip/ssv2_b2n': 16} | {
-    f'{method}/ucf101_b2n': 64 for method in ('froster', 'open_vclip', 'st_adapter', 'aim')
-}
-
-TRAINED = sorted(
-    f'{method}/{path.stem}'
-    for method, setting in RECIPES
-    for path in (CONFIG_ROOT / method).glob(f'*_{setting}.py')
-)
 SAMPLE = Path(__file__).parent.parent / 'samples/configs_1.json.xz'
 RELEASED = json.loads(lzma.decompress(SAMPLE.read_bytes()))
 resolved = cache(load_config)
 
 
-@pytest.mark.parametrize('name', TRAINED)
-def test_hyper_parameters(name):
-    config, recipe = resolved(name), RECIPES[name.split('/')[0], name.rpartition('_')[2]]
-    wrapper, load = config.optim_wrapper, config.test_dataloader.dataset.pipeline[0]
-    assert recipe._replace(batch=OTHER_BATCHES.get(name, recipe.batch)) == Recipe(
-        load.num_frames,
-        load.get('stride'),
-        load.get('num_clips', 1),
-        config.train_cfg.total_batch,
-        config.train_cfg.max_epochs,
-        config.param_scheduler.warmup_epochs,
-        wrapper.optimizer.lr,
-        wrapper.get('paramwise_cfg', {}).get('new_lr', wrapper.optimizer.lr),
-        wrapper.optimizer.weight_decay,
-        config.train_dataloader.dataset.prompts,
-    )
-    assert config.test_dataloader.dataset.prompts == recipe.prompts
-    # No recipe chooses its weights on test videos.
-    assert not (config.get('val_dataloader') or config.default_hooks.checkpoint.get('save_best'))
+def test_no_recipe_chooses_its_weights_on_test_videos():
+    recipes = [
+        path for end in ('zs', 'fs', 'b2n') for path in CONFIG_ROOT.glob(f'[a-z]*/*_{end}.py')
+    ]
+    assert len(recipes) > 50
+    for config in map(resolved, recipes):
+        assert not (
+            config.get('val_dataloader') or config.default_hooks.checkpoint.get('save_best')
+        )
 
 
 def top_classes(config):

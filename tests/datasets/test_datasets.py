@@ -7,10 +7,11 @@ from mmaction.datasets import VideoDataset
 from mmaction.registry import DATASETS
 from mmengine.registry import DefaultScope
 
-from mmovar.datasets import AttachVocabulary, BenchmarkDataset, EvaluationSuite, OpenVocabDataset
+from mmovar.datasets import BenchmarkDataset, EvaluationSuite, OpenVocabDataset
+from mmovar.datasets.draw import Draw
+from mmovar.datasets.transforms import AttachVocabulary
 from mmovar.errors import InputError
-from mmovar.preparation.prepare import prepare
-from mmovar.structures import Draw
+from mmovar.research.preparation.prepare import prepare
 from mmovar.video import VideoError, read_frames
 from tests.stand_ins import lay_out_benchmark, link, stand_in_benchmark, tiny_video
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 from PIL import Image
 
-from mmovar.apis.testing import evaluate
-from mmovar.apis.training import train
 from mmovar.datasets import OpenVocabDataset
 from mmovar.errors import InputError
-from mmovar.preparation.split import split
+from mmovar.research.preparation.split import split
+from mmovar.training.testing import run_test
+from mmovar.training.training import train
 from mmovar.video import read_frames, write_video
 from tests.runs import demo_config
 
@@ -67,7 +67,7 @@ def test_split_train_and_test(root, tmp_path, kind):
     sides = [dict(data_root=str(data), ann_file=f'{tmp_path}/{it}.txt') for it in ('train', 'test')]
     assert train(config(root, tmp_path / 'run', *sides)).iter > 0
     [checkpoint] = (tmp_path / 'run').glob('epoch_1.pth')
-    figures = evaluate(config(root, tmp_path / 'test', *sides), [checkpoint])
+    figures = run_test(config(root, tmp_path / 'test', *sides), [checkpoint])
     assert figures['mine/test/listed'] == figures['mine/test/scored'] == 3
 
 

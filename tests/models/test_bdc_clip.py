@@ -7,10 +7,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mmovar.apis.testing import evaluate
+from mmovar.catalog import Vocabulary
 from mmovar.checkpoints.files import read_checkpoint
-from mmovar.evaluation import OpenVocabMetric
-from mmovar.structures import Subset, Vocabulary
+from mmovar.datasets.subset import Subset
+from mmovar.training.metrics import OpenVocabMetric
+from mmovar.training.testing import run_test
 from tests.runs import demo_config, train_demo
 from tests.tiny import FRAMES, SIZE, VOCABULARY, perturb, random_batch, small_model
 
@@ -114,7 +115,7 @@ def test_a_run_names_its_classes_and_start_from_keeps_all_but_another_vocabulary
     train_demo(demo_data, tmp_path / 'first', 'bdc_clip')
     first = read_checkpoint(tmp_path / 'first/epoch_1.pth')
     assert first.description.parts['head']['training_classes'] == ['jump', 'run', 'sit']
-    figures = evaluate(demo_config(demo_data, tmp_path / 'first', 'bdc_clip'), [tmp_path / 'first'])
+    figures = run_test(demo_config(demo_data, tmp_path / 'first', 'bdc_clip'), [tmp_path / 'first'])
     assert figures['shapes/novel/scored'] == 2
 
     second = train_demo(

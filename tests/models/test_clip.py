@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 from transformers import CLIPConfig, CLIPModel
 
+from mmovar.catalog import Vocabulary
 from mmovar.errors import InputError, WeightsError
 from mmovar.models import FeatureRequest
 from mmovar.models.backbones import CLIPBackbone
 from mmovar.models.clip_source import CLIPSource, resolve_architecture
 from mmovar.models.text_encoders import CLIPTextEncoder
-from mmovar.structures import Vocabulary
 from tests.hub import serve
 from tests.tiny import ARCHITECTURE, CLIP, SIZE, VOCABULARY, perturb
 

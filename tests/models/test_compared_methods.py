@@ -10,11 +10,10 @@ from mmengine.hooks import Hook
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 
+from mmovar import Predictor
 from mmovar.config.loading import load_config
 from mmovar.config.recognizers import with_training_classes
 from mmovar.errors import InputError
-from mmovar.inference.loading import load_model
-from mmovar.inference.scorer import Scorer
 from tests.predicting import LABELS, command, predicted
 from tests.runs import assert_same_bits, train_demo
 from tests.tiny import losses_of, perturb, random_batch, small_checkpoint, small_model
@@ -91,10 +90,10 @@ def test_the_commands_take_its_checkpoint(method, demo_data, tmp_path, capsys):
 
 @each_method
 def test_a_labels_independent_score_ignores_the_others(method, demo_data, tmp_path):
-    scorer = Scorer(load_model(small_checkpoint(f'{method}/demo', tmp_path / 'model.pth')))
-    features = scorer.encode([scorer.clips.read(demo_data / 'shapes/base/run/0.mp4')])
+    predictor = Predictor(Predictor(small_checkpoint(f'{method}/demo', tmp_path / 'model.pth')))
+    features = predictor.encode([predictor.preprocessor.read(demo_data / 'shapes/base/run/0.mp4')])
     alone, among = (
-        scorer.independent(features, scorer.embed(k)[1], 1) for k in (LABELS[:1], LABELS)
+        predictor.independent(features, predictor.embed(k), 1) for k in (LABELS[:1], LABELS)
     )
     torch.testing.assert_close(alone[:, 0], among[:, 0], atol=1e-5, rtol=1e-4)
 

@@ -7,8 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mmovar.catalog import build_vocabulary
-from mmovar.structures import Vocabulary
+from mmovar.catalog import Vocabulary, build_vocabulary
 from tests.runs import first_moments, train_demo
 from tests.tiny import VOCABULARY, losses_of, perturb, random_batch, small_model
 

@@ -7,8 +7,8 @@ import torch
 from mmengine.runner.checkpoint import load_state_dict
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from mmovar.catalog import Vocabulary
 from mmovar.errors import InputError, WeightsError
-from mmovar.structures import Vocabulary
 from tests.tiny import CLIP, FRAMES, losses_of, perturb, random_batch, small_model
 
 BACKBONES = [

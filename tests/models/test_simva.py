@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mmaction.registry import MODELS
 
+from mmovar.catalog import Vocabulary
 from mmovar.config.loading import load_config
 from mmovar.models import VideoFeatures
 from mmovar.models.batches import training_batch
 from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck, TopClassSampler
-from mmovar.structures import Vocabulary
 from tests.tiny import VOCABULARY, losses_of, perturb, random_batch, small_model
 
 

@@ -9,14 +9,13 @@ import torch
 import torch.nn.functional as F
 
 import mmovar
-from mmovar.inference.explanation import Explainer
+from mmovar.catalog import Vocabulary
 from mmovar.layers.running_mean import DECAY, RunningMean
 from mmovar.layers.word_map import WordMap
 from mmovar.models import Batch, TextFeatures, VideoFeatures
 from mmovar.models.necks import AdaptiveShortlist, ResidualVolumeNeck, TopClassSampler
-from mmovar.structures import Vocabulary
 from mmovar.video import write_video
-from tests.predicting import LABELS, blotches, command, scorer_of
+from tests.predicting import LABELS, blotches, command, predictor_of
 from tests.runs import train_demo
 from tests.tiny import losses_of, perturb, random_batch, small_model, write_demo_data
 
@@ -128,10 +127,10 @@ def test_the_running_mean_is_of_earlier_steps_however_they_are_divided(batch_siz
 
 def test_the_explained_volume_is_the_correction(checkpoint, tmp_path):
     write_video(clip := tmp_path / 'clip.mp4', blotches(12), 10)
-    scorer = scorer_of(checkpoint)
-    seen = Explainer(scorer, scorer.clips.read(clip)).explain(LABELS, top_k=len(LABELS))
-    features = scorer.encode([scorer.clips.read(clip)])
-    _, text = scorer.embed([label for label, _ in seen.ranking])
+    predictor = predictor_of(checkpoint)
+    seen = predictor.explain(clip, LABELS, top_k=len(LABELS))
+    features = predictor.encode([predictor.preprocessor.read(clip)])
+    text = predictor.embed([label for label, _ in seen.ranking])
     correction = torch.from_numpy(seen.volume).mean(dim=(1, 2, 3))
     logits = text.logit_scale.detach() * (text.embeddings @ features.clip[0]) + correction
     assert correction.std() > 1e-3
@@ -141,13 +140,13 @@ def test_the_explained_volume_is_the_correction(checkpoint, tmp_path):
 def test_onnx_agrees_for_other_numbers_of_labels_and_clips(checkpoint, tmp_path, capsys):
     status, _, err = command(capsys, 'export', '--model', checkpoint, '-o', tmp_path / 'a.onnx')
     assert status == 0, err
-    session, scorer = onnxruntime.InferenceSession(tmp_path / 'a.onnx'), scorer_of(checkpoint)
+    session, predictor = onnxruntime.InferenceSession(tmp_path / 'a.onnx'), predictor_of(checkpoint)
     for count, labels in [(1, 'hmdb51'), (3, ['dive'])]:
         shape = count, *session.get_inputs()[0].shape[1:]
         clips = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
         embedded = mmovar.Predictor(checkpoint).embed_labels(labels)
         (logits,) = session.run(['logits'], dict(clips=clips, label_embeddings=embedded))
         with torch.inference_mode():
-            features = scorer.encode([torch.from_numpy(clips).permute(0, 4, 1, 2, 3)])
-            expected = scorer.recognizer.score(features, scorer.embed(labels)[1])
+            features = predictor.encode([torch.from_numpy(clips).permute(0, 4, 1, 2, 3)])
+            expected = predictor.recognizer.score(features, predictor.embed(labels))
         np.testing.assert_allclose(logits, expected, atol=1e-4, rtol=1e-4)

@@ -7,9 +7,9 @@ import pytest
 import torch
 import transformers
 
+from mmovar import Predictor
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
-from mmovar.inference.loading import load_model
 from tests.runs import train_demo
 from tests.tiny import FRAMES, SIZE, VOCABULARY, perturb
 
@@ -34,7 +34,7 @@ def released(tmp_path_factory):
 @torch.no_grad()
 def test_logits_agree_and_the_text_tower_runs_once(released):
     theirs, folder = released
-    ours, clips = load_model(folder).recognizer, torch.randn(3, 3, FRAMES, SIZE, SIZE)
+    ours, clips = Predictor(folder).recognizer, torch.randn(3, 3, FRAMES, SIZE, SIZE)
     expected = theirs(open_clip.tokenize(VOCABULARY.names), clips.transpose(1, 2)).logits_per_video
     runs = []
     ours.text_encoder.tower.ln_final.register_forward_hook(lambda *_: runs.append(1))
@@ -52,7 +52,7 @@ def test_it_is_fine_tuned_with_start_from_and_tested_as_a_checkpoint(released, d
     train_demo(demo_data, tmp_path, 'x_clip', start_from=str(folder), **still)
     torch.testing.assert_close(
         read_checkpoint(tmp_path / 'epoch_1.pth').weights,
-        load_model(folder).recognizer.state_dict(),
+        Predictor(folder).recognizer.state_dict(),
     )
     assert main(['test', str(tmp_path / 'demo.py'), str(folder)]) == 0
     assert json.loads((tmp_path / 'results.json').read_text())['checkpoints'] == [str(folder)]

@@ -7,16 +7,17 @@ import torch.nn.functional as F
 import transformers
 from safetensors.torch import load_file
 
+from mmovar.catalog import Vocabulary
 from mmovar.catalog.vocabulary import build_vocabulary
 from mmovar.models import FeatureRequest
 from mmovar.models.backbones import CLIPBackbone
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.names import XCLIP
-from mmovar.models.encoders.places import DownloadError, Repository
+from mmovar.models.encoders.places import Repository
 from mmovar.models.text_encoders import CLIPTextEncoder
-from mmovar.structures import Vocabulary
 from mmovar.video import read_frames
 from tests.hub import OPENAI_CLIP
+from tests.runs import ROOT
 
 PROMPTS = [
     *(prompt for (prompt,) in build_vocabulary('hmdb51', 'described').prompts[::17]),
@@ -33,19 +34,9 @@ def no_gradients():
 
 
 @pytest.fixture(scope='module')
-def frames(real_data):
-    """A frame of each of two clips, ``[H, W, 3]``."""
-    clips = [min((real_data / 'real/jhmdb/test' / name).iterdir()) for name in ('golf', 'pour')]
-    return [read_frames(clip, [8])[0] for clip in clips]
-
-
-def load(name):
-    try:
-        source = CLIPSource(weights=name)
-        _ = source.towers
-    except DownloadError as error:
-        pytest.skip(str(error))
-    return source
+def frames():
+    """Two pictures of real footage, ``[H, W, 3]``, which need no data set."""
+    return [read_frames(ROOT / 'docs/images' / name, [0])[0] for name in ('page.jpg', 'search.jpg')]
 
 
 def encode(source, pixels):
@@ -63,7 +54,7 @@ def unit(embeddings):
 
 
 def test_siglip_agrees_with_transformers(frames):
-    source = load('siglip')
+    source = CLIPSource(weights='siglip')
     folder = Repository('google/siglip-base-patch16-224').first('config.json').parent
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
     assert (source.mean, source.std) == (list(processor.image_mean), list(processor.image_std))
@@ -87,7 +78,7 @@ def test_siglip_agrees_with_transformers(frames):
 
 
 def test_xclips_towers_agree_with_transformers_clip(frames):
-    source = load('xclip-towers')
+    source = CLIPSource(weights='xclip-towers')
     folder = Repository(XCLIP).first('config.json').parent
     processor = transformers.VideoMAEImageProcessor.from_pretrained(folder)
     assert (source.mean, source.std) == (list(processor.image_mean), list(processor.image_std))
@@ -108,7 +99,7 @@ def test_xclips_towers_agree_with_transformers_clip(frames):
 
 
 def test_openais_clip_agrees_with_open_clip(frames):
-    source = load('clip')
+    source = CLIPSource(weights='clip')
     with torch.device('meta'):
         model = open_clip.CLIP(**open_clip.get_model_config('ViT-B-16-quickgelu'))
     weights = load_file(Repository(OPENAI_CLIP).first('open_clip_model.safetensors'))

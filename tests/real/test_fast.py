@@ -3,21 +3,16 @@
 import pytest
 import torch
 
-from mmovar.inference.fast import merging
-from mmovar.inference.loading import load_model
-from mmovar.inference.scorer import Scorer
-from mmovar.models.encoders.places import DownloadError
+from mmovar import Predictor
+from mmovar.encoding.runtimes import merging
 
 pytestmark = pytest.mark.filterwarnings('error:.*without int8')
 
 
 def model_and_clips(name, frames, real_data):
-    try:
-        model = load_model(name, frames=frames)
-    except DownloadError as error:
-        pytest.skip(str(error))
+    model = Predictor(name, frames=frames, device='cpu')
     folders = sorted((real_data / 'real/jhmdb/test').iterdir())[:5]
-    return model, [model.clips.read(min(folder.iterdir())) for folder in folders]
+    return model, [model.preprocessor.read(min(folder.iterdir())) for folder in folders]
 
 
 def cosine(first, second):
@@ -29,13 +24,17 @@ def test_int8_keeps_the_embeddings_of_real_frames(name, real_data, monkeypatch):
     monkeypatch.setattr(merging, 'can_merge', lambda *_: False)
     monkeypatch.setattr(merging, 'RECIPE', 'no merging')
     model, pixels = model_and_clips(name, 1, real_data)
-    exact = Scorer(model, 'cpu').encode(pixels).frames
-    rounded = Scorer(model, 'cpu', fast=True).encode(pixels).frames
+    exact = model.encode(pixels).frames
+    rounded = Predictor(name, device='cpu', fast=True).encode(pixels).frames
     assert 0.98 < cosine(exact, rounded) < 0.99999
 
 
 def test_merging_moves_an_embedding_less_than_another_frame_does(real_data):
     model, pixels = model_and_clips('siglip', 2, real_data)
-    first, second = Scorer(model, 'cpu').encode(pixels).frames.unbind(dim=1)
-    merged = Scorer(model, 'cpu', fast=True).encode([each[:, :, :1] for each in pixels]).frames
+    first, second = model.encode(pixels).frames.unbind(dim=1)
+    merged = (
+        Predictor('siglip', device='cpu', fast=True)
+        .encode([each[:, :, :1] for each in pixels])
+        .frames
+    )
     assert cosine(first, second) < cosine(first, merged[:, 0]) < 0.99

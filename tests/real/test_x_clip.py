@@ -1,26 +1,20 @@
 """The released X-CLIP gives transformers' logits on a real clip."""
 
 import open_clip
-import pytest
 import torch
 import transformers
 
-from mmovar.inference.loading import load_model
-from mmovar.inference.scorer import Scorer
+from mmovar import Predictor
 from mmovar.models.encoders.names import XCLIP
-from mmovar.models.encoders.places import DownloadError
 
 LABELS = ['golf', 'pour', 'brush hair', 'shoot a bow']
 
 
 @torch.no_grad()
 def test_logits_agree(real_data):
-    try:
-        scorer = Scorer(load_model('xclip'), 'cpu')
-    except DownloadError as error:
-        pytest.skip(str(error))
-    views = scorer.clips.read(min((real_data / 'real/jhmdb/test/golf').iterdir()))
-    ours = scorer.recognizer.score(scorer.encode([views]), scorer.embed(LABELS)[1])
+    predictor = Predictor('xclip', device='cpu')
+    views = predictor.preprocessor.read(min((real_data / 'real/jhmdb/test/golf').iterdir()))
+    ours = predictor.recognizer.score(predictor.encode([views]), predictor.embed(LABELS))
 
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     pixels = (views.transpose(1, 2) / 255 - mean) / std

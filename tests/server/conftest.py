@@ -10,7 +10,7 @@ import uvicorn
 import mmovar
 from mmovar.server.app import make_app
 from mmovar.video import write_video
-from tests.predicting import blotches, scorer_of
+from tests.predicting import blotches, predictor_of
 from tests.tiny import small_checkpoint
 
 
@@ -48,8 +48,8 @@ def serving(simva, tmp_path, monkeypatch):
 
     @contextmanager
     def start(archive=None, fast=False, **settings):
-        scorer = scorer_of(simva, fast)
-        app = make_app(scorer, 'simva', archive, most_upload_bytes=10**6, **settings)
+        predictor = predictor_of(simva, fast)
+        app = make_app(predictor, archive, most_upload_bytes=10**6, **settings)
         server = uvicorn.Server(uvicorn.Config(app, log_level='warning'))
         with socket.create_server(('127.0.0.1', 0)) as listener:
             url = f'http://127.0.0.1:{listener.getsockname()[1]}'
@@ -78,10 +78,10 @@ def gate(monkeypatch):
 
     opened, analyse = threading.Event(), analysis.analyse
 
-    def held(scorer, upload, asked, report):
+    def held(predictor, upload, asked, report):
         while not opened.wait(0.01):
             report(0.5)
-        return analyse(scorer, upload, asked, report)
+        return analyse(predictor, upload, asked, report)
 
     monkeypatch.setattr(analysis, 'analyse', held)
     return opened

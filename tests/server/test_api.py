@@ -6,10 +6,9 @@ import pytest
 from PIL import Image
 
 from mmovar import Predictor
-from mmovar.inference.timeline import TimelineFinder
 from mmovar.server import jobs, uploads
 from mmovar.video import probe, write_video
-from tests.predicting import LABELS, blotches, command, scorer_of
+from tests.predicting import LABELS, blotches, command, predictor_of
 
 TOKEN = 'sixteen_letters_'
 
@@ -33,8 +32,11 @@ def held(folder):
 def test_an_analysis_is_what_the_commands_give(client, simva, footage, tmp_path):
     url = upload(client, footage[0])
     result = finish(client, start(client, url, threshold=0))['result']
-    timeline = TimelineFinder(scorer_of(simva), LABELS).find(footage[0], 0, all_scores=True)
-    assert result['timeline'].items() < timeline.to_dict().items()
+    timeline = predictor_of(simva).timeline(footage[0], LABELS, threshold=0)
+    assert result['timeline'] == timeline.to_dict() | dict(video=url.rpartition('/')[2])
+    half = float(np.median(timeline.best_scores))
+    again = client.get(f'{url}/segments', params=dict(threshold=half)).json()
+    assert again == timeline.at(half).to_dict()['segments'] != result['timeline']['segments']
     ranking = Predictor(simva).predict(footage[0], LABELS).ranking
     assert [(each['label'], each['score']) for each in result['predictions']] == list(ranking)
     assert result['heat_map'].startswith('data:image/png;base64,iVBOR')

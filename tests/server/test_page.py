@@ -6,9 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from mmovar.inference.timeline import TimelineFinder
 from mmovar.video import probe
-from tests.predicting import scorer_of
+from tests.predicting import predictor_of
 
 LABELS = ['<b>run</b>', 'sit down', '<img src=x>']
 CHROMIUM = next(filter(None, map(shutil.which, ('chromium', 'google-chrome'))), None)
@@ -37,7 +36,7 @@ def page(browser, client):
 
 def ask(page, video):
     page.goto('/#video')
-    expect(page.locator('#model')).to_have_text('simva')
+    expect(page.locator('#model')).to_have_text('simva.pth')
     page.locator('#file').set_input_files(video)
     page.keyboard.type('\n'.join(LABELS))
     page.keyboard.press('Tab')
@@ -58,14 +57,15 @@ def test_a_video_gets_a_ranking_a_timeline_and_a_heat_map(page, kind, footage, s
     expect(page.locator('#file-name')).to_have_text(footage[kind].name)
     expect(page.locator('#heat-map')).to_be_visible()
 
-    finder = TimelineFinder(scorer_of(simva), LABELS)
-    scores = finder.find(footage[kind]).best_scores
+    timeline = predictor_of(simva).timeline(footage[kind], LABELS)
+    scores = timeline.best_scores
     for threshold in (1, round(sum(scores) / len(scores), 2), 0):
         page.get_by_label('Threshold').fill(str(threshold))
-        segments = finder.find(footage[kind], threshold).segments
+        segments = timeline.at(threshold).segments
         names = [f'Play {s.label}, {s.start:.1f} to {s.end:.1f} seconds' for s in segments]
-        shown = page.locator('.segment').evaluate_all('all => all.map((each) => each.title)')
-        assert sorted(shown) == sorted(names)
+        expect(page.locator('.segment')).to_have_count(len(names))
+        for name in names:
+            expect(page.get_by_title(name, exact=True)).to_have_count(1)
     page.get_by_role('button', name=names[-1]).press('Enter')
     wait_until_playing(page, '#player', segments[-1].start)
 

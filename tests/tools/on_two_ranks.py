@@ -13,17 +13,17 @@ from mmengine.dist import barrier
 from mmengine.hooks import Hook
 
 import mmovar  # noqa: F401
-from mmovar.apis.testing import evaluate
-from mmovar.apis.training import train, use_mixed_precision
-from mmovar.demo.methods import TITLES
 from mmovar.errors import TrainingError
+from mmovar.research.demo.methods import TITLES
+from mmovar.training.testing import run_test
+from mmovar.training.training import train, use_mixed_precision
 from tests.runs import demo_config, train_demo
 
 data, folder = map(Path, sys.argv[1:])
 rank = int(os.environ['RANK'])
 RANKS = dict(launcher='pytorch', train_dataloader__batch_size=1)
 
-evaluate(demo_config(data, folder / 'clip', 'clip', launcher='pytorch'))
+run_test(demo_config(data, folder / 'clip', 'clip', launcher='pytorch'))
 for method in list(TITLES)[1:]:
     config = demo_config(data, folder / method, method, model__recompute=True, **RANKS)
     use_mixed_precision(config)

@@ -3,11 +3,11 @@ import sys
 import pytest
 from mmengine.hooks import Hook
 
-from mmovar.apis.training import train
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
 from mmovar.config.loading import load_config
-from mmovar.stored import read_results
+from mmovar.store.records import read_results
+from mmovar.training.training import train
 from tests.runs import run
 from tests.stand_ins import stand_in_benchmark
 from tests.tiny import as_arguments, small_checkpoint, small_sizes, write_class_folders

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from mmovar.cli import main
-from mmovar.demo.methods import TITLES
-from mmovar.stored import read_results
+from mmovar.research.demo.methods import TITLES
+from mmovar.store.records import read_results
 from tests.runs import ROOT, assert_same_bits, first_moments, run, train_demo, weights
 from tests.stand_ins import stand_in_benchmark
 from tests.tiny import as_arguments, small_sizes

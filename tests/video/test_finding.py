@@ -4,7 +4,7 @@ import pytest
 
 from mmovar.errors import InputError
 from mmovar.video import VideoError, VideoWarning, find_videos
-from mmovar.video.finding import video_identity
+from mmovar.video.source import Source
 
 pytestmark = pytest.mark.filterwarnings('error')
 
@@ -91,10 +91,10 @@ def test_pictures_that_may_be_about_the_videos_are_passed_over_aloud(tmp_path, p
 def test_an_identity_follows_the_file_or_the_frames(tmp_path):
     touch(tmp_path, 'a.mp4', *series('b/{}.jpg', 3), 'b/notes.txt')
     file, folder = tmp_path / 'a.mp4', tmp_path / 'b'
-    assert video_identity(file) == video_identity(f'{file}#t=1,2') == (5, file.stat().st_mtime_ns)
-    size, changed = video_identity(folder)
+    assert Source(file).stamp() == Source(f'{file}#t=1,2').stamp() == (5, file.stat().st_mtime_ns)
+    size, changed = Source(folder).stamp()
     assert size == 15
     os.utime(folder / '2.jpg', ns=(0, changed + 10**9))
-    assert video_identity(f'{folder}#t=0,1') == (15, changed + 10**9)
+    assert Source(f'{folder}#t=0,1').stamp() == (15, changed + 10**9)
     with pytest.raises(VideoError, match='no such file'):
-        video_identity(tmp_path / 'absent.mp4')
+        Source(tmp_path / 'absent.mp4').stamp()

@@ -18,9 +18,10 @@ from mmovar.video import (
     write_video,
 )
 from mmovar.video.container import _LENIENT_METADATA
+from mmovar.video.decoder import open_decoder
 from mmovar.video.index import build_index
 from mmovar.video.reading import read_sample
-from mmovar.video.source import open_source
+from mmovar.video.source import Source
 from tests.video.footage import (
     B_FRAMES,
     ENCODINGS,
@@ -55,7 +56,7 @@ def test_the_index_alone_finds_each_frame_that_decoding_in_order_gives(tmp_path,
     path = encode(tmp_path / name, FRAMES, *ENCODINGS[name])
     with av.open(str(path)) as container:
         expected = [frame.to_ndarray() for frame in container.decode(video=0)]
-    with open_source(path) as source:
+    with open_decoder(Source(path)) as source:
         index = build_index(source)
         for number in range(40):
             [(_, frame)] = index.fetch([number])
@@ -63,7 +64,7 @@ def test_the_index_alone_finds_each_frame_that_decoding_in_order_gives(tmp_path,
 
 
 def test_a_late_frame_is_read_from_its_own_group(video, monkeypatch):
-    with open_source(video) as source:
+    with open_decoder(Source(video)) as source:
         index, packets, read = build_index(source), source.packets, []
         monkeypatch.setattr(source, 'packets', lambda: (read.append(p) or p for p in packets()))
         list(index.fetch([24]))

@@ -16,9 +16,9 @@ from mmovar.video import (
     read_frames,
     transcode,
 )
+from mmovar.video.decoder import Decoder, open_decoder
 from mmovar.video.index import MisleadingIndex, PacketIndex, build_index
-from mmovar.video.segments import segment_name
-from mmovar.video.source import Source, open_source
+from mmovar.video.source import Source, segment_name
 from tests.video.footage import (
     B_FRAMES,
     ENCODINGS,
@@ -58,7 +58,7 @@ def test_the_index_alone_finds_any_segment_however_it_is_rounded(
     videos, name, first, count, digits
 ):
     times = (round(number / 30, digits) for number in (first, first + count))
-    with open_source(segment_name(videos[name], *times)) as source:
+    with open_decoder(Source(segment_name(videos[name], *times))) as source:
         index = build_index(source)
         frames = [frame for _, frame in index.fetch(list(range(len(index))))]
     pictures = [frame.to_ndarray(format='rgb24') for frame in frames]
@@ -67,9 +67,9 @@ def test_the_index_alone_finds_any_segment_however_it_is_rounded(
 
 def test_little_of_a_long_file_is_read(tmp_path, monkeypatch):
     path = encode(tmp_path / 'long.mp4', numbered_frames(900), options=B_FRAMES)
-    packets, read = Source.packets, []
+    packets, read = Decoder.packets, []
     monkeypatch.setattr(
-        Source, 'packets', lambda self: (read.append(p) or p for p in packets(self))
+        Decoder, 'packets', lambda self: (read.append(p) or p for p in packets(self))
     )
     assert numbers_of(frame for _, frame in iter_frames(f'{path}#t=15,15.1')) == [450, 451, 452]
     assert len(read) < 90

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from mmovar.catalog.names import name_key
 from mmovar.catalog.prompts.templates import PromptSettings, spell_out, write_prompts
+from mmovar.catalog.prompts.vocabulary import Vocabulary
 from mmovar.errors import InputError
-from mmovar.structures import Vocabulary
 
 _SPELLINGS = {
     'k400': ('kinetics400',),

@@ -13,7 +13,7 @@ from mmovar.errors import InputError
 from mmovar.video import VIDEO_SUFFIXES, find_videos
 from mmovar.video.files import FILE_SUFFIXES
 from mmovar.video.folders import picture_series
-from mmovar.video.segments import split_segment
+from mmovar.video.source import split_segment
 
 _SAMPLE_SIZE = 200
 

@@ -13,7 +13,7 @@ from mmovar.catalog.lists.list_formats import read_pairs
 from mmovar.catalog.names import some
 from mmovar.catalog.text_file import TextFile, whole_number
 from mmovar.errors import InputError
-from mmovar.video.segments import split_segment
+from mmovar.video.source import split_segment
 
 _TITLES = ('group(id|name)?', '(source|person|subject|actor|session)(id|name|video)?')
 

@@ -32,11 +32,6 @@ class Classes(NamedTuple):
     first_id: int | None = None
 
 
-def read_class_names(path: str | Path) -> tuple[str, ...]:
-    """Return the names of a label file, in the order of their labels."""
-    return read_label_file(path).names
-
-
 def read_label_file(path: str | Path) -> Classes:
     """Return the names of a label file, and the number that it counts from."""
     file, most = TextFile(path, 'label file', MAX_LABEL_FILE_BYTES), MAX_CLASSES + 2 * HEAD_LINES

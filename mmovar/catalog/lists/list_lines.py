@@ -7,7 +7,7 @@ from itertools import islice
 from mmovar.catalog.lists.table import HEAD_LINES
 from mmovar.catalog.text_file import DELIMITERS, PADDING, TextFile, unquote
 from mmovar.video.files import FILE_SUFFIXES
-from mmovar.video.segments import segment_name
+from mmovar.video.source import segment_name
 
 Row = tuple[int | None, str, str]
 """The line's number, the video's name, and the label, which may be empty."""

@@ -11,12 +11,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mmovar.atomic import write_whole
 from mmovar.catalog.benchmarks.facts import get_benchmark
 from mmovar.catalog.limits import MAX_LIST_BYTES
 from mmovar.catalog.lists.video_list import VideoList
 from mmovar.catalog.text_file import TextFile
 from mmovar.errors import InputError
+from mmovar.store.atomic import write_whole
 
 VERSION = 1
 LISTS_FOLDER = 'mmovar_lists'

@@ -13,7 +13,7 @@ from mmovar.catalog.lists.list_formats import read_rows
 from mmovar.catalog.lists.paths import PackedPaths
 from mmovar.catalog.text_file import error_at
 from mmovar.errors import InputError
-from mmovar.video.segments import split_segment
+from mmovar.video.source import split_segment
 
 _URL = re.compile(r'[A-Za-z][A-Za-z0-9+.:-]+://')
 

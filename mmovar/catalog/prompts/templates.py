@@ -6,8 +6,8 @@ from typing import Any
 
 from mmovar.catalog.names import in_words
 from mmovar.catalog.prompts.descriptions import read_descriptions
+from mmovar.catalog.prompts.vocabulary import Vocabulary
 from mmovar.errors import InputError
-from mmovar.structures import Vocabulary
 
 PromptSettings = str | Mapping[str, Any] | None
 """A preset's name, or a dict of the settings in ``_KEYS``."""

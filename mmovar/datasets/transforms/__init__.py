@@ -5,14 +5,3 @@ from mmovar.datasets.transforms.geometry import Flip, MultiScaleCrop, RandomCrop
 from mmovar.datasets.transforms.loading import LoadClip
 from mmovar.datasets.transforms.rand_augment import RandAugment
 from mmovar.datasets.transforms.vocabulary import AttachVocabulary
-
-__all__ = [
-    'AttachVocabulary',
-    'ColorJitter',
-    'Flip',
-    'Grayscale',
-    'LoadClip',
-    'MultiScaleCrop',
-    'RandAugment',
-    'RandomCrop',
-]

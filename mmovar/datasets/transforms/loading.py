@@ -10,7 +10,7 @@ from mmovar.errors import InputError
 from mmovar.registry import TRANSFORMS
 from mmovar.video.reading import read_sample
 from mmovar.video.sampling import sample_indices
-from mmovar.video.stills import frame_array
+from mmovar.video.source import Source
 
 
 @TRANSFORMS.register_module()
@@ -71,11 +71,9 @@ class LoadClip(ClipTransform):
                 rng=rng,
             ).ravel()
 
-        if (video := results.get('filename')) is None:
-            if 'frames' not in results:
-                raise InputError("LoadClip: the sample has neither a 'filename' nor 'frames'.")
-            video = frame_array(results['frames'])
-        sample = read_sample(video, choose, short_side, results.get('fps'))
+        if (video := results.get('filename', results.get('frames'))) is None:
+            raise InputError("LoadClip: the sample has neither a 'filename' nor 'frames'.")
+        sample = read_sample(Source.of(video, results.get('fps')), choose, short_side)
         results.update(
             imgs=list(sample.frames),
             img_shape=sample.frames.shape[1:3],

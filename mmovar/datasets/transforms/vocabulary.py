@@ -5,12 +5,11 @@ from typing import Any, ClassVar
 
 from mmcv.transforms import BaseTransform
 
-from mmovar.catalog import build_vocabulary
+from mmovar.catalog import Vocabulary, build_vocabulary
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.errors import InputError
 from mmovar.registry import TRANSFORMS
-from mmovar.structures import Vocabulary
 
 
 @TRANSFORMS.register_module()

@@ -8,14 +8,3 @@ from mmovar.models.backbones.open_vclip import OpenVCLIPBackbone
 from mmovar.models.backbones.st_adapter import STAdapterBackbone
 from mmovar.models.backbones.tc_clip import TCCLIPBackbone
 from mmovar.models.backbones.x_clip import XCLIPBackbone
-
-__all__ = [
-    'AIMBackbone',
-    'CLIPBackbone',
-    'ForeignBackbone',
-    'JointAttentionBackbone',
-    'OpenVCLIPBackbone',
-    'STAdapterBackbone',
-    'TCCLIPBackbone',
-    'XCLIPBackbone',
-]

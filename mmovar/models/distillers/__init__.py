@@ -2,6 +2,3 @@
 
 from mmovar.models.distillers.multi_layer import MultiLayerDistiller
 from mmovar.models.distillers.residual import ResidualDistiller
-from mmovar.models.distillers.teacher import Teacher
-
-__all__ = ['MultiLayerDistiller', 'ResidualDistiller', 'Teacher']

@@ -1,18 +1,9 @@
 """Heads: features in, logits and losses out."""
 
 from mmovar.models.heads.action_clip import ActionCLIPHead
+from mmovar.models.heads.adapted import AdaptedHead
 from mmovar.models.heads.bdc import BDCHead
 from mmovar.models.heads.cosine import CosineHead
 from mmovar.models.heads.fusion import FusionHead
 from mmovar.models.heads.transport import TransportHead
 from mmovar.models.heads.volume import ResidualVolumeHead, VolumeHead
-
-__all__ = [
-    'ActionCLIPHead',
-    'BDCHead',
-    'CosineHead',
-    'FusionHead',
-    'ResidualVolumeHead',
-    'TransportHead',
-    'VolumeHead',
-]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mmovar.catalog.names import NameIndex
 from mmovar.layers.precision import without_autocast
-from mmovar.models.features import ClassScores, TextFeatures, VideoFeatures
+from mmovar.models.features import Abilities, ClassScores, TextFeatures, VideoFeatures
 from mmovar.models.heads.cosine import CosineHead
 from mmovar.registry import MODELS
 
@@ -48,6 +48,7 @@ class AdaptedHead(CosineHead):
         bias: The correction's, ``[C]``.
     """
 
+    abilities = Abilities(is_cosine=True, fewest_frames=2)  # Change takes two frames to see.
     anchors: Tensor
     trust: Tensor
     weight: Tensor

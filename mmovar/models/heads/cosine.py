@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmovar.errors import InputError
-from mmovar.models.features import Batch, ClassScores, TextFeatures, VideoFeatures
+from mmovar.models.features import Abilities, Batch, ClassScores, TextFeatures, VideoFeatures
 from mmovar.registry import MODELS
 
 
@@ -18,6 +18,7 @@ class CosineHead(nn.Module):
     """
 
     uses_neck = False
+    abilities = Abilities(is_cosine=True, fewest_frames=1)
 
     def __init__(self, average: str = 'embeddings', label_smoothing: float = 0.0) -> None:
         super().__init__()

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmovar.catalog import Vocabulary
 from mmovar.models.features import TextFeatures, VideoFeatures
 from mmovar.models.whole_step import Step
-from mmovar.structures import Vocabulary
 
 _TARGET_SHARPNESS = 10
 

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmovar.errors import InputError
-from mmovar.models.features import Batch, ClassScores, TextFeatures, VideoFeatures
+from mmovar.models.features import Abilities, Batch, ClassScores, TextFeatures, VideoFeatures
 from mmovar.models.heads.cosine import CosineHead, hit_rate
 from mmovar.registry import MODELS
 
@@ -64,6 +64,7 @@ class ResidualVolumeHead(VolumeHead):
     """
 
     trained_reading = 'sum'
+    abilities = Abilities(fewest_frames=2)
 
 
 def _readings(volume: Tensor, cosine: Tensor) -> dict[str, Tensor]:

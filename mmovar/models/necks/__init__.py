@@ -6,14 +6,3 @@ from mmovar.models.necks.feature_aggregation import FeatureAggregationNeck
 from mmovar.models.necks.layer_fusion import LayerSum, LayerwiseFusion
 from mmovar.models.necks.residual_volume import ResidualVolumeNeck
 from mmovar.models.necks.similarity_volume import SimilarityVolumeNeck
-
-__all__ = [
-    'AdaptiveShortlist',
-    'DistanceCovarianceNeck',
-    'FeatureAggregationNeck',
-    'LayerSum',
-    'LayerwiseFusion',
-    'ResidualVolumeNeck',
-    'SimilarityVolumeNeck',
-    'TopClassSampler',
-]

@@ -49,7 +49,8 @@ class SimilarityVolumeNeck(nn.Module):
         self, video: VideoFeatures, text: TextFeatures, batch: Batch | None = None
     ) -> ClassScores:
         """Score the classes. A training step passes its ``batch``."""
-        if batch is None and self.shortlist is None:
+        # A shortlist's length depends on the data, which an exported graph's can't.
+        if batch is None and (self.shortlist is None or torch.compiler.is_exporting()):
             return ClassScores(self._logits_in_blocks(video, text.embeddings))
         prior = (video.clip @ text.embeddings.T).detach().float()
         if batch is None:

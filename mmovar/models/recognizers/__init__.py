@@ -2,5 +2,3 @@
 
 from mmovar.models.recognizers.interpolated import InterpolatedWeightsRecognizer
 from mmovar.models.recognizers.open_vocab import OpenVocabRecognizer
-
-__all__ = ['InterpolatedWeightsRecognizer', 'OpenVocabRecognizer']

@@ -1,6 +1,6 @@
 """The one recognizer. A method is a choice of parts for its slots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -11,15 +11,22 @@ from mmaction.structures import ActionDataSample
 from mmengine.model import BaseModel
 from torch import Tensor
 
+from mmovar.catalog import Vocabulary
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.batches import carried_features, training_batch, vocabulary_of
 from mmovar.models.clip_source import CLIPSource
-from mmovar.models.features import Batch, ClassScores, FeatureRequest, TextFeatures, VideoFeatures
+from mmovar.models.features import (
+    Abilities,
+    Batch,
+    ClassScores,
+    FeatureRequest,
+    TextFeatures,
+    VideoFeatures,
+)
 from mmovar.models.parts import build_part, preprocessing_for
 from mmovar.models.state_dicts import describe_mismatch
 from mmovar.models.whole_step import Step, whole_step
 from mmovar.registry import MODELS
-from mmovar.structures import Vocabulary
 
 Config = Mapping[str, Any]
 
@@ -74,7 +81,6 @@ class OpenVocabRecognizer(BaseRecognizer):
             )
         # A source of its own, so that a tower that no part took is freed.
         self.clip = source.pretrained()
-        self.title = source.weights  # What people know it by, as in the list of stored features.
         self.awaits_checkpoint = source.deferred
         self.has_checkpoint = False
 
@@ -87,6 +93,10 @@ class OpenVocabRecognizer(BaseRecognizer):
     def request(self) -> FeatureRequest:
         """What prediction needs from the backbone."""
         return _request_of(self.neck, self.head)
+
+    @property
+    def abilities(self) -> Abilities:
+        return vars(type(self.head)).get('abilities', Abilities())
 
     @property
     def text_follows_video(self) -> bool:
@@ -112,9 +122,11 @@ class OpenVocabRecognizer(BaseRecognizer):
         """Return the stored features that the samples carry, or else encode ``inputs``."""
         return carried_features(data_samples) or self.encode(inputs, self.request)
 
-    def embed(self, vocabulary: Vocabulary) -> TextFeatures:
+    def embed(
+        self, vocabulary: Vocabulary, encoder: Callable[..., TextFeatures] | None = None
+    ) -> TextFeatures:
         """Embed the classes for prediction. A head may ``recognise`` some as its own."""
-        text = self.text_encoder(vocabulary)
+        text = (encoder or self.text_encoder)(vocabulary)
         recognise = getattr(self.head, 'recognise', None)
         return recognise(vocabulary.names, text) if recognise else text
 

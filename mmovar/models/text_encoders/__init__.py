@@ -4,5 +4,3 @@ from mmovar.models.text_encoders.a5 import A5TextEncoder
 from mmovar.models.text_encoders.clip import CLIPTextEncoder
 from mmovar.models.text_encoders.tc_clip import TCCLIPTextEncoder
 from mmovar.models.text_encoders.x_clip import XCLIPTextEncoder
-
-__all__ = ['A5TextEncoder', 'CLIPTextEncoder', 'TCCLIPTextEncoder', 'XCLIPTextEncoder']

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mmovar.catalog import Vocabulary
 from mmovar.models.caching import WeightCache
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.families import TextTower
@@ -13,7 +14,6 @@ from mmovar.models.encoders.tokenizing import Tokenizer, clip_tokenizer, stored_
 from mmovar.models.features import Sentences, TextFeatures
 from mmovar.models.text_encoders.tokens import TokenizedPrompts, tokenize
 from mmovar.registry import MODELS
-from mmovar.structures import Vocabulary
 
 
 @MODELS.register_module()

@@ -4,23 +4,6 @@ const MOST_TRACKS = 12;
 const CURVE_POINTS = 600;
 const COLOURS = 6;
 
-// The same rule as the server's: runs of moments whose best label exceeds the threshold.
-function segmentsOf({ scores, period, duration }, threshold) {
-  const rows = Object.entries(scores);
-  const segments = [];
-  let open = null;
-  rows[0][1].forEach((_, moment, all) => {
-    const [label, row] = rows.reduce((best, each) => (each[1][moment] > best[1][moment] ? each : best));
-    if (row[moment] <= threshold) {
-      open = null;
-      return;
-    }
-    if (open?.label !== label) segments.push(open = { label, start: moment * period });
-    open.end = moment === all.length - 1 ? duration : (moment + 1) * period;
-  });
-  return segments;
-}
-
 const highest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
 
 function curve(row) {
@@ -35,7 +18,7 @@ function curve(row) {
   return area;
 }
 
-export function showTimeline(timeline, labels, play) {
+export function showTimeline(timeline, labels, play, segmentsAt) {
   const peaks = new Map(labels.map((label) => [label, highest(timeline.scores[label])]));
   const best = labels.toSorted((a, b) => peaks.get(b) - peaks.get(a)).slice(0, MOST_TRACKS);
   const lanes = new Map();
@@ -50,10 +33,14 @@ export function showTimeline(timeline, labels, play) {
   }));
   $('length').textContent = clock(timeline.duration);
 
-  $('threshold').oninput = () => {
-    const threshold = $('threshold').valueAsNumber;
-    const segments = segmentsOf(timeline, threshold);
+  $('threshold').oninput = async () => {
+    const { valueAsNumber: threshold, oninput: mine } = $('threshold');
     $('threshold-value').textContent = percent(threshold);
+    const segments = await segmentsAt(threshold).catch((error) => {
+      $('timeline-note').textContent = error.message;
+    });
+    // A later move of the slider, or another analysis, may have answered first.
+    if (!segments || threshold !== $('threshold').valueAsNumber || mine !== $('threshold').oninput) return;
     lanes.forEach((lane) => lane.replaceChildren());
     for (const segment of segments) {
       const name = `Play ${segment.label}, ${segment.start.toFixed(1)} to ${segment.end.toFixed(1)} seconds`;

@@ -132,7 +132,8 @@ async function analyse(signal) {
   const result = await run('Watching', 'analyses', { labels }, signal);
   const named = Object.keys(result.timeline.scores);
   showRanking(result.predictions, named);
-  showTimeline(result.timeline, named, play);
+  const segmentsAt = (threshold) => api('GET', `uploads/${result.timeline.video}/segments?threshold=${threshold}`);
+  showTimeline(result.timeline, named, play, segmentsAt);
   $('heat').hidden = !result.heat_map;
   if (result.heat_map) $('heat-map').src = result.heat_map;
 }

@@ -3,7 +3,8 @@ from hashlib import sha256
 
 import pytest
 
-from mmovar.catalog import BENCHMARKS, get_benchmark, read_class_names, read_video_list
+from mmovar.catalog import BENCHMARKS, get_benchmark, read_video_list
+from mmovar.catalog.lists.label_file import read_label_file
 from mmovar.errors import InputError
 
 
@@ -82,7 +83,7 @@ def test_every_real_label_file_reads_as_csv_does(real_data):
     paths = list((real_data / 'lists/labels').glob('*.csv'))
     assert len(paths) > 15
     for path in paths:
-        assert read_class_names(path) == published_names(real_data, path.stem)
+        assert read_label_file(path).names == published_names(real_data, path.stem)
 
 
 @pytest.mark.parametrize(

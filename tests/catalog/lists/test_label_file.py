@@ -2,17 +2,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmovar.catalog import read_class_names
 from mmovar.catalog.lists import label_file
+from mmovar.catalog.lists.label_file import read_label_file
 from mmovar.errors import InputError
-from mmovar.preparation.list_files import format_label_file
+from mmovar.research.preparation.list_files import format_label_file
 
 NAMES = ('brush hair', '跑步', 'Tipping it, so it falls')
 
 
 def read(folder, text, name='classes.txt'):
     (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
-    return read_class_names(folder / name)
+    return read_label_file(folder / name).names
 
 
 @pytest.mark.parametrize(
@@ -170,16 +170,16 @@ def test_any_text_gives_names_or_a_message(tmp_path_factory, text, header):
 
 def test_a_dash_divides_a_number_from_its_name(tmp_path):
     (tmp_path / 'labels.txt').write_text('1 - walk\n2 - run')
-    assert read_class_names(tmp_path / 'labels.txt') == ('walk', 'run')
+    assert read_label_file(tmp_path / 'labels.txt').names == ('walk', 'run')
 
 
 def test_numbers_under_an_unknown_title_are_taken_for_the_order_aloud(tmp_path):
     (tmp_path / 'labels.csv').write_text('name,count\nwalk,2\nrun,1')
     with pytest.warns(UserWarning, match="'count' as the classes' order"):
-        read_class_names(tmp_path / 'labels.csv')
+        read_label_file(tmp_path / 'labels.csv')
 
 
 def test_a_first_action_is_in_doubt_above_a_header_too(tmp_path):
     (tmp_path / 'labels.txt').write_text('action\nlabel\nrun')
     with pytest.raises(InputError, match='may be a title or a class'):
-        read_class_names(tmp_path / 'labels.txt')
+        read_label_file(tmp_path / 'labels.txt')

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mmovar.catalog import read_video_list, text_file
 from mmovar.errors import InputError
-from mmovar.preparation.list_files import format_video_list
+from mmovar.research.preparation.list_files import format_video_list
 
 CLASSES = ['brush hair', '跑步', 'walk']
 ROWS = [('a/my clip (1).mp4', 0), ('b/跑;1,2.AVI', 2), ('#3.webm', 1)]

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from mmovar.catalog import Vocabulary
 from mmovar.errors import InputError
 from mmovar.models import FeatureRequest
 from mmovar.models.backbones import AIMBackbone, CLIPBackbone, OpenVCLIPBackbone, STAdapterBackbone
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.text_encoders import CLIPTextEncoder
-from mmovar.structures import Vocabulary
 from tests.families import CONTEXT, EVA, PE_CORE, SIGLIP, SIGLIP2, letter_ids, write_open_clip
 from tests.tiny import CLIP, SIZE, VOCABULARY, perturb
 

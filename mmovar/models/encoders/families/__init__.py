@@ -16,6 +16,3 @@ def image_adapter(tower: Any) -> ImageTower:
     if not hasattr(tower, 'trunk'):
         return ClipViT(tower)
     return RotaryViT(tower) if isinstance(tower.trunk, Eva) else TimmViT(tower)
-
-
-__all__ = ['ImageTower', 'TextTower', 'image_adapter']

@@ -1,6 +1,8 @@
 """open_clip's own ViT, which is CLIP's."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 import torch
@@ -67,7 +69,7 @@ class ClipViT(ImageTower):
 
     def shares(self, states: Sequence[Tensor]) -> Tensor:
         *inputs, last = states
-        written = sum(self._written(tokens, at) for at, tokens in enumerate(inputs, -len(inputs)))
+        written = reduce(add, map(self._written, inputs, range(-len(inputs), 0)))
         return self.project_patches(through_norm(self.tower.ln_post, written, last[:, :1]))
 
     def _written(self, tokens: Tensor, index: int) -> Tensor:

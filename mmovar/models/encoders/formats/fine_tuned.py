@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from mmovar.errors import WeightsError
-from mmovar.integrity import check_intact
 from mmovar.models.encoders.formats.origin import Description, Origin, read_weights
 from mmovar.models.state_dicts import IMAGE_TOWER, TEXT_TOWER, TOKENIZER
+from mmovar.store.integrity import check_intact
 
 
 def stored_model(path: Path) -> dict[str, Any] | None:

@@ -1,1 +1,0 @@
-"""Evaluating wordings, and fitting on stored features."""

@@ -1,1 +1,0 @@
-"""Training and testing a config with MMEngine's Runner."""

@@ -1,0 +1,169 @@
+"""The arguments for a model, and for the labels or the labelled videos that it is given."""
+
+import argparse
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mmovar
+from mmovar.cli.options import count
+from mmovar.cli.startup import import_libraries
+from mmovar.errors import InputError
+
+if TYPE_CHECKING:
+    from mmovar.catalog.lists.classes import ClassSource
+    from mmovar.tasks.labelled import Labelled
+    from mmovar.tasks.predictor import Predictor
+
+PICTURE_SUFFIXES = ('.png', '.jpg', '.svg', '.pdf')
+_SETTINGS = (
+    'model',
+    'frames',
+    'prompt',
+    'clip',
+    'clip_architecture',
+    'shortlist',
+    'device',
+    'fast',
+)
+
+
+def add_model(parser: argparse.ArgumentParser, *, runs: bool = True, several: bool = False) -> None:
+    """Add the choice of a model or of ``several``, and for a command that ``runs`` it, how."""
+    group = parser.add_argument_group('model')
+    group.add_argument(
+        '--model',
+        '--checkpoint',
+        action='append' if several else 'store',
+        help='clip (the default), siglip, siglip2, pe-core, xclip-towers, xclip, a name on the '
+        "Hugging Face hub, a model's folder, or an mmovar checkpoint"
+        + '; repeat it to compare'
+        * several,
+    )
+    group.add_argument(
+        '--frames', type=count, metavar='N', help="the frames in a clip, if not the model's number"
+    )
+    group.add_argument(
+        '--clip',
+        metavar='WEIGHTS',
+        help="in place of --model, a file of open_clip's weights, or its tag for them",
+    )
+    group.add_argument(
+        '--clip-architecture', metavar='NAME', help='theirs, if not ViT-B-16-quickgelu'
+    )
+    if runs:
+        group.add_argument(
+            '--shortlist',
+            type=float,
+            metavar='COVERAGE',
+            help="SimVA scores only the labels that cover this share of CLIP's probability: 0.99",
+        )
+        group.add_argument('--device', help='such as cpu or cuda:1; by default a GPU, if any')
+
+
+def add_fast(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--fast',
+        action='store_true',
+        help='encode fewer frames, in fewer bits, for nearly the same answers much sooner',
+    )
+
+
+def predictor_of(arguments: argparse.Namespace, **settings: Any) -> 'Predictor':
+    """Load the model of :func:`add_model`. The ``settings`` take the place of its flags."""
+    import_libraries()
+    flags = {name: value for name, value in vars(arguments).items() if name in _SETTINGS}
+    return mmovar.Predictor(**flags | settings)
+
+
+def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    group = parser.add_argument_group('labels')
+    source = group.add_mutually_exclusive_group(required=required)
+    source.add_argument(
+        '--labels',
+        nargs='+',
+        action='extend',
+        metavar='LABEL',
+        help='actions in your own words, or one of k400, k600, hmdb51, ucf101 and ssv2',
+    )
+    source.add_argument(
+        '--labels-file', type=Path, metavar='FILE', help='one label a line, a table, or JSON'
+    )
+    group.add_argument(
+        '--descriptions', type=Path, metavar='FILE', help='JSON: a sentence for each label'
+    )
+    group.add_argument(
+        '--prompt',
+        metavar='TEMPLATE',
+        help="such as 'a video of {name}.', or name for none; by default the model's",
+    )
+
+
+def labels_of(arguments: argparse.Namespace) -> 'ClassSource':
+    """Return the labels of :func:`add_labels`. Mistakes show before the model is loaded."""
+    from mmovar.catalog import Vocabulary, get_benchmark
+    from mmovar.catalog.lists.classes import read_classes
+    from mmovar.video import VIDEO_SUFFIXES
+
+    if arguments.labels_file:
+        return read_classes(arguments.labels_file)
+    labels = arguments.labels
+    if len(labels) == 1:
+        with suppress(InputError):
+            return get_benchmark(labels[0]).name
+        if labels[0].lower().endswith(('.txt', '.csv', '.tsv', '.json')):
+            raise InputError(f'--labels takes the labels themselves. Use --labels-file {labels[0]}')
+        if ',' in labels[0] or ';' in labels[0]:
+            raise InputError(
+                f'{labels[0]!r} would be a single label. Separate labels by blanks, as in '
+                '--labels "riding a bike" swimming.'
+            )
+    if videos := [label for label in labels if label.lower().endswith(VIDEO_SUFFIXES)]:
+        raise InputError(f'{videos[0]} would be a label. Put videos before --labels.')
+    return Vocabulary(read_classes(labels).names).names
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        'data', type=Path, metavar='DATA', help='a folder of class folders, or a list of videos'
+    )
+    data = parser.add_argument_group('data')
+    data.add_argument(
+        '--root',
+        type=Path,
+        metavar='FOLDER',
+        help="where a list's paths start; by default, its own",
+    )
+    data.add_argument(
+        '--classes',
+        metavar='FILE',
+        help="a label file, or a benchmark's name; by default the folders' or the list's names",
+    )
+    data.add_argument('--first-label', type=int, metavar='N', help="a list's first class's number")
+    grouping = data.add_mutually_exclusive_group()
+    grouping.add_argument(
+        '--group',
+        metavar='REGEX',
+        help='videos whose paths give the same match are one group, such as a person or a source',
+    )
+    grouping.add_argument('--groups', type=Path, metavar='FILE', help="a table of videos' groups")
+
+
+def data_of(arguments: argparse.Namespace, empty_classes: bool = False) -> 'Labelled':
+    """Read the videos of :func:`add_data`. Mistakes show before the model is loaded."""
+    from mmovar.tasks.labelled import read_labelled
+
+    names = 'root', 'classes', 'first_label', 'group', 'groups'
+    reading = {name: getattr(arguments, name) for name in names}
+    return read_labelled(arguments.data, empty_classes=empty_classes, **reading)
+
+
+def add_words(parser: argparse._ActionsContainer, action: str = 'extend') -> None:
+    parser.add_argument(
+        '--words',
+        nargs='+',
+        action=action,
+        default=[],
+        metavar='CLASS=WORDS',
+        help='what classes mean, such as fall="lying on the floor", or a JSON file of that',
+    )

@@ -1,0 +1,198 @@
+"""A model, built once: it encodes frames, embeds labels and scores."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from mmengine.registry import DefaultScope
+from torch import Tensor
+
+from mmovar.catalog import Vocabulary
+from mmovar.catalog.lists.classes import ClassSource
+from mmovar.catalog.prompts.templates import spell_out
+from mmovar.encoding import loading
+from mmovar.encoding.clips import Clip, encode_together
+from mmovar.encoding.early_exit import exit_early, order_of
+from mmovar.encoding.encoder import Encoder, Entry
+from mmovar.encoding.label_cache import LabelCache
+from mmovar.encoding.labels import Descriptions, settings_of, vocabulary_for
+from mmovar.encoding.runtimes.precisions import fewer_bits, pick_device
+from mmovar.encoding.streams import batched, map_ahead
+from mmovar.errors import InputError, WeightsError
+from mmovar.models import FeatureRequest, TextFeatures, VideoFeatures
+from mmovar.store.cache import Cache
+from mmovar.video import VideoError
+from mmovar.video.files import StrPath
+from mmovar.video.source import Source
+
+MAX_FRAMES = 1024
+NEUTRAL_LABELS = ('an action', 'an activity', 'a person doing something', 'a sport')
+
+
+class Scores(NamedTuple):
+    """Each label's probability among all, and its score from 0 to 1 on its own: ``[views, K]``."""
+
+    probabilities: Tensor
+    independent: Tensor
+
+
+class Model(Encoder):
+    """A checkpoint or a pre-trained model, on one device.
+
+    Args:
+        checkpoint: The same as ``model``.
+        model: A short name such as ``'siglip'``, a hub's name, a model's folder, or an mmovar
+            checkpoint, in which nothing is executed. By default, OpenAI's CLIP.
+        frames: The frames in a clip, if not the model's own number.
+        prompt: A template such as ``'a video of {name}.'``, or a preset, if not the model's own.
+        clip: Without a model, CLIP's weights: a file, a folder, a tag or ``hf-hub:ORG/NAME``.
+        clip_architecture: open_clip's name for the architecture of those weights.
+        shortlist: For SimVA, score only the labels that cover this share of CLIP's probability.
+        device: By default a GPU, if there is one.
+        fast: Answer several times sooner, and now and then differently. See docs/fast.md.
+        keeps_labels: Whether ``fast`` stores the labels' embeddings.
+
+    Attributes:
+        name: As it was given.
+        description: What a checkpoint of it stores.
+    """
+
+    def __init__(
+        self,
+        checkpoint: StrPath | None = None,
+        *,
+        model: StrPath | None = None,
+        frames: int | None = None,
+        prompt: str | None = None,
+        clip: StrPath | None = None,
+        clip_architecture: str | None = None,
+        shortlist: float | None = None,
+        device: str | None = None,
+        fast: bool = False,
+        keeps_labels: bool = True,
+    ) -> None:
+        if model is not None and checkpoint is not None:
+            raise InputError('Both a model and a checkpoint are given. Keep one.')
+        if (model := checkpoint if model is None else model) is not None and (
+            clip or clip_architecture
+        ):
+            raise InputError(
+                'A model brings its own CLIP. Leave out --clip and --clip-architecture.'
+            )
+        if frames is not None and not (isinstance(frames, int) and 1 <= frames <= MAX_FRAMES):
+            raise InputError(f'frames is {frames!r}. Give a whole number from 1 to {MAX_FRAMES:,}.')
+        if shortlist is not None and not 0 < shortlist <= 1:
+            raise InputError(f'The shortlist is {shortlist}. Give a share, such as 0.99.')
+        place = pick_device(device)
+        chosen = None if prompt is None else spell_out(settings_of(prompt))
+        self.name, self.fast = str(model or clip or 'clip'), fast
+        with DefaultScope.overwrite_default_scope('mmaction'):
+            if model is not None and loading.is_checkpoint(str(model)):
+                loaded = loading.from_checkpoint(str(model), frames, shortlist, fast)
+            else:
+                named = dict(
+                    weights=clip if model is None else model, architecture=clip_architecture
+                )
+                given = {key: str(name) for key, name in named.items() if name is not None}
+                loaded = loading.pretrained(given, frames)
+        recognizer, self.preprocessor, self.description = loaded
+        if shortlist is not None and not getattr(recognizer.neck, 'shortlist', None):
+            raise InputError("A shortlist needs SimVA's volume. Give a SimVA checkpoint.")
+        recognizer, title = recognizer.eval().to(place), Path(self.name).name
+        super().__init__(recognizer, title, fewer_bits(recognizer, title) if fast else None)
+        self.prompts = chosen or spell_out(self.description.prompts)
+        # A GPU takes all of a clip's frames, and a list of labels, in about the time of one.
+        saves = fast and place.type == 'cpu' and not recognizer.text_follows_video
+        is_kept = saves and keeps_labels and not recognizer.request.sentences
+        self._labels = LabelCache(recognizer.text_encoder, title) if is_kept else None
+        exits = saves and self.sees_frames_alone
+        self._fewest_frames = recognizer.abilities.fewest_frames if exits else None
+
+    @torch.inference_mode()
+    def embed(
+        self,
+        labels: ClassSource,
+        descriptions: Descriptions = None,
+        prompt: str | None = None,
+        background: Sequence[str] = (),
+    ) -> TextFeatures:
+        """Embed the labels, and after them the ``background``, in ``prompt`` or the model's own."""
+        vocabulary = vocabulary_for(labels, self.prompts, descriptions, prompt)
+        if both := [name for name in background if name in vocabulary.names]:
+            raise InputError(f'{both[0]!r} is both a label and background. Choose one.')
+        if background:
+            rest = vocabulary_for(background, self.prompts, None, prompt)
+            prompts = vocabulary.class_prompts() + rest.class_prompts()
+            vocabulary = Vocabulary(vocabulary.names + rest.names, prompts)
+        # A text encoder of one's own needn't give the names.
+        return replace(self.recognizer.embed(vocabulary, self._labels), names=vocabulary.names)
+
+    def clip(
+        self, source: Source, cache: Cache | None = None, request: FeatureRequest | None = None
+    ) -> Clip:
+        read = partial(self.preprocessor.read, source)
+        entry = Entry(cache, source.identity() if cache else None)
+        return Clip(self, read, self.preprocessor.num_frames, entry, request)
+
+    def clips(
+        self, sources: Iterable[Source], stored: bool = False, batch_size: int = 4
+    ) -> Iterator[Clip | VideoError]:
+        """Yield each source's clip or its error, decoded ahead and encoded in batches.
+
+        With ``stored``, the store gives what it has, and keeps the rest.
+        """
+        view, cache = self.preprocessor, None
+        if stored:
+            sources, use = list(sources), f'{view.num_frames} frames, test view'
+            cache, frame_bytes = self.cache(view.transforms, view.clip_shape(), use)
+            missing = sum(not cache.has(source.identity()) for source in sources)
+            cache.check_room(missing * view.num_frames * frame_bytes)
+        first = order_of(view.num_frames)[: self._fewest_frames]  # Without an early exit, all.
+
+        def opened(source: Source) -> Clip | VideoError:
+            try:
+                if (clip := self.clip(source, cache)).lacks(first):
+                    clip.pixels()
+            except VideoError as error:
+                return VideoError(source, error.cause)
+            return clip
+
+        for batch in batched(map_ahead(opened, sources, batch_size), batch_size):
+            encode_together([clip for clip in batch if isinstance(clip, Clip)], first)
+            yield from batch
+
+    @torch.inference_mode()
+    def score(self, clip: Clip, text: TextFeatures) -> Scores:
+        """Score a clip. A model that was trained with a sigmoid has a bias for a label on its own.
+
+        In any other, that score is a label's probability among itself and the neutral labels.
+        """
+        if self._fewest_frames:
+            features, logits = exit_early(clip, text, self._fewest_frames)
+        else:
+            logits = self.recognizer.score(features := clip.features(), text)
+        alone = _checked(self.recognizer.score_alone(features, text))
+        if text.logit_bias is not None:
+            alone = alone + float(text.logit_bias)
+        else:
+            rivals = _checked(self.recognizer.score_alone(features, self.neutral))
+            alone = alone - rivals.logsumexp(dim=1, keepdim=True)
+        return Scores(_checked(logits).softmax(dim=1), alone.sigmoid())
+
+    @torch.inference_mode()
+    def probabilities(self, features: VideoFeatures, text: TextFeatures) -> Tensor:
+        """Return ``[B, K]`` on the CPU, for the features of B clips."""
+        return _checked(self.recognizer.score(features, text)).softmax(dim=1)
+
+    @cached_property
+    def neutral(self) -> TextFeatures:
+        return self.embed(NEUTRAL_LABELS)
+
+
+def _checked(logits: Tensor) -> Tensor:
+    if not logits.isfinite().all():
+        raise WeightsError("The model's scores are not finite. Use another checkpoint.")
+    return logits.cpu().double()

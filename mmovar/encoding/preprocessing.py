@@ -1,0 +1,101 @@
+"""Run a checkpoint's test pipeline on a file, on an array of frames, or on a single picture."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dataset import Compose
+from torch import Tensor
+
+from mmovar.checkpoints.vetting import STOCK_DECODERS, STOCK_OPENERS, STOCK_SAMPLERS
+from mmovar.datasets.transforms import LoadClip
+from mmovar.errors import WeightsError
+from mmovar.video import VideoError, probe
+from mmovar.video.sampling import STRIDE_FPS
+from mmovar.video.source import Source, Video
+
+_LOADING = ('mmovar.LoadClip', *STOCK_OPENERS, *STOCK_SAMPLERS, *STOCK_DECODERS)
+
+
+class Preprocessor:
+    """A pipeline in two halves: loading frames, and then cropping and packing them.
+
+    Attributes:
+        transforms: All its steps, built.
+        finishing: Those of the second half.
+        num_frames: T, the frames in a clip.
+        short_side: What loading scales frames to, if it does.
+        seconds: The time that a clip spans, or None if it spans the whole video.
+    """
+
+    def __init__(self, pipeline: Sequence[dict[str, Any]]) -> None:
+        loading = [step for step in pipeline if step['type'] in _LOADING]
+        if not loading:
+            raise WeightsError(
+                'it was trained from a config with no test pipeline, so nothing says how it '
+                'expects videos. Use `mmovar test` with a config that has one.'
+            )
+        self._load = Compose(loading)
+        self._finish = Compose([step for step in pipeline if step not in loading])
+        self.finishing = self._finish.transforms
+        self.transforms = [*self._load.transforms, *self.finishing]
+        first = self.transforms[0]
+        self._stock_sampler: Any = None
+        if isinstance(first, LoadClip):
+            self.num_frames, stride = first.num_frames, first.stride
+        else:
+            self._stock_sampler = self.transforms[1]
+            self.num_frames = self._stock_sampler.clip_len
+            stride = getattr(self._stock_sampler, 'frame_interval', None)
+        self.short_side: int | None = getattr(first, 'short_side', None)
+        self.seconds: float | None = stride and self.num_frames * stride / STRIDE_FPS
+
+    def read(self, video: Video) -> Tensor:
+        """Return a video's views, as uint8 ``[views, 3, T, height, width]``."""
+        source, sample = Source.of(video), dict(start_index=0, modality='RGB')
+        if self._stock_sampler is None:
+            loaded = self._load(dict(sample, filename=source))
+        elif (frames := source.frames) is not None:
+            loaded = self._stock_sampler(dict(sample, total_frames=len(frames)))
+            loaded.update(imgs=list(frames[loaded['frame_inds']]), img_shape=frames.shape[1:3])
+        else:
+            loaded = self._with_stock_decoder(source, sample)
+        return self._finish(loaded | dict(filename=source.name))['inputs']
+
+    def finish(self, picture: np.ndarray) -> Tensor:
+        """Crop one picture, already at ``short_side``, to ``[crops, 3, 1, height, width]``."""
+        sample = dict(img_shape=picture.shape[:2], num_clips=1, clip_len=1, modality='RGB')
+        return self._finish(dict(sample, imgs=[picture]))['inputs']
+
+    def clip_shape(self) -> torch.Size:
+        return self.read(np.zeros((1, 256, 256, 3), np.uint8)).shape
+
+    def _with_stock_decoder(self, source: Source, sample: dict[str, Any]) -> dict[str, Any]:
+        if source.is_stills or source.span:
+            cause = "the checkpoint's decoder is MMAction2's, which reads no segment or picture"
+            raise VideoError(source, f'{cause}, nor a folder. Give a whole video file.')
+        # MMAction2's decoders follow playlists, and don't say what is wrong with a file.
+        probe(source)
+        try:
+            return self._load(dict(sample, filename=source.name))
+        except Exception as error:  # Each decoder raises its own kinds.
+            cause = f"the checkpoint's decoder failed on it ({type(error).__name__})."
+            raise VideoError(source, f'{cause} Convert it to H.264.') from error
+
+
+def with_frames(pipeline: Sequence[dict[str, Any]], frames: int) -> list[dict[str, Any]]:
+    """Return the pipeline with that many frames in a clip, which spans the same time as before."""
+
+    def resampled(step: dict[str, Any]) -> dict[str, Any]:
+        if step['type'] == 'mmovar.LoadClip':
+            load = LoadClip(**{key: step[key] for key in ('num_frames', 'stride') if key in step})
+            stride = load.stride and load.stride * load.num_frames / frames
+            return step | dict(num_frames=frames, stride=stride)
+        if 'frame_interval' in step:
+            interval = max(round(step['frame_interval'] * step['clip_len'] / frames), 1)
+            step = step | dict(frame_interval=interval)
+        is_sampler = step['type'].removeprefix('mmaction.') in STOCK_SAMPLERS
+        return step | dict(clip_len=frames) if is_sampler else step
+
+    return [resampled(step) for step in pipeline]

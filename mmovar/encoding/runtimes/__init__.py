@@ -1,0 +1,1 @@
+"""How the image encoder is run."""

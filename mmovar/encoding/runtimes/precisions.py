@@ -1,0 +1,165 @@
+"""Run a recognizer's backbone as it is, or with fewer bits."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mmovar.encoding.digests import weights_digest
+from mmovar.encoding.runtimes import merging
+from mmovar.encoding.track import joined
+from mmovar.errors import InputError, WeightsError, require
+from mmovar.models import FeatureRequest, VideoFeatures
+from mmovar.models.batches import features_by_name, named_features
+from mmovar.models.recognizers import OpenVocabRecognizer
+from mmovar.store.cache import Cache
+
+_Encode = Callable[[Tensor], VideoFeatures]
+_MODEL, _REFUSAL = 'model', 'refusal'
+# Real frames keep a cosine of about 0.97, so a probe below this shows a model that is spoilt.
+_LEAST_COSINE = 0.95
+
+
+def pick_device(name: str | None) -> torch.device:
+    if name is None:
+        return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+    try:
+        probe = torch.zeros(1, device=name)
+        probe.item()
+    except Exception as error:  # Each missing back end raises its own kind.
+        raise InputError(
+            f"PyTorch can't compute on the device {name!r} here. Use cpu, or a GPU such as cuda:0."
+        ) from error
+    return probe.device
+
+
+class Runtime:
+    """Single precision, in PyTorch."""
+
+    def __init__(self, recognizer: OpenVocabRecognizer) -> None:
+        self.recognizer = recognizer
+
+    def encode(self, inputs: Tensor, request: FeatureRequest) -> VideoFeatures:
+        """Encode normalised ``[videos, views, 3, T, height, width]``, one clip for each view."""
+        return self.recognizer.encode(inputs, request)
+
+    def recipe(self, request: FeatureRequest) -> str:
+        """Say how the features that it gave for this request differ from exact ones."""
+        return ''
+
+
+def fewer_bits(recognizer: OpenVocabRecognizer, title: str) -> Runtime:
+    """Return the runtime that suits the recognizer's device. ``title`` names it for people."""
+    is_on_cpu = recognizer.data_preprocessor.device.type == 'cpu'
+    return Int8Runtime(recognizer, title) if is_on_cpu else HalfRuntime(recognizer)
+
+
+class HalfRuntime(Runtime):
+    """Half precision, for a GPU."""
+
+    def encode(self, inputs: Tensor, request: FeatureRequest) -> VideoFeatures:
+        with torch.autocast(inputs.device.type, torch.float16):
+            return features_by_name(named_features(super().encode(inputs, request)))
+
+    def recipe(self, request: FeatureRequest) -> str:
+        return 'float16'
+
+
+class Int8Runtime(Runtime):
+    """8-bit integers, and merged tokens where they will do, for a CPU.
+
+    The model is built on first use, and kept in the cache.
+    """
+
+    def __init__(self, recognizer: OpenVocabRecognizer, title: str) -> None:
+        require('onnx')
+        # ONNX Runtime reads this when it is imported, and would otherwise report to its makers.
+        os.environ.setdefault('ORT_DISABLE_TELEMETRY', '1')
+        self._backbone, self._title = recognizer.backbone, title
+        self._encoder = cache(self._build)
+        self._refused: set[FeatureRequest] = set()
+
+    def encode(self, inputs: Tensor, request: FeatureRequest) -> VideoFeatures:
+        def encode_clip(clip: Tensor) -> VideoFeatures:
+            is_alone = getattr(self._backbone, 'sees_frames_alone', False)
+            pieces = clip.split(1, dim=2) if is_alone else [clip]
+            return joined([self._encoder(each.shape, request)(each) for each in pieces], dim=1)
+
+        return joined(list(map(encode_clip, inputs.flatten(0, 1).split(1))))
+
+    def recipe(self, request: FeatureRequest) -> str:
+        if request in self._refused:
+            return 'float32'
+        return 'int8, merged tokens' if merging.can_merge(self._backbone, request) else 'int8'
+
+    @torch.inference_mode(False)  # The exporter can't trace inference tensors.
+    @torch.no_grad()
+    def _build(self, shape: torch.Size, request: FeatureRequest) -> _Encode:
+        from mmovar.encoding.runtimes import int8
+
+        exact = partial(self._backbone.extract, request=request)
+        probe = torch.rand(shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
+        expected = named_features(exact(probe))
+        weights = weights_digest(self._backbone.state_dict().values())
+        key = f'{weights} {shape} {request} {int8.RECIPE} {merging.RECIPE}'
+        values = torch.cat([feature.flatten() for feature in expected.values()]).numpy()
+
+        @cache
+        def build() -> bytes:
+            print(f'Building the int8 encoder of {self._title}, once.', file=sys.stderr)
+            built = int8.build(_Features(self._backbone, request).eval(), probe)
+            _check_alike(int8.Session(built)(probe), list(expected.values()))
+            return built
+
+        def model() -> bytes:
+            try:
+                return _stored(Cache.find(key, values, f'{self._title}: the int8 encoder'), build)
+            except InputError as error:
+                warnings.warn(f'{error} Going on without storing the int8 encoder.', stacklevel=2)
+                return build()
+
+        try:
+            session = int8.Session(model())
+        except WeightsError as error:
+            warnings.warn(f'{error} --fast goes on without int8.', stacklevel=2)
+            self._refused.add(request)
+            return exact
+        return lambda piece: features_by_name(dict(zip(expected, session(piece), strict=True)))
+
+
+class _Features(nn.Module):
+    def __init__(self, backbone: Any, request: FeatureRequest) -> None:
+        super().__init__()
+        self.backbone, self.request = backbone, request
+
+    def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
+        if merging.can_merge(self.backbone, self.request):
+            return (merging.embed_frame(self.backbone, clips),)
+        return tuple(named_features(self.backbone.extract(clips, self.request)).values())
+
+
+def _stored(store: Cache, build: Callable[[], bytes]) -> bytes:
+    """Finding that a model can't be built takes as long as building it, so that is kept too."""
+    if not (arrays := store.read(_MODEL)):
+        try:
+            arrays = {_MODEL: np.frombuffer(build(), np.uint8)}
+        except WeightsError as error:
+            arrays = {_REFUSAL: np.frombuffer(str(error).encode(), np.uint8)}
+        store.write(_MODEL, arrays)
+    if _REFUSAL in arrays:
+        raise WeightsError(arrays[_REFUSAL].tobytes().decode())
+    return arrays[_MODEL].tobytes()
+
+
+def _check_alike(rounded: list[Tensor], exact: list[Tensor]) -> None:
+    for ours, theirs in zip(rounded, exact, strict=True):
+        if not (cosine := torch.cosine_similarity(ours, theirs, dim=-1).mean()) >= _LEAST_COSINE:
+            raise WeightsError(
+                f"Rounding or merging moves this model's features to a cosine of {cosine:.2f}."
+            )

@@ -1,1 +1,0 @@
-"""Using a trained model without its config: predictions, timelines, explanations and export."""

@@ -1,1 +1,0 @@
-"""The ways in which ``--fast`` does less. See docs/fast.md."""

@@ -1,0 +1,1 @@
+"""What lies on disk: whole writes, versioned records, the cache and the search index."""

@@ -1,0 +1,168 @@
+"""The index's rows in LanceDB, one for each frame. It needs no PyTorch.
+
+A video's rows are added in one transaction, so it is there whole or not at all.
+"""
+
+import math
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+# Partitioning would print pages of advice on its clustering, which users can't act on.
+os.environ.setdefault('LANCEDB_LOG', 'error')
+
+import lancedb
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock
+from lancedb.index import IvfRq
+
+from mmovar.errors import InputError
+
+# Below this, comparing every frame is quick enough.
+FEWEST_TO_PARTITION = 50_000
+_TABLE, _PARTITIONS = 'frames', 'vector_idx'
+_CACHE_BYTES = 256 * 2**20
+# Words lie far from all frames, so their best are spread over many partitions. Two bits a channel
+# make those quick to scan, and three times the wanted frames are then scored exactly.
+_LEAST_PROBES, _PROBED_SHARE, _BITS, _CANDIDATES_PER_FRAME = 16, 0.05, 2, 3
+_MOST_SMALL_FILES = 200
+# A search in another process may still be reading what a change replaced.
+_GRACE = timedelta(minutes=10)
+
+
+class Rows(NamedTuple):
+    """Frames of one video: their numbers, the seconds at which their moments end, and vectors."""
+
+    positions: np.ndarray
+    ends: np.ndarray
+    vectors: np.ndarray
+
+
+class Match(NamedTuple):
+    """A frame, with its cosine to a query."""
+
+    score: float
+    key: int
+    position: int
+    end: float
+
+
+class FrameTable:
+    """The frames of the index in ``folder``. A video goes by a ``key`` of 63 bits."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+        self._table: lancedb.table.Table | None = None
+
+    def videos(self, keys: Collection[int] | None = None) -> dict[int, str]:
+        """Return the path of each video, or of those with these keys."""
+        where = 'position = 0' if keys is None else f'position = 0 AND {_among(keys)}'
+        with self._opened() as table:
+            if table is None:
+                return {}
+            rows = table.search().where(where).select(['key', 'path']).limit(None).to_arrow()
+        return {row['key']: os.fsdecode(row['path']) for row in rows.to_pylist()}
+
+    def __len__(self) -> int:
+        with self._opened() as table:
+            return 0 if table is None else table.count_rows()
+
+    def add(self, key: int, path: str, batches: Iterable[Rows]) -> None:
+        """Add a video. Its rows wait on disk, so that others can write while it is encoded."""
+        with tempfile.TemporaryFile(dir=self._folder) as spool:
+            tables = (_as_batch(key, path, rows) for rows in batches)
+            first = next(tables)
+            with pa.ipc.new_stream(spool, first.schema) as writer:
+                writer.write(first)
+                for batch in tables:
+                    writer.write(batch)
+            spool.seek(0)
+            with self._writing(), self._opened(first.schema) as table:
+                assert table is not None
+                table.add(pa.ipc.open_stream(spool))
+                if table.version % _MOST_SMALL_FILES == 0:
+                    table.optimize(cleanup_older_than=_GRACE)
+
+    def remove(self, keys: Collection[int]) -> None:
+        with self._writing(), self._opened() as table:
+            if keys and table is not None:
+                table.delete(_among(keys))
+
+    def tidy(self, fewest_to_partition: int = FEWEST_TO_PARTITION) -> None:
+        """Join small files, and partition the vectors anew when most of them are new."""
+        with self._writing(), self._opened() as table:
+            if table is None:
+                return
+            rows, mark = table.count_rows(), self._folder / 'partitioned'
+            then = int(mark.read_text() or 0) if mark.exists() else 0
+            table.optimize(cleanup_older_than=_GRACE)
+            packs_into_bytes = table.schema.field('vector').type.list_size % 8 == 0
+            if packs_into_bytes and rows >= max(fewest_to_partition, 2 * then):
+                settings = IvfRq('dot', _partitions(rows), _BITS, max_iterations=10, sample_rate=64)
+                table.create_index('vector', config=settings, name=_PARTITIONS)
+                mark.write_text(str(rows))
+
+    def nearest(self, query: np.ndarray, count: int) -> tuple[list[Match], dict[int, str]]:
+        """Return the best frames for a unit vector, best first, and their videos' paths."""
+        with self._opened() as table:
+            if table is None:
+                return [], {}
+            probes = max(_LEAST_PROBES, round(_PROBED_SHARE * _partitions(table.count_rows())))
+            search: Any = table.search(query)
+            search = search.distance_type('dot').limit(count)
+            search = search.nprobes(probes).refine_factor(_CANDIDATES_PER_FRAME)
+            rows = search.select(['key', 'path', 'position', 'end', '_distance']).to_list()
+        matches = [Match(1 - r['_distance'], r['key'], r['position'], r['end']) for r in rows]
+        return matches, {row['key']: os.fsdecode(row['path']) for row in rows}
+
+    def _writing(self) -> FileLock:
+        return FileLock(self._folder / 'locks' / 'writing')
+
+    @contextmanager
+    def _opened(self, schema: pa.Schema | None = None) -> Iterator['lancedb.table.Table | None']:
+        """Yield the table as it is now. Without a ``schema`` to make it by, there may be none."""
+        try:
+            exists = (self._folder / f'{_TABLE}.lance').exists()
+            if self._table is None and (exists or schema is not None):
+                database = lancedb.connect(
+                    self._folder,
+                    read_consistency_interval=timedelta(0),
+                    session=lancedb.Session(_CACHE_BYTES, _CACHE_BYTES // 4),
+                )
+                if schema is not None:
+                    self._table = database.create_table(_TABLE, schema=schema, exist_ok=True)
+                elif any(self._folder.glob(f'{_TABLE}.lance/_versions/*.manifest')):
+                    self._table = database.open_table(_TABLE)
+            yield self._table
+        except (RuntimeError, ValueError, OSError) as error:
+            raise InputError(
+                f"The index in {self._folder} can't be used: {error}. If the disk is full, make "
+                'room. If the index is damaged, remove it and index again.'
+            ) from error
+
+
+def _partitions(rows: int) -> int:
+    return round(math.sqrt(rows))
+
+
+def _among(keys: Collection[int]) -> str:
+    return f'key IN ({", ".join(f"{key:d}" for key in keys)})'
+
+
+def _as_batch(key: int, path: str, rows: Rows) -> pa.RecordBatch:
+    count, width = rows.vectors.shape
+    return pa.record_batch(
+        dict(
+            key=np.full(count, key, np.int64),
+            path=pa.array([os.fsencode(path)] * count),  # A file's name needn't be text.
+            position=rows.positions.astype(np.int32),
+            end=rows.ends.astype(np.float64),
+            # In half precision, LanceDB partitions three times more slowly.
+            vector=pa.FixedSizeListArray.from_arrays(rows.vectors.astype('f4').ravel(), width),
+        )
+    )

@@ -1,0 +1,1 @@
+"""What users do with a model. The commands, the server and the Python API all call these."""

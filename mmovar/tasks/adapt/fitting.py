@@ -1,0 +1,196 @@
+"""Adapt a model to labelled videos, on stored features."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import computed_field
+
+from mmovar.catalog import VideoList
+from mmovar.checkpoints.files import Checkpoint, write_checkpoint
+from mmovar.encoding.labels import vocabulary_for
+from mmovar.encoding.model import Model
+from mmovar.encoding.streams import Progress, quietly
+from mmovar.errors import InputError, WeightsError
+from mmovar.models import TextFeatures
+from mmovar.models.heads.adapted import SAME_WORDS, AdaptedHead, summarise
+from mmovar.models.heads.cosine import CosineHead
+from mmovar.tasks import intervals
+from mmovar.tasks.adapt.correction import Examples
+from mmovar.tasks.adapt.cross_validation import fit, held_out_hits
+from mmovar.tasks.intervals import Estimate
+from mmovar.tasks.labelled import Labelled, Words, read_labelled, words_of
+from mmovar.tasks.results import HIDDEN, Result
+from mmovar.video import VideoError
+from mmovar.video.files import StrPath
+from mmovar.video.source import Source
+
+
+class Accuracy(Result):
+    """How often a model is right about held-out videos."""
+
+    top1: Estimate
+    mean_class_accuracy: Estimate
+
+
+class Adaptation(Result):
+    """An adapted model, and what cross-validation says of it.
+
+    Attributes:
+        classes: Those that have readable videos.
+        before: The zero-shot model's accuracy.
+        after: That of adapting, its choice of settings included, on groups that it never saw.
+        gain: In top-1, on the same videos.
+        settings: Those of the fit on all videos, or None if the zero-shot model was kept.
+        unreadable: The cause for each video that was left out.
+        lone_classes: Those whose videos are all in one group, and so are held out all at once.
+    """
+
+    format: int = 1
+    classes: list[str]
+    videos: int
+    groups: int
+    before: Accuracy
+    after: Accuracy
+    gain: Estimate
+    settings: dict[str, float] | None
+    unreadable: dict[str, str]
+    lone_classes: Annotated[list[str], HIDDEN]
+    checkpoint: Annotated[Any, HIDDEN]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def adapted(self) -> bool:
+        return self.settings is not None
+
+    def save(self, path: StrPath) -> None:
+        """Write the model to use, as ``.pth`` or ``.safetensors``."""
+        write_checkpoint(self.checkpoint, Path(path))
+
+
+@torch.no_grad()
+def adapt(
+    data: StrPath | Labelled,
+    predictor: Model,
+    *,
+    words: Words = (),
+    progress: Progress = quietly,
+    **reading: Any,
+) -> Adaptation:
+    """Fit a head to the videos, if that beats the zero-shot one. The predictor is left as it is.
+
+    An earlier fit is replaced. ``reading`` is for :func:`mmovar.tasks.labelled.read_labelled`.
+    """
+    (videos, groups, _), model = read_labelled(data, **reading), predictor
+    if not model.recognizer.abilities.is_cosine:
+        raise InputError(
+            f"Adapting corrects a model's cosines, and this one scores with a "
+            f'{type(model.recognizer.head).__name__}. Adapt its pre-trained model, or train it '
+            'further with `mmovar train` and start_from.'
+        )
+    head: CosineHead = CosineHead(model.recognizer.head.average)
+    config: dict[str, Any] = dict(type='mmovar.CosineHead', average=head.average)
+    words = words_of(words, videos.classes)
+    # The model's own `embed` would answer with an earlier fit's anchors.
+    text = model.recognizer.text_encoder(vocabulary_for(words, model.prompts, None))
+    _check_distinct(videos.classes, text)
+    examples, present, unreadable = _read(model, head, text, videos, groups, progress)
+    classes = [videos.classes[position] for position in present]
+    labels, members = examples.labels.numpy(), examples.groups.numpy()
+    right = examples.logits.argmax(dim=1).numpy() == labels, held_out_hits(examples)
+    before, after = (
+        Accuracy(
+            top1=intervals.accuracy(hits, members),
+            mean_class_accuracy=intervals.mean_class_accuracy(hits, labels, members),
+        )
+        for hits in right
+    )
+    settings = None
+    if after.mean_class_accuracy.value > before.mean_class_accuracy.value:
+        settings, correction = fit(examples)
+        own = dict(classes=classes, words=[words[position] for position in present])
+        config.update(type='mmovar.AdaptedHead', **own)
+        head = AdaptedHead(text.embeddings.shape[1], average=head.average, **own)
+        fitted = {name: torch.as_tensor(value) for name, value in vars(correction).items()}
+        head.load_state_dict(dict(fitted, anchors=text.embeddings[present]))
+    return Adaptation(
+        classes=classes,
+        videos=len(examples),
+        groups=len(set(members)),
+        before=before,
+        after=after,
+        gain=intervals.gain(right[0], right[1], members),
+        settings=settings._asdict() if settings else None,
+        unreadable=unreadable,
+        lone_classes=[classes[n] for n, count in enumerate(examples.groups_by_class) if count == 1],
+        checkpoint=_with_head(model, head, config),
+    )
+
+
+def _check_distinct(classes: Sequence[str], text: TextFeatures) -> None:
+    """The head will know the classes by their embeddings."""
+    alike = (text.embeddings @ text.embeddings.T).triu(1) > SAME_WORDS
+    if alike.any():
+        first, second = (classes[position] for position in alike.nonzero()[0])
+        raise InputError(
+            f'To this model, {first!r} and {second!r} are the same words. Tell them apart with '
+            '--words.'
+        )
+
+
+def _read(
+    model: Model,
+    head: CosineHead,
+    text: TextFeatures,
+    videos: VideoList,
+    groups: Sequence[str],
+    progress: Progress,
+) -> tuple[Examples, list[int], dict[str, str]]:
+    """Return the readable videos, the classes that they are of, and the others' causes."""
+    _check_enough(videos.classes, videos.labels, groups)
+    rows, summaries, logits, unreadable = [], [], [], {}
+    for row, clip in enumerate(model.clips(map(Source, videos.files), stored=True)):
+        progress(row / len(videos.files))
+        if isinstance(clip, VideoError):
+            unreadable[videos.files[row]] = clip.cause
+            continue
+        rows.append(row)
+        features = clip.features()
+        summaries.append(summarise(features).mean(dim=0).cpu())
+        # Prediction averages the views' probabilities.
+        logits.append(head(features, text).log_softmax(dim=1).logsumexp(dim=0).cpu())
+    labels, groups = [videos.labels[row] for row in rows], [groups[row] for row in rows]
+    if unreadable:
+        example = ': '.join(next(iter(unreadable.items())))
+        _check_enough(videos.classes, labels, groups, f'{example} The readable videos')
+    if not torch.stack(logits).isfinite().all():
+        raise WeightsError("The model's scores are not finite. Use another checkpoint.")
+    present, numbers = torch.tensor(labels).unique(return_inverse=True)
+    members = torch.from_numpy(np.unique(groups, return_inverse=True)[1])
+    examples = Examples(torch.stack(summaries), torch.stack(logits)[:, present], numbers, members)
+    return examples, present.tolist(), unreadable
+
+
+def _check_enough(
+    classes: Sequence[str], labels: Sequence[int], groups: Sequence[str], these: str = 'The videos'
+) -> None:
+    if len(set(labels)) < 2:
+        are = f'are all of the class {classes[labels[0]]!r}' if labels else 'are none'
+        raise InputError(f'{these} {are}. Adapting needs videos of two classes or more.')
+    if len(set(groups)) < 2:
+        raise InputError(
+            f'{these} are all in the group {groups[0]!r}, so none can be held out. Choose smaller '
+            'groups.'
+        )
+
+
+def _with_head(model: Model, head: CosineHead, config: dict[str, Any]) -> Checkpoint:
+    weights = {
+        name: weight.cpu()
+        for name, weight in model.recognizer.state_dict().items()
+        if not name.startswith('head.')
+    }
+    description = model.description.with_parts(head=config, distiller=None)
+    return Checkpoint(weights | head.state_dict(prefix='head.'), description)

@@ -1,0 +1,1 @@
+"""Measure models and wordings on labelled videos."""

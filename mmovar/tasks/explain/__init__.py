@@ -1,0 +1,1 @@
+"""Show where and when a clip matches a label."""

@@ -1,0 +1,96 @@
+"""Any video against any labels."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from mmovar.catalog.lists.classes import ClassSource
+from mmovar.encoding.labels import Descriptions
+from mmovar.encoding.model import Model
+from mmovar.errors import InputError
+from mmovar.tasks.classify import Prediction, score_all
+from mmovar.tasks.explain.maps import Explanation, explain, request_for
+from mmovar.tasks.timeline.finding import Timeline, find_timeline
+from mmovar.video import VideoError
+from mmovar.video.source import Source, Video
+
+
+class Predictor(Model):
+    """Score videos against labels that may change from call to call.
+
+    A video is a path, or uint8 RGB frames ``[N, H, W, 3]``. Labels are a list of names, a label
+    file, a folder of class folders, or a benchmark's name. ``descriptions`` are a dict from each
+    label to a sentence or several, or its JSON file. ``fps`` is the rate of frames or of a folder
+    of them, if not 30. The arguments are :class:`mmovar.encoding.model.Model`'s.
+    """
+
+    def predict(
+        self,
+        video: Video,
+        labels: ClassSource,
+        *,
+        descriptions: Descriptions = None,
+        top_k: int | None = None,
+        fps: float | None = None,
+    ) -> Prediction:
+        """Rank the labels, or the best ``top_k``, or raise ``VideoError``."""
+        (result,) = self.predict_many(
+            [video], labels, descriptions=descriptions, top_k=top_k, fps=fps
+        )
+        if isinstance(result, VideoError):
+            raise result
+        return result
+
+    def predict_many(
+        self,
+        videos: Iterable[Video],
+        labels: ClassSource,
+        *,
+        descriptions: Descriptions = None,
+        top_k: int | None = None,
+        fps: float | None = None,
+        batch_size: int = 4,
+    ) -> Iterator[Prediction | VideoError]:
+        """Yield a result for each video in order, decoding ahead. A bad file yields its error."""
+        if isinstance(videos, str | os.PathLike):
+            raise InputError(f'predict_many takes a list of videos. For {videos}, use predict.')
+        _check_counts(top_k=top_k, batch_size=batch_size)
+        text, sources = self.embed(labels, descriptions), (Source.of(each, fps) for each in videos)
+        return (
+            found
+            if isinstance(found, VideoError)
+            else Prediction.of(source.name or None, text.names, found[0], top_k)
+            for source, found in score_all(self, sources, [text], batch_size=batch_size)
+        )
+
+    def timeline(
+        self, video: Video, labels: ClassSource, *, fps: float | None = None, **settings: Any
+    ) -> Timeline:
+        """Find when each label happens. See :func:`mmovar.tasks.timeline.finding.find_timeline`."""
+        return find_timeline(self, Source.of(video, fps), labels, **settings)
+
+    def explain(
+        self,
+        video: Video,
+        labels: ClassSource,
+        *,
+        descriptions: Descriptions = None,
+        top_k: int = 1,
+        fps: float | None = None,
+    ) -> Explanation:
+        """Show where and when the best ``top_k`` labels match."""
+        _check_counts(top_k=top_k)
+        clip = self.clip(Source.of(video, fps), request=request_for(self))
+        return explain(self, clip, self.embed(labels, descriptions), top_k)
+
+    def embed_labels(self, labels: ClassSource, *, descriptions: Descriptions = None) -> np.ndarray:
+        """Return the labels' embeddings ``[K, D]``, which an exported ONNX model takes."""
+        return self.embed(labels, descriptions).embeddings.cpu().numpy().copy()
+
+
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise InputError(f'{name} is {count}. Give a whole number of at least 1.')

@@ -1,0 +1,1 @@
+"""An index of the frames of many videos, and its search. See docs/search.md."""

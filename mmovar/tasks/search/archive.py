@@ -1,0 +1,231 @@
+"""Index many videos once, and search them in words."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from mmovar.encoding.streams import Progress, quietly
+from mmovar.errors import InputError
+from mmovar.store.atomic import PARTIAL_PREFIX
+from mmovar.store.index_settings import FILE, Settings
+from mmovar.store.index_table import FrameTable
+from mmovar.tasks.search.changes import changes
+from mmovar.tasks.search.hits import Hit, best_moments
+from mmovar.video import VideoError, probe
+from mmovar.video.files import StrPath
+from mmovar.video.source import Source
+
+if TYPE_CHECKING:  # These bring PyTorch, which an update with nothing to encode does without.
+    from torch import Tensor
+
+    from mmovar.encoding.model import Model
+
+MAX_HITS = 1000
+_USUAL_MODEL, _USUAL_SECONDS = 'clip', 1.0
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.04, 600
+_LOCKS = 1024
+
+
+@dataclass(frozen=True)
+class Update:
+    """How many videos this process added and removed, and those that it couldn't read."""
+
+    added: int
+    removed: int
+    unreadable: tuple[VideoError, ...]
+
+
+class Archive:
+    """The index in a folder. Its model is loaded when it is first needed.
+
+    Args:
+        index: The folder, which ``update`` makes.
+        model: As for ``Predictor``. By default the index's own, and for a new one OpenAI's CLIP.
+        every: The seconds between frames. By default the index's own, and for a new one 1.
+        device: By default a GPU, if there is one.
+        fast: Make a new index as with ``--fast``. An index stays as it was made.
+    """
+
+    def __init__(
+        self,
+        index: StrPath,
+        *,
+        model: StrPath | None = None,
+        every: float | None = None,
+        device: str | None = None,
+        fast: bool = False,
+    ) -> None:
+        if every is not None and not _SHORTEST_SECONDS <= every <= _LONGEST_SECONDS:
+            raise InputError(
+                f'--every is {every}. Give {_SHORTEST_SECONDS} to {_LONGEST_SECONDS} seconds.'
+            )
+        self._folder, self._every, self._device, self._fast = Path(index), every, device, fast
+        self._model = None if model is None else _lasting_name(model)
+        self._table = FrameTable(self._folder)
+        self._loaded: Model | None = None
+        self._fingerprint = ''
+
+    @property
+    def model(self) -> str:
+        """What the index was made with."""
+        return self._settings().model
+
+    def update(self, paths: Sequence[StrPath], progress: Progress = quietly) -> Update:
+        """Add the new and changed videos among these files and folders, and drop deleted ones.
+
+        Any number of processes may do this at once. Each takes the videos that no other has taken.
+        """
+        if isinstance(paths, str | os.PathLike):
+            paths = [paths]
+        settings = self._stored_settings()
+        indexed = self._table.videos()
+        found, stale, errors = changes(paths, indexed)
+        if settings and self._model not in (None, settings.model):
+            self._own_model()
+            settings.model_copy(update=dict(model=self._model)).write(self._folder)
+        pending = {}
+        for key in (key for key in found if key not in indexed):
+            try:
+                probe(source := Source(found[key]))
+                pending[key] = source
+            except VideoError as error:
+                errors.append(error)
+        if pending:
+            self._start()
+        if stale:
+            self._table.remove(stale)
+        added = self._add(pending, errors, progress) if pending else 0
+        if settings or pending:
+            self._table.tidy()
+        kept = set(found.values())
+        return Update(added, sum(indexed[key] not in kept for key in stale), tuple(errors))
+
+    def search(self, words: str, *, top_k: int = 10, prompt: str = 'name') -> list[Hit]:
+        """Return the moments that best match the words, as typed or in a ``prompt``."""
+        self._check_search(top_k)
+        if not (isinstance(words, str) and words.strip()):
+            raise InputError('Say what to look for, such as "a person falls".')
+        return self._hits(self._own_model().embed([words], prompt=prompt).embeddings[0], top_k)
+
+    def search_like(self, video: StrPath, *, top_k: int = 10) -> list[Hit]:
+        """Return the moments that look most like a clip, such as ``'long.mp4#t=12,15'``."""
+        self._check_search(top_k)
+        probe(source := Source(video))
+        frames = self._own_model().clip(source).features().frames
+        return self._hits((frames / frames.norm(dim=-1, keepdim=True)).mean(dim=(0, 1)), top_k)
+
+    def videos(self) -> list[str]:
+        """Return the paths of the indexed videos, sorted."""
+        self._settings()
+        return sorted(self._table.videos().values())
+
+    def embed_words_with(self, model: 'Model') -> None:
+        """Spare loading the index's own model for :meth:`search`, if this one has its weights."""
+        from mmovar.tasks.search.vectors import fingerprint
+
+        if (digest := fingerprint(model)) == self._settings().fingerprint:
+            self._loaded, self._fingerprint = model, digest
+
+    def _check_search(self, top_k: int) -> None:
+        self._settings()
+        if not 1 <= top_k <= MAX_HITS:
+            raise InputError(f'{top_k} hits are asked for. Ask for 1 to {MAX_HITS:,}.')
+
+    def _hits(self, query: 'Tensor', top_k: int) -> list[Hit]:
+        unit = (query / query.norm()).float().cpu().numpy()
+        return best_moments(self._table, unit, top_k, float(self._settings().period))
+
+    def _add(self, sources: dict[int, Source], errors: list[VideoError], progress: Progress) -> int:
+        from mmovar.tasks.search.vectors import rows_along, tracker_for
+
+        tracker, added = tracker_for(self._own_model(), self._settings()), 0
+        for done, key in enumerate(self._claim(list(sources))):
+
+            def show(share: float, done: int = done) -> None:
+                progress((done + share) / len(sources))
+
+            show(0)
+            try:
+                if not self._table.videos([key]):
+                    self._table.add(key, sources[key].name, rows_along(tracker, sources[key], show))
+                    added += 1
+            except VideoError as error:
+                errors.append(error)
+        return added
+
+    def _claim(self, keys: list[int]) -> Iterator[int]:
+        """Yield each key while holding its lock. Those that others hold come last."""
+        for patience in (0, -1):
+            waiting = []
+            for key in keys:
+                waiting.append(key)
+                lock = FileLock(self._folder / 'locks' / str(key % _LOCKS))
+                with suppress(Timeout), lock.acquire(patience):
+                    yield waiting.pop()
+            keys = waiting
+
+    def _stored_settings(self) -> Settings | None:
+        names = {path.name for path in self._folder.glob('*')} - {'locks'}
+        settings = Settings.read(self._folder)
+        in_the_way = any(not name.startswith((PARTIAL_PREFIX, FILE)) for name in names)
+        if settings is None and (in_the_way or self._folder.is_file()):
+            raise InputError(f'{self._folder} is no index, and is not empty. Name another folder.')
+        if settings and self._every not in (None, settings.every):
+            raise InputError(
+                f'{self._folder} has a frame every {settings.every:g} s, and not every '
+                f'{self._every:g}. Leave out --every, or name another folder.'
+            )
+        if settings and self._fast and not settings.fast:
+            raise InputError(
+                f'{self._folder} was made without --fast. Leave it out, or name another folder.'
+            )
+        return settings
+
+    def _settings(self) -> Settings:
+        if (settings := Settings.read(self._folder)) is None:
+            raise InputError(
+                f'There is no index in {self._folder}. Make one: mmovar index VIDEOS --index '
+                f'{self._folder}'
+            )
+        return settings
+
+    def _start(self) -> None:
+        """Start the index, unless another process has, and check that the model is its own."""
+        name, every = self._own_model().name, self._every or _USUAL_SECONDS
+        with FileLock(self._folder / 'locks' / 'writing'):
+            if self._stored_settings() is None:
+                digest, fast = self._fingerprint, self._fast
+                Settings(model=name, fingerprint=digest, every=every, fast=fast).write(self._folder)
+        self._own_model()
+
+    def _own_model(self) -> 'Model':
+        from mmovar.encoding.model import Model
+        from mmovar.tasks.search.vectors import check_can_index, fingerprint
+
+        settings = Settings.read(self._folder)
+        name = self._model or (settings.model if settings else _USUAL_MODEL)
+        if self._loaded is None:
+            fast = settings.fast if settings else self._fast
+            check_can_index(
+                model := Model(name, device=self._device, fast=fast, keeps_labels=False)
+            )
+            self._loaded, self._fingerprint = model, fingerprint(model)
+        if settings and settings.fingerprint != self._fingerprint:
+            now = 'has changed since' if name == settings.model else f'is not {name}'
+            raise InputError(
+                f'{self._folder} was made with {settings.model}, which {now}. Use the model that '
+                'made it, or index into another folder.'
+            )
+        return self._loaded
+
+
+def _lasting_name(model: StrPath) -> str:
+    """Name a model so that it is found from any working directory."""
+    path = Path(model).expanduser()
+    is_local = path.is_file() or any(path.glob('*config.json'))
+    return str(path.absolute()) if is_local else os.fspath(model)

@@ -1,0 +1,55 @@
+"""A model's features of frames, as the rows of an index."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch.nn.functional as F
+
+from mmovar.encoding.along import Tracker
+from mmovar.encoding.digests import weights_digest
+from mmovar.encoding.model import Model
+from mmovar.encoding.moments import Moments
+from mmovar.encoding.streams import Progress
+from mmovar.errors import InputError, WeightsError
+from mmovar.store.index_settings import Settings
+from mmovar.store.index_table import Rows
+from mmovar.video.source import Source
+
+
+def fingerprint(model: Model) -> str:
+    """Return a digest of the encoders' weights."""
+    encoders = model.recognizer.backbone, model.recognizer.text_encoder
+    return weights_digest(weight for each in encoders for weight in each.state_dict().values())
+
+
+def check_can_index(model: Model) -> None:
+    recognizer = model.recognizer
+    if not model.sees_frames_alone:
+        reason = "its backbone mixes a clip's frames, so a frame has no embedding of its own"
+    elif recognizer.neck:
+        reason = 'it compares every patch with the words, which no stored vector can do'
+    elif recognizer.text_follows_video or not recognizer.abilities.is_cosine:
+        reason = "its score isn't the cosine of a frame and a text"
+    else:
+        return
+    raise InputError(
+        f"{model.name} can't be used for an index: {reason}. Use a pre-trained model such as "
+        'siglip, or a checkpoint of ViFi-CLIP.'
+    )
+
+
+def tracker_for(model: Model, settings: Settings) -> Tracker:
+    return Tracker(model, Moments(settings.period, skips_stills=settings.fast))
+
+
+def rows_along(tracker: Tracker, source: Source, progress: Progress) -> Iterator[Rows]:
+    """Yield a row for each of a video's moments, a few at a time."""
+    done = 0
+    for track in tracker.tracks(source, progress):
+        frames = track.as_clip().frames.mean(dim=0)
+        if not frames.isfinite().all():
+            raise WeightsError("The model's embeddings are not finite. Use another model.")
+        vectors = F.normalize(frames, dim=-1).numpy().repeat([at.moments for at, _ in track], 0)
+        positions = np.arange(done, done := done + len(vectors))
+        ends = np.append(positions[1:] * float(tracker.moments.period), track[-1][0].end)
+        yield Rows(positions, ends, vectors)

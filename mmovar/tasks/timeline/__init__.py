@@ -1,0 +1,1 @@
+"""Find when each action happens."""

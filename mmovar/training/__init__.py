@@ -1,0 +1,1 @@
+"""Training and testing under MMEngine's Runner."""

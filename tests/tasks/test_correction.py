@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+from sklearn.utils.class_weight import compute_sample_weight
+
+from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.models.heads import CosineHead
+from mmovar.models.heads.adapted import AdaptedHead, summarise
+from mmovar.tasks.adapt.correction import Examples, Settings, fit_each
+from mmovar.tasks.adapt.cross_validation import USUAL, fit, held_out_hits, partitions
+
+
+def noise(labels, groups=None, size=8):
+    torch.manual_seed(0)
+    labels = torch.tensor(labels)
+    groups = torch.arange(len(labels)) if groups is None else torch.tensor(groups)
+    logits = torch.randn(len(labels), int(labels.max()) + 1)
+    return Examples(torch.randn(len(labels), 2 * size), logits, labels, groups)
+
+
+@pytest.mark.parametrize('size', [2, 20])
+def test_the_fit_is_scikit_learns_weighted_ridge(size):
+    videos = noise([0] * 8 + [1] * 3 + [2] * 4, size=size)
+    weights = compute_sample_weight('balanced', videos.labels)
+    settings = Settings(order=0.25, trust=0.5, ridge=0.3, strength=6)
+
+    def centred(values):
+        return values.numpy() - np.average(values.numpy(), axis=0, weights=weights)
+
+    def scaled(half, variance):
+        return half * np.sqrt(variance / np.average((half**2).sum(axis=1), weights=weights))
+
+    shown, change = np.hsplit(centred(videos.summaries), 2)
+    inputs, prior = np.hstack([scaled(shown, 1), scaled(change, 0.25)]), centred(videos.logits) / 2
+    errors = np.eye(3)[videos.labels] - np.exp(prior) / np.exp(prior).sum(axis=1, keepdims=True)
+    oracle = Ridge(0.3, fit_intercept=False).fit(inputs, errors, sample_weight=weights)
+    _, correction = fit_each(videos, [settings._replace(strength=1), settings])
+    np.testing.assert_allclose(correction(videos), prior + 6 * oracle.predict(inputs), atol=1e-4)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(2, 9)), max_size=20))
+def test_folds_hold_out_a_video_once_and_never_split_a_group(rows):
+    videos = noise(*zip((0, 0), (1, 1), *rows, strict=True))
+    for folds in partitions(videos):
+        tested = [row for _, held_out in folds for row in held_out]
+        assert len(tested) == len(set(tested))
+        for kept, held_out in folds:
+            assert not set(videos.groups[kept].tolist()) & set(videos.groups[held_out].tolist())
+            assert set(videos.labels[held_out].tolist()) <= set(videos.labels[kept].tolist())
+
+
+@pytest.mark.parametrize('shots', [2, 3, 10])
+def test_each_fold_leaves_all_classes_equally_many_examples(shots):
+    videos = noise(list(range(7)) * shots)
+    for folds in partitions(videos):
+        assert sorted(row for _, rows in folds for row in rows) == list(range(len(videos)))
+        assert all(len(videos.labels[kept].bincount().unique()) == 1 for kept, _ in folds)
+
+
+def test_copies_in_one_group_do_not_raise_the_held_out_accuracy():
+    copies = noise([0, 1, 2, 3] * 10, size=32)[np.repeat(np.arange(40), 3)]
+    ungrouped = Examples(copies.summaries, copies.logits, copies.labels, torch.arange(120))
+    assert held_out_hits(copies).mean() < 0.45 and held_out_hits(ungrouped).mean() > 0.8
+
+
+def test_with_one_video_a_class_nothing_is_claimed_or_chosen():
+    videos = noise(range(6))
+    videos.logits[:3, :3] += 9 * torch.eye(3)
+    assert held_out_hits(videos).tolist() == (videos.logits.argmax(1) == videos.labels).tolist()
+    assert fit(videos)[0] == USUAL
+
+
+def test_the_settings_follow_the_evidence():
+    videos = noise([0, 1, 2] * 20)
+    videos.logits.mul_(100)
+    videos.summaries[:, 8:11] += 2 * torch.eye(3)[videos.labels]
+    settings, _ = fit(videos)
+    assert settings.trust == 0 and settings.order > USUAL.order
+
+
+@given(st.integers(0, 1000), st.integers(1, 5))
+def test_the_head_leaves_new_words_alone_and_ignores_the_other_labels(seed, frames):
+    torch.manual_seed(seed)
+    head, video = AdaptedHead(16, ['a', 'b', 'c']), VideoFeatures(torch.randn(4, frames, 16))
+    words = torch.nn.functional.normalize(torch.randn(8, 16), dim=1)
+    head.anchors.copy_(words[:3])
+    head.weight.normal_(), head.bias.normal_()
+    text = TextFeatures(words, torch.tensor(10.0))
+    logits, plain = head(video, text), CosineHead()(video, text)
+
+    assert torch.equal(logits[:, 3:], plain[:, 3:])
+    assert not torch.allclose(logits[:, :3], plain[:, :3])
+    torch.testing.assert_close(logits[:, :3].amax(dim=1), plain[:, :3].amax(dim=1))
+    some = TextFeatures(words[[7, 1]], text.logit_scale)
+    torch.testing.assert_close(head(video, some), logits[:, [7, 1]])
+
+
+def test_a_label_is_recognised_in_any_spelling_and_by_words_before_names():
+    head = AdaptedHead(1, ['sit_down', 'fall', 'lie'], ['sit_down', 'lie', 'rest'])
+    head.anchors.copy_(torch.tensor([[1], [2], [3]]))
+    text = TextFeatures(torch.zeros(5, 1), torch.tensor(1.0))
+    known = head.recognise(['Sit down', 'fall', 'lie', 'rest', 'sit'], text)
+    assert known.embeddings.flatten().tolist() == [1, 2, 2, 3, 0]
+    assert not text.embeddings.any(), "the text encoder's cache is left alone"
+
+
+def test_playing_backwards_negates_the_change_alone():
+    frames = torch.randn(2, 5, 4, generator=torch.Generator().manual_seed(0))
+    forwards, backwards = (summarise(VideoFeatures(each)) for each in (frames, frames.flip(1)))
+    torch.testing.assert_close(backwards, forwards * torch.tensor([1] * 4 + [-1] * 4))

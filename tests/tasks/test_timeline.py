@@ -1,0 +1,273 @@
+import itertools
+import json
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from mmovar.cli import model_options
+from mmovar.encoding import along, moments
+from mmovar.encoding.model import NEUTRAL_LABELS
+from mmovar.models import TextFeatures, VideoFeatures
+from mmovar.store import cache as store
+from mmovar.tasks.timeline.files import as_webvtt, plot
+from mmovar.tasks.timeline.finding import Timeline
+from mmovar.video import VideoError, iter_frames, probe, write_video
+from mmovar.video.source import Source
+from tests.predicting import LABELS, blotches, command, predictor_of, rewritten
+
+pytestmark = pytest.mark.usefixtures('empty_store')
+
+
+def one_clip_of_three_crops(description):
+    load, crop, *_ = description['test_pipeline']
+    load.update(stride=None, num_clips=1, short_side=16)
+    crop.update(type='ThreeCrop')
+
+
+@pytest.mark.parametrize(('model', 'count'), [('simva', 11), ('mlkd', 4 * 4)])
+def test_a_moment_has_the_mean_of_its_windows(model, count, request, tmp_path, encoded):
+    checkpoint = request.getfixturevalue(model)
+    predictor = predictor_of(rewritten(checkpoint, tmp_path / 'model.pth', one_clip_of_three_crops))
+    path = tmp_path / 'long.mp4'
+    write_video(path, blotches(33, shape=(2, 3)), 12)
+    frames = np.stack([frame for _, frame in iter_frames(path)])
+    text = predictor.embed(LABELS)
+    # Moments of three frames, four to a window. The last window ends with the video.
+    starts = (0, 3, 6, 7)
+    clips = [predictor.preprocessor.read(frames[3 * start : 3 * start + 12]) for start in starts]
+    alone = predictor.probabilities(predictor.encode(clips), text).view(4, 3, -1).mean(dim=1)
+    expected = [alone[[s <= moment < s + 4 for s in starts]].mean(0) for moment in range(11)]
+
+    encoded.clear()
+    for _ in ('encoding', 'from the store'):
+        scores = predictor.timeline(path, LABELS, window=1, step=0.75).scores
+        np.testing.assert_allclose([*scores.values()], torch.stack(expected).T, atol=1e-6)
+        assert len(encoded) == 3 * count
+
+
+@pytest.fixture
+def colours_seen(simva, monkeypatch):
+    """A model for which a frame shows the label of its colour channel."""
+    predictor, channels = (
+        predictor_of(simva),
+        dict(zip(('red', 'green', 'blue'), torch.eye(3), strict=True)),
+    )
+
+    def embed(labels, descriptions=None, background=()):
+        embeddings = torch.stack([channels[each] for each in (*labels, *background)])
+        return TextFeatures(embeddings, 20, names=(*labels, *background))
+
+    def encode(inputs, request):
+        scaling = predictor.recognizer.data_preprocessor
+        pixels = inputs.flatten(0, 1) * scaling.std + scaling.mean
+        return VideoFeatures(pixels.mean(dim=(3, 4)).transpose(1, 2) / 255)
+
+    monkeypatch.setattr(predictor, 'embed', embed)
+    monkeypatch.setattr(predictor.recognizer, 'encode', encode)
+    monkeypatch.setattr(
+        predictor.recognizer,
+        'score',
+        lambda video, text: 20 * video.frames.mean(1) @ text.embeddings.T,
+    )
+    return predictor
+
+
+def colours(path, *stretches):
+    """Write stretches of (colour, frames) at 8 frames a second."""
+    write_video(
+        path, (np.full((16, 16, 3), c, np.uint8) for c, n in stretches for _ in range(n)), 8
+    )
+    return path
+
+
+RED, GREEN, BLUE, GREY = (255, 0, 0), (0, 255, 0), (0, 0, 255), (99, 99, 99)
+
+
+def spans_of(timeline):
+    return [(event.label, event.start, event.end) for event in timeline.segments]
+
+
+def test_segments_lie_where_the_clips_were_joined(colours_seen, tmp_path):
+    path = colours(tmp_path / 'a.mp4', (RED, 24), (GREEN, 16), (BLUE, 32), (RED, 21))
+    settings = dict(background=['blue'], window=1, one_shot=True, threshold=0.5)
+    timeline = colours_seen.timeline(path, ['red', 'green'], **settings)
+    assert spans_of(timeline) == [('red', 0, 3), ('green', 3, 5), ('red', 9, 11.625)]
+    # At each end of green's 8 moments, one window loses 1 of them and one ties on 2.
+    assert timeline.segments[1].score == pytest.approx(1 - 2 * (1 + 2 / 2) / (8 * 4), abs=0.02)
+    frames = np.stack([frame for _, frame in iter_frames(path)])
+    assert spans_of(colours_seen.timeline(frames, ['red', 'green'], fps=8, **settings)) == spans_of(
+        timeline
+    )
+
+
+def test_no_window_spans_a_cut(colours_seen, tmp_path):
+    path = colours(tmp_path / 'a.mp4', (RED, 24), (GREEN, 6), (RED, 22))
+    blurred, sharp = (
+        spans_of(colours_seen.timeline(path, ['red', 'green'], window=2, one_shot=one_shot))
+        for one_shot in (True, False)
+    )
+    assert blurred == [('red', 0, 6.5)]
+    assert sharp == [('red', 0, 3), ('green', 3, 3.5), ('red', 3.5, 6.5)]
+
+
+def test_a_fast_pan_is_one_shot():
+    scene = blotches(1, shape=(4, 40))[0]
+    source = Source([scene[:, 8 * n : 8 * n + 32] for n in range(30)], 10)
+    pictures = moments.Moments(Fraction(1, 10), cuts=True).pictures(source, None)
+    assert [place.shot for place, _ in pictures] == [0] * 30
+
+
+@pytest.mark.parametrize('model', ['simva', 'mlkd'])
+def test_only_what_the_store_lacks_is_encoded(model, request, tmp_path, monkeypatch, encoded):
+    monkeypatch.setattr(along, '_FRAMES_AT_ONCE', 4)
+    monkeypatch.setattr(along, '_FILE_BYTES', 1)
+    predictor, path = predictor_of(request.getfixturevalue(model)), tmp_path / 'a.mp4'
+    write_video(path, blotches(21), 10)
+
+    def scores():
+        return np.array([*predictor.timeline(path, LABELS, window=0.4).scores.values()])
+
+    whole, at_first = scores(), len(encoded)
+    with monkeypatch.context() as patch:
+        patch.setattr(moments, 'timed_frames', None)
+        assert (
+            predictor.timeline(path.rename(tmp_path / 'b.mp4'), ['a b'], window=0.4).duration == 2.1
+        )
+    assert len(encoded) == at_first
+
+    (tmp_path / 'b.mp4').rename(path)
+    (file,) = store.store_folder().glob('*/*/*-3')
+    file.write_bytes(file.read_bytes()[:-9])
+    np.testing.assert_allclose(scores(), whole, atol=1e-6)
+    assert at_first < len(encoded) < 1.5 * at_first
+
+    write_video(path, blotches(21, seed=1), 10)
+    assert not np.allclose(scores(), whole, atol=1e-6)
+
+
+def test_a_run_that_was_stopped_goes_on(simva, tmp_path, encoded):
+    def stop(share):
+        raise KeyboardInterrupt
+
+    write_video(path := tmp_path / 'a.mp4', blotches(40), 10)
+    with pytest.raises(KeyboardInterrupt):
+        predictor_of(simva).timeline(path, LABELS, window=0.4, progress=stop)
+    assert len(encoded) == 16
+    predictor_of(simva).timeline(path, LABELS, window=0.4)
+    assert len(encoded) == 40
+
+
+def test_a_store_that_cannot_be_written_stops_nothing(simva, clip):
+    store.store_folder().write_text('A file is in the way.')
+    with pytest.warns(UserWarning, match='without storing'):
+        assert predictor_of(simva).timeline(clip, LABELS).duration == 1.2
+
+
+def test_one_label_competes_with_the_neutral_ones(mlkd, clip):
+    predictor = predictor_of(mlkd)
+    alone, among = (predictor.timeline(clip, ['run', *more]) for more in ([], NEUTRAL_LABELS))
+    np.testing.assert_allclose(alone.scores['run'], among.scores['run'], atol=1e-6)
+
+
+def test_segments_are_cut_out(colours_seen, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(model_options, 'predictor_of', lambda arguments: colours_seen)
+    path = colours(tmp_path / 'a.mp4', (BLUE, 8), (RED, 24), (GREEN, 16), (BLUE, 8))
+    flags = ['timeline', f'{path}#t=1,6', '--labels', 'red', 'green', '--cut', tmp_path / 'cut']
+    assert command(capsys, *flags)[0] == 0
+    red, green = sorted((tmp_path / 'cut').iterdir())
+    assert (red.name, green.name) == ('1_red_0.0s.mp4', '2_green_3.0s.mp4')
+    assert (probe(red).duration, probe(green).duration) == (3, 2)
+    assert all(np.abs(frame - np.array(GREEN)).max() < 9 for _, frame in iter_frames(green))
+    assert 'is not empty' in command(capsys, *flags)[2]
+
+
+def test_calibrating_rejects_such_footage(colours_seen, tmp_path):
+    reddish = (110, 90, 90)
+    path = colours(tmp_path / 'a.mp4', (reddish, 32), (GREEN, 24))
+    empty = colours(tmp_path / 'none.mp4', (GREY, 40), ((113, 90, 90), 16))
+    for calibrate, found in ((None, ['red', 'green']), (empty, ['green'])):
+        timeline = colours_seen.timeline(path, ['red', 'green'], window=1, calibrate=calibrate)
+        assert [event.label for event in timeline.segments] == found
+
+
+@pytest.mark.parametrize('frames', [1, 3, 9])
+def test_a_video_shorter_than_a_window(frames, colours_seen, tmp_path):
+    path = colours(tmp_path / 'a.mp4', (GREEN, frames))
+    assert spans_of(colours_seen.timeline(path, ['red', 'green'])) == [('green', 0, frames / 8)]
+
+
+def test_features_come_from_a_source_that_never_ends(colours_seen, clip, monkeypatch):
+    first = next(moments.timed_frames(clip))
+    endless = (first._replace(time=Fraction(n), end=Fraction(n + 1)) for n in itertools.count())
+    monkeypatch.setattr(moments, 'timed_frames', lambda source: endless)
+    track = next(
+        along.Tracker(colours_seen, moments.Moments(Fraction(1))).tracks(Source(clip), float)
+    )
+    assert [(place.start, place.end) for place, _ in track[:2]] == [(0, 1), (1, 2)]
+    assert next(endless).time < 20
+
+
+def test_too_long_a_video_is_refused_at_once(simva, clip, monkeypatch):
+    monkeypatch.setattr(moments, 'MAX_HOURS', 1 / 3600)
+    monkeypatch.setattr(moments, 'timed_frames', None)
+    with pytest.raises(VideoError, match='Cut it in parts'):
+        predictor_of(simva).timeline(clip, LABELS)
+
+
+def test_the_command_writes_each_kind_of_file(simva, clip, tmp_path, capsys):
+    files = [tmp_path / f'out.{kind}' for kind in ('json', 'VTT', 'png')]
+    flags = ['timeline', clip, '--checkpoint', simva, '--labels', *LABELS, '--window', 0.4]
+    status, out, _ = command(capsys, *flags, '--threshold', 0, '--json', '-o', *files)
+    content = json.loads(out)
+    assert (status, files[0].read_text()) == (0, out)
+    assert (content['format'], content['duration'], content['step']) == (1, 1.2, 0.1)
+    assert (content['segments'][0]['start'], content['segments'][-1]['end']) == (0, 1.2)
+    assert list(content['scores']) == LABELS and content['period'] == 0.1
+    np.testing.assert_allclose(np.sum([*content['scores'].values()], axis=0), [1] * 12, atol=1e-5)
+    assert files[1].read_text().count(' --> ') == len(content['segments'])
+    assert content == predictor_of(simva).timeline(clip, LABELS, window=0.4, threshold=0).to_dict()
+    assert Image.open(files[2]).width == 1000
+    assert command(capsys, *flags, '--threshold', 0)[1].startswith('00:00:00.000  00:00:0')
+
+    status, out, err = command(capsys, *flags, '--calibrate', clip, '-o', tmp_path / 'none.svg')
+    assert (status, out) == (0, '')
+    assert 'No label exceeds' in err
+
+
+def test_labels_stay_text_in_subtitles_and_plots():
+    label = '<b>a --> $\\nonsense$\n\n& b'
+    times = dict(duration=3661.5, window=2, step=1, period=59.9996, threshold=0.3)
+    best = dict(best_labels=[label, label], best_scores=[0, 0.5], scores={})
+    timeline = Timeline(video='$\\x$.mp4', **times, **best)
+    assert as_webvtt(timeline) == (
+        'WEBVTT\n\n00:01:00.000 --> 01:01:01.500\n&lt;b&gt;a --&gt; $\\nonsense$ &amp; b (50%)\n'
+    )
+    figure = plot(timeline)
+    figure.draw_without_rendering()
+    assert figure.axes[0].get_yticklabels()[0].get_text() == label.replace('\n', ' ')
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        (['--background', 'run'], 'both a label and background'),
+        (['sit', '--window', 'nan'], 'The window is nan'),
+        (['sit', '--step', 3], 'would go unseen'),
+        (['sit', '--threshold', 50], 'from 0 to 1'),
+        (['sit', '-o', 'out.srt'], 'must end in'),
+    ],
+)
+def test_a_mistake_gives_one_line(arguments, message, simva, clip, capsys):
+    flags = ['--checkpoint', simva, '--labels', 'run', *arguments]
+    status, out, err = command(capsys, 'timeline', clip, *flags)
+    assert (status, out, err.count('\n')) == (1, '', 1)
+    assert message in err
+
+
+def test_a_frame_that_outlasts_many_moments_is_encoded_once(simva, tmp_path, encoded):
+    write_video(tmp_path / 'slow.mp4', blotches(8), 2)
+    timeline = predictor_of(simva).timeline(f'{tmp_path}/slow.mp4#t=1,3.5', LABELS, window=0.4)
+    assert (timeline.duration, len(timeline.best_scores), len(encoded)) == (2.5, 25, 5)
