@@ -1,6 +1,6 @@
 """Measure the index: its precision on real clips, its speed at scale, and indexing's memory.
 
-    python benchmarks/archive.py precision|scale|memory JHMDB --model xclip-towers
+    python -m benchmarks.archive precision|scale|memory JHMDB --model xclip-towers
 
 `precision` indexes J-HMDB's clips, and searches for each class's name. `scale` is run three times:
 it fills an index with those clips' embeddings plus noise, as hours of scenes of ten frames, then

@@ -1,6 +1,6 @@
 """Time SimVA's training input against MMAction2's stock decord pipeline.
 
-    python benchmarks/input_pipeline.py [VIDEO ...]
+    python -m benchmarks.input_pipeline [VIDEO ...]
 
 Both take 16 frames by segment, scale, crop, flip and jitter them on one thread. Ours also turns
 one clip in five grey, for which MMAction2 has no transform. Times are CPU time for a clip.

@@ -1,6 +1,6 @@
 """What one would write without mmovar: SigLIP on a video, with transformers and PyAV.
 
-python benchmarks/plain_script.py VIDEO LABEL...
+python -m benchmarks.plain_script VIDEO LABEL...
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Measure `mmovar timeline` on J-HMDB's clips joined end to end, and on videos of falls.
 
-    python benchmarks/real_timeline.py choose|test JHMDB FALLS --model xclip-towers [--frames N]
+    python -m benchmarks.real_timeline choose|test JHMDB FALLS --model xclip-towers [--frames N]
 
 `choose` tries settings on the training clips, and on the falls of S1 and S2. `test` runs the
 defaults on the rest. Each half of J-HMDB's classes is asked for in turn, and the other is "none".
@@ -11,7 +11,6 @@ import argparse
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -104,8 +103,8 @@ def report(
 ) -> None:
     def run(labels: Sequence[str], rest: Sequence[str], videos: Sequence[Footage]) -> list:
         background = [*rest, *NEUTRAL_LABELS * neutral]
-        find = partial(predictor.timeline, background=background, **settings)
-        return [(video, find(video.path, labels)) for video in videos]
+        own = dict(settings, background=background)
+        return [(video, predictor.timeline(video.path, labels, **own)) for video in videos]
 
     classes = sorted(map(str, set(film.truth)))
     halves = run(classes[::2], (), [film]) + run(classes[1::2], (), [film])

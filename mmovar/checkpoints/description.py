@@ -11,7 +11,6 @@ from typing import Any
 from mmengine.config import Config
 
 from mmovar import __version__
-from mmovar.checkpoints.migrations import FORMAT, migrated
 from mmovar.config.recognizers import is_open_vocabulary, with_training_classes
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.clip_source import (
@@ -22,6 +21,7 @@ from mmovar.models.clip_source import (
 )
 from mmovar.models.encoders.architecture import network_of, resolve_architecture
 from mmovar.models.parts import preprocessing_for
+from mmovar.store.migrations import CHECKPOINT_FORMAT, migrated
 from mmovar.store.records import differences, leaves
 
 _STORED_AS_THEY_ARE = ('version', 'test_pipeline', 'prompts', 'as_published', 'beta')
@@ -100,7 +100,7 @@ class ModelDescription:
     def to_dict(self) -> dict[str, Any]:
         model = self.parts | (dict(clip=asdict(self.encoder)) if self.encoder else {})
         rest = {key: getattr(self, key) for key in _STORED_AS_THEY_ARE}
-        return _plain(dict(format=FORMAT, model=model, **rest))
+        return _plain(dict(format=CHECKPOINT_FORMAT, model=model, **rest))
 
     def with_parts(self, **parts: Any) -> 'ModelDescription':
         return replace(self, parts=self.parts | parts)

@@ -18,10 +18,10 @@ import torch
 from torch import Tensor
 
 from mmovar.checkpoints.description import ModelDescription
-from mmovar.checkpoints.migrations import FORMAT
 from mmovar.errors import InputError, WeightsError
 from mmovar.store.atomic import write_whole
 from mmovar.store.integrity import check_intact, checksum, is_safetensors
+from mmovar.store.migrations import CHECKPOINT_FORMAT
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
             "ViFi-CLIP's and several others; CLIP's own weights go in --clip, or in a "
             "config's model.clip.weights."
         )
-    if entry.get('format') not in range(1, FORMAT + 1):
+    if entry.get('format') not in range(1, CHECKPOINT_FORMAT + 1):
         raise WeightsError(
             f'{path} has the newer checkpoint format {entry.get("format")}, and this '
-            f'release reads up to {FORMAT}. Upgrade mmovar.'
+            f'release reads up to {CHECKPOINT_FORMAT}. Upgrade mmovar.'
         )
     try:
         description = ModelDescription.from_dict(entry)

@@ -16,29 +16,18 @@ if TYPE_CHECKING:
     from mmovar.tasks.predictor import Predictor
 
 PICTURE_SUFFIXES = ('.png', '.jpg', '.svg', '.pdf')
-_SETTINGS = (
-    'model',
-    'frames',
-    'prompt',
-    'clip',
-    'clip_architecture',
-    'shortlist',
-    'device',
-    'fast',
-)
+_SETTINGS = 'model', 'frames', 'prompt', 'clip', 'clip_architecture', 'shortlist', 'device', 'fast'
 
 
 def add_model(parser: argparse.ArgumentParser, *, runs: bool = True, several: bool = False) -> None:
     """Add the choice of a model or of ``several``, and for a command that ``runs`` it, how."""
-    group = parser.add_argument_group('model')
+    group, more = parser.add_argument_group('model'), '; repeat it to compare' * several
     group.add_argument(
         '--model',
         '--checkpoint',
         action='append' if several else 'store',
         help='clip (the default), siglip, siglip2, pe-core, xclip-towers, xclip, a name on the '
-        "Hugging Face hub, a model's folder, or an mmovar checkpoint"
-        + '; repeat it to compare'
-        * several,
+        f"Hugging Face hub, a model's folder, or an mmovar checkpoint{more}",
     )
     group.add_argument(
         '--frames', type=count, metavar='N', help="the frames in a clip, if not the model's number"

@@ -32,9 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
     from mmovar.research.preparation.prepare import prepare
 
     settings = arguments.root, arguments.lists, arguments.transcode, arguments.workers
-    with progress(
-        f'{"Transcoding" if arguments.transcode else "Checking"}, in percent', 100
-    ) as show:
+    doing = 'Transcoding' if arguments.transcode else 'Checking'
+    with progress(f'{doing}, in percent', 100) as show:
         report = prepare(arguments.dataset, *settings, show)
     rows = ([name, *(f'{n:,}' for n in counts)] for name, counts in report.lists.items())
     print_table(sys.stdout, 'Videos', ['List', 'Listed', 'Usable', 'Missing', 'Broken'], rows)

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from numbers import Real
 from os import PathLike
@@ -11,6 +12,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin
 
 from mmengine.config import Config
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from mmovar.config.entries import arguments_of, entries, part_of, registry_of
 from mmovar.config.shortcuts import SHORTCUTS
@@ -81,6 +83,8 @@ _LEAST = dict.fromkeys(
 _LEAST |= dict.fromkeys(['num_workers', 'lr', 'new_lr', 'weight_decay', 'warmup_epochs', 'seed'], 0)
 _LEAST |= dict(head_lr=0, max_norm=0)
 _WORDS = {bool: 'True or False', int: 'a whole number', float: 'a number', str: 'a text'}
+_WORDS |= dict.fromkeys([list, tuple, Sequence, Iterable], 'a list')
+_ANY_TYPE = ConfigDict(arbitrary_types_allowed=True)
 
 
 def check_options(config: Config, options: Mapping[str, Any]) -> None:
@@ -193,46 +197,27 @@ def _check_type(place: str, entry: Mapping[str, Any]) -> None:
 
 
 def _checked(setting: str, value: Any, kind: Any) -> Any:
+    """Return the value, or for one such as 1e3 the whole number that is wanted."""
     kinds = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
-    if isinstance(value, float) and value.is_integer() and int in kinds and float not in kinds:
-        value = int(value)
+    words = [word for each in kinds if get_origin(each) is Literal for word in get_args(each)]
+    words += [_WORDS[origin] for each in kinds if (origin := get_origin(each) or each) in _WORDS]
+    # Any object may be given as its config, and a text may be a path or look like a number.
+    takes_objects = len(words) + (NoneType in kinds) < len(kinds)
+    if (takes_objects and isinstance(value, Mapping)) or (
+        str in kinds and isinstance(value, PathLike | Real)
+    ):
+        return value
     least = _LEAST.get(setting.rpartition('.')[2])
-    is_too_small = least is not None and isinstance(value, Real) and not float(value) >= least
-    if is_too_small or not _fits(value, kind):
-        words = [word for each in kinds if get_origin(each) is Literal for word in get_args(each)]
-        words += [_WORDS[each] for each in kinds if each in _WORDS]
-        is_a_list = any(_is_a_list(get_origin(each) or each) for each in kinds)
-        expected = (
-            ' or '.join(map(str, words + ['a list'] * is_a_list)) or 'its settings, key by key'
-        )
-        bound = '' if least is None else f' of at least {least}'
-        raise InputError(f'{setting} is {value!r}; use {expected}{bound}.')
-    return value
-
-
-def _fits(value: Any, annotation: Any) -> bool:
-    kind, members = get_origin(annotation) or annotation, get_args(annotation)
-    if kind in (Union, UnionType):
-        return any(_fits(value, member) for member in members)
-    if kind is Literal:
-        return value in members
-    if kind is Any or not isinstance(kind, type):
-        return True
-    if kind in (bool, NoneType):
-        return value in (True, False) if kind is bool else value is None
-    if kind in (int, float):
-        return isinstance(value, int | kind) and not isinstance(value, bool)
-    if kind is str:
-        return isinstance(value, str | PathLike | Real)
-    if _is_a_list(kind):
-        items = Union[tuple(each for each in members if each is not ...) or Any]  # type: ignore[valid-type]  # noqa: UP007
-        return isinstance(value, list | tuple) and all(_fits(item, items) for item in value)
-    # Any object may be given as its config.
-    return isinstance(value, Mapping) or kind in type(value).__mro__ or callable(value)
-
-
-def _is_a_list(kind: Any) -> bool:
-    return kind in (list, tuple, Sequence, Iterable)
+    with suppress(ValidationError):
+        checked = TypeAdapter(tuple[kind], config=_ANY_TYPE).validate_python([value])[0]
+        # Of pydantic's conversions, those from True to 1 and from 'no' to False hide a slip.
+        is_number = isinstance(checked, Real)
+        is_slip = is_number and isinstance(value, bool | str) and checked is not value
+        if not is_slip and (least is None or not is_number or checked >= least):
+            return checked if type(checked) is int else value
+    bound = '' if least is None else f' of at least {least}'
+    expected = ' or '.join(map(str, words)) or 'its settings, key by key'
+    raise InputError(f'{setting} is {value!r}; use {expected}{bound}.')
 
 
 def _is_copied(name: str, value: Any, settings: Mapping[str, Any]) -> bool:

@@ -76,9 +76,8 @@ class Model(Encoder):
     ) -> None:
         if model is not None and checkpoint is not None:
             raise InputError('Both a model and a checkpoint are given. Keep one.')
-        if (model := checkpoint if model is None else model) is not None and (
-            clip or clip_architecture
-        ):
+        model = checkpoint if model is None else model
+        if model is not None and (clip or clip_architecture):
             raise InputError(
                 'A model brings its own CLIP. Leave out --clip and --clip-architecture.'
             )

@@ -46,7 +46,7 @@ class Moments:
         self, source: Source, short_side: int | None
     ) -> Iterator[tuple[Place, np.ndarray]]:
         """Yield each picture once, for all the moments in a row that show it."""
-        held, shots, begun, cells = None, ShotCounter(), 0, None
+        held, shots, begun, cells = None, ShotCounter(), 0, np.empty(0)
         for number, frame in enumerate(timed_frames(source)):
             _check_length(source, frame.end)
             shot = shots.shot_of(frame) if self.cuts else 0
@@ -54,12 +54,12 @@ class Moments:
             if begun == first:
                 continue
             picture, start = frame.picture(short_side), float(first * self.period)
-            own = cells_of(picture) if self.skips_stills else None
+            own = cells_of(picture) if self.skips_stills else cells
             if held:
                 # The picture that is held is the measure, so that a slow change adds up.
                 place = held[0]._replace(end=start)
                 is_recent = place.moments * self.period < _LONGEST_STILL and shot == place.shot
-                if is_recent and own is not None and cells is not None and hardly_differ(cells, own):
+                if self.skips_stills and is_recent and hardly_differ(cells, own):
                     held = place._replace(moments=place.moments + begun - first), held[1]
                     continue
                 yield place, held[1]

@@ -29,15 +29,13 @@ def analyse(
     found = find_timeline(
         model, upload.source, **dict(asked), progress=progress, folder=upload.folder
     )
-    upload.timeline = found.model_copy(
-        update=dict(video=upload.id)
-    )  # Its path is the server's own.
+    # Its path is the server's own.
+    upload.timeline = found.model_copy(update=dict(video=upload.id))
     upload.clip = upload.clip or model.clip(upload.source, request=request_for(model))
     heat_map = None
     if upload.clip.request:
-        explain(model, upload.clip, model.embed(asked.labels)).save(
-            picture := upload.folder / 'a.png'
-        )
+        picture = upload.folder / 'heat_map.png'
+        explain(model, upload.clip, model.embed(asked.labels)).save(picture)
         heat_map = f'data:image/png;base64,{base64.b64encode(picture.read_bytes()).decode()}'
     predictions = ranking(model, upload, asked.labels)
     return schemas.Analysis(predictions=predictions, timeline=upload.timeline, heat_map=heat_map)

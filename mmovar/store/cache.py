@@ -60,9 +60,8 @@ class Cache:
         values = probe.ravel()[places].astype(np.float32)
         allowed = _PROBE_TOLERANCE * np.linalg.norm(values)
         for cache in map(cls, sorted(root.glob(f'{key}-*'))):
-            if (theirs := cache.read(_PROBE)) and np.linalg.norm(
-                theirs[_PROBE] - values
-            ) <= allowed:
+            theirs = cache.read(_PROBE)
+            if theirs and np.linalg.norm(theirs[_PROBE] - values) <= allowed:
                 return cache
         cache = cls(folder := root / f'{key}-{zlib.crc32(values.tobytes()):08x}')
         _write(folder / _ABOUT, json.dumps(dict(title=title)).encode())

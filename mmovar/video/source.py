@@ -42,12 +42,12 @@ def split_segment(name: str) -> tuple[str, tuple[float, float] | None]:
     return name, None
 
 
-def segment_name(path: str, start: float, end: float) -> str:
+def segment_name(path: StrPath, start: float, end: float) -> str:
     """Name the seconds from ``start`` up to ``end``, to the microsecond.
 
     If ``path`` is a segment itself, they count from its start.
     """
-    path, span = split_segment(path)
+    path, span = split_segment(os.fspath(path))
     if span:
         start, end = span[0] + start, min(span[0] + end, span[1])
     times = (f'{time:.6f}'.rstrip('0').rstrip('.') for time in (start, end))

@@ -68,7 +68,7 @@ def test_mistakes_are_refused_and_lose_nothing(tuned, tmp_path, capsys):
     for arguments, message in [
         ([tuned, other, *out], 'different models'),
         ([tuned, '--beta', 1.5, *out], 'from 0 to 1'),
-        ([tuned, '--beta', 0.5, '--clip', tmp_path / 'clip.pt', *out], 'is another CLIP'),
+        ([tuned, '--beta', 0.5, '--model', tmp_path / 'clip.pt', *out], 'is another CLIP'),
         ([tuned, '-o', other], 'exists'),
     ]:
         assert main(['average', *map(str, arguments)]) == 1

@@ -63,7 +63,7 @@ def test_a_key_that_nothing_reads_is_refused_with_the_nearest(option, nearest):
         ('train_dataloader.num_workers=-1', 'at least 0'),
         ('train_cfg.max_epochs=1.5', 'is 1.5; use a whole number'),
         ('optim_wrapper.clip_grad.max_norm=-1', 'at least 0'),
-        ('optim_wrapper.optimizer.betas=[0.9]', "optimizer can't be built"),
+        ('optim_wrapper.optimizer.betas=[0.9]', 'use a list'),
         ('optim_wrapper.optimizer.eps=-1', "optimizer can't be built"),
         ('default_hooks.logger.interval=0', "logger can't be built"),
         ('test_dataloader.num_workers=0 test_dataloader.prefetch_factor=4', "can't be built"),

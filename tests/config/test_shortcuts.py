@@ -221,22 +221,21 @@ def outside_heads(monkeypatch):
     ('head', 'argument'), [('Declared', 'length'), ('Undeclared', 'num_frames')]
 )
 def test_an_outside_part_follows(outside_heads, tmp_path, head, argument):
-    expected, option = (
-        {'type': f'mmovar.{head}', argument: 8},
-        {'model.head.type': f'mmovar.{head}'},
-    )
+    expected = {'type': f'mmovar.{head}', argument: 8}
+    option = {'model.head._delete_': True, 'model.head.type': f'mmovar.{head}'}
     assert load_config('simva/demo', option | dict(num_frames=8)).model.head == expected
     file = inheriting(tmp_path, 'simva/demo', 'num_frames = 8')
     assert load_config(file, option).model.head == expected
 
 
 def test_a_declared_part_takes_the_recipes_frames(outside_heads):
-    config = load_config('simva/demo', {'model.head.type': 'mmovar.Declared'})
+    option = {'model.head._delete_': True, 'model.head.type': 'mmovar.Declared'}
+    config = load_config('simva/demo', option)
     assert config.model.head.length == 6
 
 
 def test_an_undeclared_part_that_states_another_value_is_refused(outside_heads, tmp_path):
-    head = "model = dict(head=dict(type='mmovar.Undeclared', num_frames=16))"
+    head = "model = dict(head=dict(_delete_=True, type='mmovar.Undeclared', num_frames=16))"
     with pytest.raises(InputError, match=r"num_frames is 16.*follows = dict\(num_frames='num_f"):
         load_config(inheriting(tmp_path, 'simva/demo', head), dict(num_frames=8))
 

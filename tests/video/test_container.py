@@ -102,7 +102,7 @@ def test_nothing_is_fetched(tmp_path):
         assert select.select([server], [], [], 0)[0] == []
 
 
-@pytest.mark.parametrize('name', ['take 12:30.mp4', 'pipe:clip.mp4', '%03d 跑步.MP4', 'clip.png'])
+@pytest.mark.parametrize('name', ['take 12:30.mp4', 'pipe:clip.mp4', '%03d 跑步.MP4', 'clip.txt'])
 def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     write_video(name, numbered_frames(3), 30)

@@ -7,13 +7,14 @@ from PIL import Image
 from mmovar.video import (
     VideoError,
     VideoInfo,
-    folders,
     iter_frames,
     probe,
     read_frames,
+    stills,
     transcode,
 )
 from mmovar.video.reading import read_sample
+from mmovar.video.source import Source
 from tests.video.footage import assert_shows, numbered_frame, numbered_frames, numbers_of
 
 pytestmark = pytest.mark.filterwarnings('error')
@@ -61,15 +62,15 @@ def test_a_folder_gives_what_its_frames_give_as_an_array(tmp_path):
     def choose(total, fps):
         return np.array([total - 1, round(fps)])
 
-    folder = read_sample(save(tmp_path, '{}.png'), choose, 24, fps=5)
-    array = read_sample(numbered_frames(12), choose, 24, fps=5)
+    folder = read_sample(Source(save(tmp_path, '{}.png'), fps=5), choose, 24)
+    array = read_sample(Source(numbered_frames(12), fps=5), choose, 24)
     np.testing.assert_equal(tuple(folder), tuple(array))
     assert numbers_of(folder.frames) == [11, 5]
 
 
 def test_only_the_first_and_the_wanted_pictures_are_read(tmp_path, monkeypatch):
-    read, seen = folders.read_picture, []
-    monkeypatch.setattr(folders, 'read_picture', lambda *at: seen.append(at[1]) or read(*at))
+    read, seen = stills._read_picture, []
+    monkeypatch.setattr(stills, '_read_picture', lambda *at: seen.append(at[1]) or read(*at))
     read_frames(save(tmp_path, '{}.png'), [9, 4, 9])
     assert seen == ['0.png', '4.png', '9.png']
 

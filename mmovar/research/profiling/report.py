@@ -1,5 +1,6 @@
 """Count and measure some configs, and gather the figures as plain data."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -20,10 +21,10 @@ from mmovar.research.profiling.counting import count
 from mmovar.research.profiling.estimates import estimate
 from mmovar.research.profiling.gauges import total_memory, uses_cpu_time
 from mmovar.research.profiling.measuring import measure
-from mmovar.research.profiling.paper import TABLE_4
 from mmovar.research.profiling.workloads import Workload, make_workload, write_stand_in_video
 
 FORMAT = 1
+_PAPER = Path(__file__).parents[1] / 'reproduction/papers/simva_costs.json'
 _LOADERS = {'inference': 'test_dataloader', 'training': 'train_dataloader'}
 
 
@@ -56,7 +57,8 @@ def profile(
             announce(f'{name}, {kind}')
             figures = _figures(workload, chosen, batch_size, repeats, announce)
             results.append({'config': name, 'pass': kind, **figures})
-    return dict(format=FORMAT, setup=_setup(chosen), results=results, paper=TABLE_4)
+    paper = json.loads(_PAPER.read_bytes())
+    return dict(format=FORMAT, setup=_setup(chosen), results=results, paper=paper)
 
 
 def _check(

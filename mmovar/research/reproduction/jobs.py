@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mmovar.errors import InputError
-from mmovar.research.reproduction.revisions import READING, REVISIONS, Revision
 from mmovar.store.atomic import replacing
+from mmovar.store.migrations import READING, REVISIONS, Revision
 from mmovar.store.records import (
     RESULTS_FILE,
     differences,

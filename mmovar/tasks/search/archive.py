@@ -211,9 +211,8 @@ class Archive:
         name = self._model or (settings.model if settings else _USUAL_MODEL)
         if self._loaded is None:
             fast = settings.fast if settings else self._fast
-            check_can_index(
-                model := Model(name, device=self._device, fast=fast, keeps_labels=False)
-            )
+            model = Model(name, device=self._device, fast=fast, keeps_labels=False)
+            check_can_index(model)
             self._loaded, self._fingerprint = model, fingerprint(model)
         if settings and settings.fingerprint != self._fingerprint:
             now = 'has changed since' if name == settings.model else f'is not {name}'

@@ -121,10 +121,8 @@ def find_timeline(
             f'The step is {step} seconds. Give more than 0, and at most the window, {window:g}, or '
             'parts of the video would go unseen.'
         )
-    period, threshold = (
-        Fraction(window).limit_denominator(10**6) / view.num_frames,
-        _checked(threshold),
-    )
+    period = Fraction(window).limit_denominator(10**6) / view.num_frames
+    threshold = _checked(threshold)
     if all_scores and len(names) * stated_duration(source) / period > MAX_SCORES:
         raise InputError(
             f'These labels would have more than {MAX_SCORES:,} scores along this video. Give '

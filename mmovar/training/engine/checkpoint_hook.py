@@ -68,21 +68,16 @@ class CheckpointHook(Hook):
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint.setdefault('meta', {}).pop('config', None)  # The runner would execute it.
         if 'mmovar' in checkpoint:
-            stored, built = (
-                ModelDescription.from_dict(checkpoint['mmovar']),
-                self._described(runner),
-            )
+            stored = ModelDescription.from_dict(checkpoint['mmovar'])
+            built = self._described(runner)
             stored.check_same_model(built)
             if changes := stored.other_patches_in(built):
                 raise WeightsError(
                     f"The checkpoint's neck was trained with other settings: {changes}. Set them "
                     'as they were, or use `mmovar train` or `mmovar test`, which do.'
                 )
-            if (
-                runner._resume
-                and built.encoder
-                and stored.training_the_same_weights(built) != built
-            ):
+            resumes_ours = runner._resume and built.encoder
+            if resumes_ours and stored.training_the_same_weights(built) != built:
                 raise InputError(
                     'The run began with another model.text_encoder.train_tokens. Set it as it was, '
                     'or resume with `mmovar train`, which does.'
