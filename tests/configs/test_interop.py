@@ -37,7 +37,7 @@ CASES = [
     ('mmpretrain_backbone', SMALL_SIMVA, 64),
     (
         'mmpretrain_backbone',
-        dict(clip=SMALL_CLIP, neck=None, head=dict(type='mmovar.CosineHead')),
+        dict(clip=SMALL_CLIP, neck=None, head=dict(type='mmovar.CosineHead', _delete_=True)),
         32,
     ),
     ('transforms_in_stock_pipeline', {}, 32),

@@ -90,12 +90,10 @@ def test_the_commands_take_its_checkpoint(method, demo_data, tmp_path, capsys):
 
 @each_method
 def test_a_labels_independent_score_ignores_the_others(method, demo_data, tmp_path):
-    predictor = Predictor(Predictor(small_checkpoint(f'{method}/demo', tmp_path / 'model.pth')))
-    features = predictor.encode([predictor.preprocessor.read(demo_data / 'shapes/base/run/0.mp4')])
-    alone, among = (
-        predictor.independent(features, predictor.embed(k), 1) for k in (LABELS[:1], LABELS)
-    )
-    torch.testing.assert_close(alone[:, 0], among[:, 0], atol=1e-5, rtol=1e-4)
+    predictor = Predictor(small_checkpoint(f'{method}/demo', tmp_path / 'model.pth'))
+    video = demo_data / 'shapes/base/run/0.mp4'
+    alone, among = (predictor.predict(video, k).independent for k in (LABELS[:1], LABELS))
+    assert alone[LABELS[0]] == pytest.approx(among[LABELS[0]], abs=1e-5, rel=1e-4)
 
 
 def test_bdc_clips_three_rates_and_its_decay_of_everything():

@@ -37,6 +37,8 @@ def gradients(model, batch):
     list(itertools.product(['vifi_clip/demo', 'simva/demo'], BACKBONES, DISTILLERS)),
 )
 def test_any_backbone_distiller_and_head_combine_and_recompute_exactly(name, backbone, distiller):
+    if backbone['type'] != 'mmovar.CLIPBackbone':
+        backbone = dict(backbone, patches='tokens')
     model = perturb(
         small_model(
             name, model__backbone=backbone, model__distiller=distiller, model__recompute=True
@@ -123,7 +125,7 @@ def test_deferred_weights_must_arrive():
 
 def test_parts_that_would_be_ignored_and_samples_without_classes_are_refused():
     with pytest.raises(InputError, match='has no use for a neck'):
-        small_model('simva/demo', model__head__type='mmovar.CosineHead')
+        small_model('simva/demo', model__head=dict(type='mmovar.CosineHead', _delete_=True))
     with pytest.raises(InputError, match='needs a neck'):
         small_model('simva/demo', model__neck=None)
     batch = random_batch()

@@ -29,7 +29,8 @@ def video(demo_data):
 
 
 def test_full_size_counts_match_the_paper_and_the_vit_written_out(video):
-    counts = count(make_workload(load_config('simva/hmdb51_b2n'), False, video, None))
+    config = load_config('simva/hmdb51_b2n', {'model.backbone.patches': 'tokens'})
+    counts = count(make_workload(config, False, video, None))
     assert (counts.frames, counts.classes, counts.volumes) == (16, 51, 51)
     assert round(sum(counts.parameters.values()) / 1e6, 1) == 124.6
     assert counts.parameters['aggregator'] == 308_565

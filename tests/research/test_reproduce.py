@@ -234,7 +234,8 @@ def test_a_released_simva_training_serves_todays_test(tools, reproduce, released
     assert 'the volume predicts alone' in reproduce(line)
     for folder in list(released_runs.rglob('test_*')):
         shutil.rmtree(folder)
-    assert 'outdated' not in reproduce(line)
+    table = reproduce(line)
+    assert 'the volume predicts alone' not in table and 'its patches are the last tokens' in table
     assert tools.take() == ['test']
 
 

@@ -29,10 +29,11 @@ def test_simva_learns_colours_and_the_order_of_frames(tmp_path):
     write_fades(tmp_path / 'shapes/novel', ['green'], 1, random)
 
     def accuracy(name, **options):
+        # This CLIP is random, so its attention, and with it the spread of its shares, is noise.
+        options.update(model__neck__sampler=None, model__backbone__patches='tokens')
         folder = tmp_path / name
-        train(demo_config(tmp_path, folder, model__neck__sampler=None, **options))
-        config = demo_config(tmp_path, folder, model__neck__sampler=None, **options)
-        return run_test(config, [folder])['shapes/base']
+        train(demo_config(tmp_path, folder, **options))
+        return run_test(demo_config(tmp_path, folder, **options), [folder])['shapes/base']
 
     assert accuracy('one epoch') <= 50
     longer = dict(train_cfg__max_epochs=20, optim_wrapper__paramwise_cfg__new_lr=1e-2)

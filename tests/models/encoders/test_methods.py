@@ -36,8 +36,8 @@ def gradients(model, batch):
     return {name: w.grad for name, w in model.named_parameters() if w.requires_grad}
 
 
-def check_trains_and_predicts(method, clip):
-    model = perturb(small_model(f'{method}/demo', model__clip=clip))
+def check_trains_and_predicts(method, clip, **options):
+    model = perturb(small_model(f'{method}/demo', model__clip=clip, **options))
     found = gradients(model, random_batch())
     # DDP stops at a weight that is in no loss.
     assert [name for name, gradient in found.items() if gradient is None] == []
@@ -57,7 +57,8 @@ def test_every_method_trains_and_predicts_on_siglip(method, siglip):
 @pytest.mark.parametrize('architecture', [SIGLIP2, PE_CORE], ids=['siglip2', 'pe-core'])
 def test_frame_by_frame_methods_train_and_predict_on_the_others(method, architecture, tmp_path):
     write_open_clip(tmp_path, architecture)
-    check_trains_and_predicts(method, dict(weights=str(tmp_path)))
+    patches = 'tokens' if architecture is PE_CORE else 'shares'
+    check_trains_and_predicts(method, dict(weights=str(tmp_path)), model__backbone__patches=patches)
 
 
 @pytest.mark.parametrize('method', ['mlkd_clip', 'froster'])
