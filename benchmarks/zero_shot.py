@@ -2,8 +2,8 @@
 
     python -m benchmarks.zero_shot WHAT DATA --model MODEL --frames N [--groups FILE]
 
-WHAT is `test` for names, templates and descriptions, `views` for cropping against squashing with
-several prompts, or `neutral` for the neutral labels of the independent score.
+WHAT is `test` for names, templates and descriptions, `prompts` for more templates, `views` for
+ways to show a model the middle band of each clip, of 16:9, or `neutral` for the neutral labels of the independent score.
 Without --classes, the descriptions are HMDB-51's, whose classes include J-HMDB's.
 """
 
@@ -14,6 +14,7 @@ from copy import copy
 import numpy as np
 import torch
 from mmengine.registry import DefaultScope
+from PIL import Image, ImageOps
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.features import stored_features
@@ -22,9 +23,11 @@ from mmovar.catalog import build_vocabulary
 from mmovar.cli import model_options
 from mmovar.cli.terminal import progress
 from mmovar.encoding.preprocessing import Preprocessor
+from mmovar.registry import TRANSFORMS
 from mmovar.tasks.intervals import Estimate, bootstrap
 from mmovar.tasks.labelled import Labelled
 
+SIZE = 224
 TESTED_PROMPTS = ('photo', 'a video of {name}.', 'a photo of a person {name}.')
 CANDIDATE_PROMPTS = (
     *TESTED_PROMPTS,
@@ -88,17 +91,26 @@ def compare(data: Labelled, predictors: Iterable[Predictor], prompts: Sequence[s
         )
 
 
-def both_views(predictor: Predictor) -> Iterator[Predictor]:
+@TRANSFORMS.register_module()
+class Letterbox:
+    def __call__(self, results: dict) -> dict:
+        squares = (ImageOps.pad(Image.fromarray(each), (SIZE, SIZE)) for each in results['imgs'])
+        return results | dict(imgs=list(map(np.array, squares)), img_shape=(SIZE, SIZE))
+
+
+def each_view(predictor: Predictor) -> Iterator[Predictor]:
     load, _, *rest = predictor.description.test_pipeline
-    size = load['short_side']
-    steps = dict(
-        crop=dict(type='CenterCrop', crop_size=size),
-        squash=dict(type='Resize', scale=(size, size), keep_ratio=False),
-    )
+    band = dict(load, short_side=312), dict(type='CenterCrop', crop_size=(400, SIZE))
+    steps = {
+        'the centre': dict(type='CenterCrop', crop_size=SIZE),
+        'squashed': dict(type='Resize', scale=(SIZE, SIZE), keep_ratio=False),
+        'with black bars': dict(type='mmovar.Letterbox'),
+        'three crops': dict(type='ThreeCrop', crop_size=SIZE),
+    }
     for name, step in steps.items():
         other = copy(predictor)
         with DefaultScope.overwrite_default_scope('mmaction'):
-            other.name, other.preprocessor = name, Preprocessor([load, step, *rest])
+            other.name, other.preprocessor = name, Preprocessor([*band, step, *rest])
         yield other
 
 
@@ -126,7 +138,7 @@ def compare_neutrals(predictor: Predictor, data: Labelled) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('what', choices=['test', 'views', 'neutral'])
+    parser.add_argument('what', choices=['test', 'prompts', 'views', 'neutral'])
     model_options.add_data(parser)
     model_options.add_model(parser, runs=False)
     flags = parser.parse_args()
@@ -134,10 +146,10 @@ def main() -> None:
     predictor = model_options.predictor_of(flags, prompt='name')
     if flags.what == 'neutral':
         compare_neutrals(predictor, data)
-    elif flags.what == 'test':
-        compare(data, [predictor], TESTED_PROMPTS)
+    elif flags.what == 'views':
+        compare(data, each_view(predictor), ['a video of {name}.'])
     else:
-        compare(data, both_views(predictor), CANDIDATE_PROMPTS)
+        compare(data, [predictor], TESTED_PROMPTS if flags.what == 'test' else CANDIDATE_PROMPTS)
 
 
 if __name__ == '__main__':
