@@ -133,7 +133,7 @@ def main() -> None:
     model_options.add_data(parser)
     parser.add_argument('--runtimes', nargs='+', choices=RUNTIMES, default=['torch'])
     flags = parser.parse_args()
-    videos, groups, _ = model_options.data_of(flags, empty_classes=True)
+    videos, groups, *_ = model_options.data_of(flags, empty_classes=True)
     if flags.what == 'clips':
         clips(videos, groups, flags.runtimes)
     elif flags.what == 'start':

@@ -24,15 +24,15 @@ def main() -> None:
     model_options.add_data(parser)
     model_options.add_model(parser, runs=False)
     flags = parser.parse_args()
-    videos, groups, _ = model_options.data_of(flags, empty_classes=True)
+    videos, groups, *_ = model_options.data_of(flags, empty_classes=True)
     predictor = model_options.predictor_of(flags, device='cpu', fast=True)
     clips, text = stored_clips(predictor, videos.files), predictor.embed(videos.classes)
-    by_all = np.array([int(predictor.probabilities(it.features(), text).argmax()) for it in clips])
+    by_all = np.array([int(predictor.scores(it.features(), text)[0].argmax()) for it in clips])
     print(f'{len(clips)} clips. With all frames: {accuracy(by_all == videos.labels, groups)}')
     print('| Lead | Frames | As with all frames (%) | Top-1 |')
     for lead in LEADS:
         found = [exit_early(clip, text, 1, lead) for clip in clips]
-        counts = [features.frames.unique(dim=1).shape[1] for features, _ in found]
+        counts = [count for count, _ in found]
         best = np.array([int(logits.argmax()) for _, logits in found])
         print(
             f'| {lead} | {np.mean(counts):.2f} | {100 * np.mean(best == by_all):.1f} '

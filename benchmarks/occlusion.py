@@ -15,7 +15,8 @@ from torch import Tensor
 
 from mmovar import Predictor
 from mmovar.cli import model_options
-from mmovar.tasks.explain.maps import explain, request_for
+from mmovar.encoding.clips import Clip
+from mmovar.tasks.explain.maps import explain
 from mmovar.tasks.intervals import bootstrap
 from mmovar.video.source import Source
 
@@ -36,8 +37,10 @@ def losses(
 ) -> list[list[float]]:
     """Return what the logit and the lead lose, to the marked patches and to random ones."""
     recognizer, text = predictor.recognizer, predictor.embed(classes)
-    clip = predictor.clip(Source(video), request=request_for(predictor))
-    seen, views = explain(predictor, clip, text, len(classes)), clip.pixels()
+    clips: dict[str, Clip] = {}
+    seen = explain(predictor, Source(video), text, len(classes), clips=clips)
+    (clip,) = clips.values()
+    views = clip.pixels()
     assert seen.shares is not None
     marked = seen.shares[[name for name, _ in seen.ranking].index(classes[label])]
     chance = np.random.default_rng(list(views.flatten()[:64].tolist())).random(marked.shape)
@@ -56,7 +59,7 @@ def main() -> None:
     model_options.add_model(parser, runs=False)
     parser.add_argument('--every', type=int, default=1, help='take one in so many clips')
     flags = parser.parse_args()
-    videos, groups, _ = model_options.data_of(flags, empty_classes=True)
+    videos, groups, *_ = model_options.data_of(flags, empty_classes=True)
     predictor, taken = model_options.predictor_of(flags), slice(None, None, flags.every)
     pairs = zip(videos.files[taken], videos.labels[taken], strict=True)
     lost = np.array([losses(predictor, file, videos.classes, label) for file, label in pairs])

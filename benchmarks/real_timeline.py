@@ -1,26 +1,22 @@
 """Measure `mmovar timeline` on J-HMDB's clips joined end to end, and on videos of falls.
 
-    python -m benchmarks.real_timeline choose|test JHMDB FALLS --model xclip-towers [--frames N]
+    python -m benchmarks.real_timeline choose|test JHMDB FALLS [--model MODEL] [--frames N]
 
-`choose` tries settings on the training clips, and on the falls of S1 and S2. `test` runs the
-defaults on the rest. Each half of J-HMDB's classes is asked for in turn, and the other is "none".
-FALLS has GMDCSA-24's videos, and their intervals in segments.csv.
+`choose` tries thresholds on the training clips, and on the falls of S1 and S2. `test` runs the
+defaults on the rest. FALLS has GMDCSA-24's videos, and their intervals in segments.csv.
 """
 
 import argparse
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from mmovar import Predictor
 from mmovar.catalog.lists.groups import video_groups
-from mmovar.encoding.model import NEUTRAL_LABELS
 from mmovar.tasks.intervals import Estimate, bootstrap
 from mmovar.tasks.timeline.finding import THRESHOLD, Timeline
 from mmovar.video import count_frames, iter_frames, write_video
@@ -63,19 +59,20 @@ def falls(root: Path, people: Sequence[str]) -> Iterator[Footage]:
 
 
 def found(timeline: Timeline, frames: int, threshold: float) -> np.ndarray:
-    best = np.where(np.array(timeline.best_scores) > threshold, timeline.best_labels, '')
+    """Return whether each label is found at each frame, ``[frames, labels]``."""
+    above = np.stack(list(timeline.scores.values()), axis=1) > threshold
     moments = ((np.arange(frames) + 0.5) / FPS / timeline.period).astype(int)
-    return best[np.minimum(moments, len(best) - 1)]
+    return above[np.minimum(moments, len(above) - 1)]
 
 
 def overlap(runs: Sequence[tuple[Footage, Timeline]], threshold: float) -> Estimate:
-    """Estimate the time with the right label over the time with any, true or found."""
+    """Estimate the labels' time that is both true and found, over the time that is either."""
     right, either, groups = [], [], []
     for footage, timeline in runs:
-        truth = np.where(np.isin(footage.truth, list(timeline.scores)), footage.truth, '')
+        truth = footage.truth[:, None] == np.array(list(timeline.scores))
         answer = found(timeline, len(truth), threshold)
-        right.append((truth != '') & (answer == truth))
-        either.append((truth != '') | (answer != ''))
+        right.append((truth & answer).sum(axis=1))
+        either.append((truth | answer).sum(axis=1))
         groups.append(footage.groups)
     _, members = np.unique(np.concatenate(groups), return_inverse=True)
     top, bottom = (np.bincount(members, np.concatenate(each)) for each in (right, either))
@@ -87,32 +84,24 @@ def events(runs: Sequence[tuple[Footage, Timeline]], threshold: float) -> str:
     for footage, timeline in runs:
         answer, truth = found(timeline, len(footage.truth), threshold), footage.truth == FALL
         if truth.any():
-            hits.append(FALL in answer[truth])
+            hits.append(answer[truth].any())
         else:
-            alarms.append(FALL in answer)
+            alarms.append(answer.any())
     return f'{sum(hits)} of {len(hits)} found, alarms in {sum(alarms)} of {len(alarms)}'
 
 
 def report(
-    predictor: Predictor,
-    film: Footage,
-    homes: Sequence[Footage],
-    thresholds: Sequence[float],
-    neutral: bool = False,
-    **settings: Any,
+    predictor: Predictor, film: Footage, homes: Sequence[Footage], thresholds: Sequence[float]
 ) -> None:
     def run(labels: Sequence[str], rest: Sequence[str], videos: Sequence[Footage]) -> list:
-        background = [*rest, *NEUTRAL_LABELS * neutral]
-        own = dict(settings, background=background)
-        return [(video, predictor.timeline(video.path, labels, **own)) for video in videos]
+        return [(it, predictor.timeline(it.path, labels, background=rest)) for it in videos]
 
-    classes = sorted(map(str, set(film.truth)))
-    halves = run(classes[::2], (), [film]) + run(classes[1::2], (), [film])
+    everything = run(sorted(map(str, set(film.truth))), (), [film])
     alone, among = run([FALL], (), homes), run([FALL], DAILY_LIFE, homes)
     for threshold in thresholds:
         cells = [
-            dict(settings, neutral=neutral, threshold=threshold),
-            overlap(halves, threshold),
+            threshold,
+            overlap(everything, threshold),
             *(f'{overlap(each, threshold)}, {events(each, threshold)}' for each in (alone, among)),
         ]
         print(f'| {" | ".join(map(str, cells))} |', flush=True)
@@ -123,31 +112,16 @@ def main() -> None:
     parser.add_argument('what', choices=['choose', 'test'])
     parser.add_argument('jhmdb', type=Path, help="J-HMDB's train/, test/ and groups.csv")
     parser.add_argument('falls', type=Path)
-    parser.add_argument('--model', default='xclip-towers')
-    parser.add_argument('--frames', type=int, help="for `test`, if not the model's number")
+    parser.add_argument('--model', default='clip')
+    parser.add_argument('--frames', type=int, help="if not the model's number")
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/real_timeline'))
     flags = parser.parse_args()
     side, people = ('train', ('S1', 'S2')) if flags.what == 'choose' else ('test', ('S3', 'S4'))
     film, homes = joined(flags.jhmdb, side, flags.work_dir), list(falls(flags.falls, people))
     print(f'{len(film.truth) / FPS:.0f} s of J-HMDB, and {len(homes)} home videos')
-    print('| Settings | J-HMDB, IoU | "falling" alone | With daily life as background |')
-    if flags.what == 'test':
-        predictor = Predictor(flags.model, frames=flags.frames, device='cpu')
-        for cuts in (False, True):
-            report(predictor, film, homes, [THRESHOLD, 0.5], one_shot=not cuts)
-        return
-    for window in (1, 2, 3):  # At four moments a second, they share their stored features.
-        predictor = Predictor(flags.model, frames=4 * window, device='cpu')
-        for cuts, neutral in product((False, True), repeat=2):
-            report(
-                predictor,
-                film,
-                homes,
-                (0.3, 0.5, 0.7, 0.9),
-                neutral,
-                window=window,
-                one_shot=not cuts,
-            )
+    print('| Threshold | J-HMDB, IoU | "falling" alone | With daily life as background |')
+    thresholds = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9) if flags.what == 'choose' else [THRESHOLD]
+    report(Predictor(flags.model, frames=flags.frames, device='cpu'), film, homes, thresholds)
 
 
 if __name__ == '__main__':

@@ -108,7 +108,7 @@ def time_timeline(model: str, videos: Sequence[Footage], short: Path, folder: Pa
     findings = {}
     for mode, own in runs.items():
         answers = [(video, found(timeline, len(video.truth), THRESHOLD)) for video, timeline in own]
-        hits = [v.path.stem for v, answer in answers if FALL in answer[v.truth == FALL]]
+        hits = [v.path.stem for v, answer in answers if answer[v.truth == FALL].any()]
         findings[mode] = f'falls {hits}, IoU {overlap(own, THRESHOLD)}'
     report('timeline', seconds, findings)
 

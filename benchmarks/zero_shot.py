@@ -2,8 +2,8 @@
 
     python -m benchmarks.zero_shot WHAT DATA --model MODEL --frames N [--groups FILE]
 
-WHAT is `test` for names, templates and descriptions, `prompts` for more templates, `views` for
-ways to show a model the middle band of each clip, of 16:9, or `neutral` for the neutral labels of the independent score.
+WHAT is `test` for names, templates and descriptions, `prompts` for more templates, `views` for ways
+to show a model each clip's middle band of 16:9, or `neutral` for the independent score's rivals.
 Without --classes, the descriptions are HMDB-51's, whose classes include J-HMDB's.
 """
 
@@ -14,7 +14,6 @@ from copy import copy
 import numpy as np
 import torch
 from mmengine.registry import DefaultScope
-from PIL import Image, ImageOps
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.features import stored_features
@@ -23,14 +22,14 @@ from mmovar.catalog import build_vocabulary
 from mmovar.cli import model_options
 from mmovar.cli.terminal import progress
 from mmovar.encoding.preprocessing import Preprocessor
-from mmovar.registry import TRANSFORMS
 from mmovar.tasks.intervals import Estimate, bootstrap
 from mmovar.tasks.labelled import Labelled
 
 SIZE = 224
-TESTED_PROMPTS = ('photo', 'a video of {name}.', 'a photo of a person {name}.')
+TESTED_PROMPTS = ('a photo of {name}.', 'a photo of a person {name}.')
 CANDIDATE_PROMPTS = (
     *TESTED_PROMPTS,
+    'a video of {name}.',
     'this is a photo of {name}.',
     'a video of a person {name}.',
 )
@@ -91,20 +90,14 @@ def compare(data: Labelled, predictors: Iterable[Predictor], prompts: Sequence[s
         )
 
 
-@TRANSFORMS.register_module()
-class Letterbox:
-    def __call__(self, results: dict) -> dict:
-        squares = (ImageOps.pad(Image.fromarray(each), (SIZE, SIZE)) for each in results['imgs'])
-        return results | dict(imgs=list(map(np.array, squares)), img_shape=(SIZE, SIZE))
-
-
 def each_view(predictor: Predictor) -> Iterator[Predictor]:
     load, _, *rest = predictor.description.test_pipeline
-    band = dict(load, short_side=312), dict(type='CenterCrop', crop_size=(400, SIZE))
-    steps = {
+    whole = dict(type='Resize', scale=(400, 300), keep_ratio=False)
+    band = dict(load, short_side=300), whole, dict(type='CenterCrop', crop_size=(400, SIZE))
+    steps: dict[str, dict] = {
         'the centre': dict(type='CenterCrop', crop_size=SIZE),
         'squashed': dict(type='Resize', scale=(SIZE, SIZE), keep_ratio=False),
-        'with black bars': dict(type='mmovar.Letterbox'),
+        'with black bars': dict(type='mmovar.Letterbox', crop_size=SIZE),
         'three crops': dict(type='ThreeCrop', crop_size=SIZE),
     }
     for name, step in steps.items():
@@ -115,7 +108,7 @@ def each_view(predictor: Predictor) -> Iterator[Predictor]:
 
 
 def compare_neutrals(predictor: Predictor, data: Labelled) -> None:
-    videos, groups, _ = data
+    videos, groups, *_ = data
     clips, labels = stored_features(predictor, videos.files).clip, np.array(videos.labels)
 
     def logits(names: Sequence[str]) -> torch.Tensor:
@@ -147,7 +140,7 @@ def main() -> None:
     if flags.what == 'neutral':
         compare_neutrals(predictor, data)
     elif flags.what == 'views':
-        compare(data, each_view(predictor), ['a video of {name}.'])
+        compare(data, each_view(predictor), ['a photo of {name}.'])
     else:
         compare(data, [predictor], TESTED_PROMPTS if flags.what == 'test' else CANDIDATE_PROMPTS)
 

@@ -9,4 +9,4 @@ _base_ = [
 from mmovar.config.composing import use_data
 
 use_data(_base_)
-_base_.train_dataloader.dataset.pipeline.insert(1, dict(type='mmovar.RandAugment'))
+_base_.train_pipeline.insert(1, dict(type='mmovar.RandAugment'))

@@ -17,11 +17,15 @@ list_root = f'{data_root}/splits'
 # Any checkpoint of ours, such as a zero-shot run's. By default, training starts from CLIP.
 start_from = None
 
+# The benchmarks crop the centre, where your own actions needn't be.
+restate(_base_, only=dict(type='CenterCrop'), type='mmovar.Letterbox')
+restate(_base_, only=dict(type='mmovar.MultiScaleCrop'), letterbox=True)
+
 videos = dict(
     type='mmovar.OpenVocabDataset',
     data_root=data_root,
     classes=f'{list_root}/classes.txt',
-    prompts=None,  # The model's own
+    prompts='photo_of',
 )
 train_dataloader = dict(
     sampler=dict(balanced=True), dataset=dict(videos, ann_file=f'{list_root}/train.txt')

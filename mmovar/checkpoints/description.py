@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -23,17 +23,20 @@ from mmovar.models.encoders.architecture import network_of, resolve_architecture
 from mmovar.models.parts import preprocessing_for
 from mmovar.store.migrations import CHECKPOINT_FORMAT, migrated
 from mmovar.store.records import differences, leaves
+from mmovar.video.source import Source
 
 _STORED_AS_THEY_ARE = ('version', 'test_pipeline', 'prompts', 'as_published', 'beta')
+_OF_THE_DATA = ('classes', 'fitted_on')
 # These are options of testing, or matter only to training, speed or memory.
 _FREE_TO_CHANGE = re.compile(
-    r'(format|version|beta)$|model\.(type|clip|distiller|max_clip_share|interpolated_weight)'
+    r'(format|version|beta)$|(classes|fitted_on)\.'
+    r'|model\.(type|clip|distiller|max_clip_share|interpolated_weight)'
     r'|.*\.(recompute|chunk_size|backend|frozen|train_tokens|sampler|shortlist|predict_with'
     r'|label_smoothing|shares|published_shares|as_published|blending|num_clips)\b'
 )
 # A neck's weights mean nothing under other values of these, so a checkpoint keeps its own.
 _FED_TO_NECK: dict[str, dict[str, Any]] = dict(
-    backbone=dict(patches='tokens'), neck=dict.fromkeys(['word_map', 'input_gain', 'output_gain'])
+    backbone=dict(patches='tokens'), neck=dict(word_map=True, input_gain=10.0, output_gain=3.0)
 )
 
 
@@ -57,6 +60,8 @@ class ModelDescription:
         as_published: The lineage whose set-up it was trained in, if any.
         beta: The fine-tuned share, if the encoders have been mixed with the pre-trained ones.
         version: The release that made it.
+        classes: The names in a user's own data, if it was fitted on such.
+        fitted_on: The content digest of each of those videos.
     """
 
     parts: dict[str, Any]
@@ -66,6 +71,8 @@ class ModelDescription:
     as_published: str | None = None
     beta: float | None = None
     version: str = __version__
+    classes: tuple[str, ...] = ()
+    fitted_on: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, config: Config, stored: 'ModelDescription | None' = None) -> 'ModelDescription':
@@ -86,7 +93,8 @@ class ModelDescription:
             parts['data_preprocessor'] = preprocessing_for(source, given)
         steps = [step for step in pipeline if step not in attached]
         prompts = (attached[-1] if attached else dataset).get('prompts')
-        return cls(deepcopy(parts), encoder, deepcopy(steps), prompts, config.get('as_published'))
+        own = cls(deepcopy(parts), encoder, deepcopy(steps), prompts, config.get('as_published'))
+        return replace(own, fitted_on=stored.fitted_on) if stored else own
 
     @classmethod
     def from_dict(cls, entry: Mapping[str, Any]) -> 'ModelDescription':
@@ -95,15 +103,22 @@ class ModelDescription:
         parts = dict(entry['model'])
         clip = parts.pop('clip', None)
         encoder = None if clip is None else Encoder(clip['architecture'], clip['weights'])
-        return cls(parts, encoder, **{key: entry[key] for key in _STORED_AS_THEY_ARE})
+        rest = {key: entry[key] for key in _STORED_AS_THEY_ARE}
+        rest |= {key: tuple(map(str, entry.get(key, ()))) for key in _OF_THE_DATA}
+        return cls(parts, encoder, **rest)
 
     def to_dict(self) -> dict[str, Any]:
         model = self.parts | (dict(clip=asdict(self.encoder)) if self.encoder else {})
-        rest = {key: getattr(self, key) for key in _STORED_AS_THEY_ARE}
+        rest = {key: getattr(self, key) for key in _STORED_AS_THEY_ARE + _OF_THE_DATA}
         return _plain(dict(format=CHECKPOINT_FORMAT, model=model, **rest))
 
     def with_parts(self, **parts: Any) -> 'ModelDescription':
         return replace(self, parts=self.parts | parts)
+
+    def having_seen(self, classes: Iterable[str], videos: Iterable[str]) -> 'ModelDescription':
+        """Note what it is fitted on, so that no evaluation takes those videos for new ones."""
+        seen = {*self.fitted_on, *filter(None, (Source(video).content() for video in videos))}
+        return replace(self, classes=tuple(classes), fitted_on=tuple(sorted(seen)))
 
     def encoder_at(self, clip: Mapping[str, Any]) -> Encoder:
         """Return the encoder, at the place that a config's ``clip`` names if its own is no more.
@@ -176,7 +191,7 @@ class ModelDescription:
         """Return ``other`` with the patches and the gains that this neck was trained on."""
         if not (changes := self.other_patches_in(other)):
             return other
-        warnings.warn(f'The checkpoint keeps its own settings: {changes}.', stacklevel=2)
+        warnings.warn(f'In the config, {changes}. The checkpoint keeps its own.', stacklevel=2)
         slots = {
             slot: {key: value for key, value in other.parts[slot].items() if key not in keys}
             | {key: value for key, value in self.parts[slot].items() if key in keys}

@@ -5,11 +5,11 @@ import json
 
 import mmovar
 from mmovar.cli import model_options
-from mmovar.cli.options import add_output, check_outputs
+from mmovar.cli.options import add_output
 from mmovar.cli.terminal import note, print_table, printable, progress, results_stream
 from mmovar.errors import InputError
-
-_SUFFIXES = ('.pth', '.safetensors')
+from mmovar.store.atomic import check_outputs
+from mmovar.tasks import suffixes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    check_outputs([arguments.output], _SUFFIXES)
+    check_outputs([arguments.output], suffixes.CHECKPOINT)
     if arguments.shortlist is not None:
         raise InputError("--shortlist is for SimVA's volume, which isn't adapted. Leave it out.")
     with results_stream() as stream:
@@ -37,11 +37,6 @@ def run(arguments: argparse.Namespace) -> int:
                 f'warning: {len(lone)} of the classes, such as {lone[0]!r}, have all their videos '
                 'in one group. Held out, they leave nothing to learn from, so they count as they '
                 'do zero-shot. Add videos from other groups.'
-            )
-        if not (arguments.group or arguments.groups):
-            note(
-                'If some videos share a source or a person, give --group or --groups. Otherwise '
-                'the accuracy after adapting is too high.'
             )
         result.save(arguments.output)
         if arguments.json:

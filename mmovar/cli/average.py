@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from mmovar.cli.options import add_output, check_outputs
+from mmovar.cli.options import add_output
+from mmovar.store.atomic import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

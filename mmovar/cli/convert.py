@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from mmovar.cli.options import add_cfg_options, add_output, cfg_options, check_outputs
+from mmovar.cli.options import add_cfg_options, add_output, cfg_options
+from mmovar.store.atomic import check_outputs
 
 PEERS = ('vifi_clip', 'froster', 'open_vclip', 'x_clip', 'action_clip', 'tc_clip', 'bdc_clip')
 

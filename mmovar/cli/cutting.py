@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mmovar.cli.options import check_outputs
 from mmovar.cli.terminal import note, progress
 from mmovar.errors import InputError, MmovarError
+from mmovar.store.atomic import check_outputs
 
 if TYPE_CHECKING:
     from mmovar.tasks.results import Event

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, TextIO
 
 import mmovar
 from mmovar.cli import model_options
-from mmovar.cli.options import check_outputs
 from mmovar.cli.startup import import_libraries
 from mmovar.cli.terminal import note, print_table, progress, results_stream
+from mmovar.store.atomic import check_outputs
 
 if TYPE_CHECKING:
     from mmovar.tasks.evaluate.results import ClassResult, Evaluation
 
 _SETTINGS = ('words', 'prompts', 'descriptions', 'precision', 'recall', 'independent')
-# Below this, resampling has too little to draw from.
-_FEW_GROUPS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,10 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
             evaluation = mmovar.evaluate(data, models, progress=show, **settings)
         for video, cause in evaluation.unreadable.items():
             note(f'error: {video}: {cause} It is left out.')
-        if evaluation.groups < min(_FEW_GROUPS, evaluation.videos):
-            note(
-                f'warning: with so few groups ({evaluation.groups}), the intervals are too narrow.'
-            )
+        if count := evaluation.fitted_on:
+            note(f'Left out {count:,} videos, since a model was fitted on them or on their group.')
         if arguments.json:
             print(json.dumps(evaluation.to_dict(), indent=2), file=stream)
         else:

@@ -3,16 +3,17 @@
 import argparse
 
 from mmovar.cli import model_options as options
-from mmovar.cli.options import add_outputs, check_outputs
+from mmovar.cli.options import add_outputs
 from mmovar.cli.terminal import note, results_stream
 from mmovar.errors import InputError
+from mmovar.store.atomic import check_outputs
 
 _SUFFIXES = ('.safetensors', '.onnx', '.npy')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser, runs=False)
-    options.add_labels(parser, required=False)
+    options.add_labels(parser)
     add_outputs(parser, _SUFFIXES)
 
 
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
             'An exported model holds no labels: they go in a file of their own. Give --labels '
             'together with -o FILE.npy, or neither.'
         )
-    labels = options.labels_of(arguments) if has_labels else ()
+    labels = options.labels_of(arguments) if has_labels else None
     with results_stream():
         from mmovar.tasks import export
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import mmovar
-from mmovar.cli.model_options import add_fast
+from mmovar.cli.model_options import add_fast, add_fps
 from mmovar.cli.terminal import note, printable, progress, results_stream
 
 
@@ -28,16 +28,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--every', type=float, metavar='SECONDS', help='between frames; 1 for a new index'
     )
     add_fast(parser)
+    add_fps(parser)
+    parser.add_argument('--prune', action='store_true', help='drop all videos that are missing')
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = dict(model=arguments.model, every=arguments.every, fast=arguments.fast)
+    settings = {name: getattr(arguments, name) for name in ('model', 'every', 'fast', 'fps')}
     with results_stream() as stream:
         archive = mmovar.Archive(arguments.index, device=arguments.device or _own_gpu(), **settings)
         with progress('Indexing, in percent', 100) as show:
-            update = archive.update(arguments.paths, show)
+            update = archive.update(arguments.paths, show, prune=arguments.prune)
         for error in update.unreadable:
             note(f'error: {error}')
+        if update.missing:
+            note(
+                f'warning: {len(update.missing):,} indexed video(s) are missing, such as '
+                f'{update.missing[0]}. They stay, in case a disk is unplugged; --prune drops them.'
+            )
         counts = f'{update.added:,} added, {update.removed:,} removed'
         skipped = f', {len(update.unreadable):,} unreadable' * bool(update.unreadable)
         ranks = int(os.environ.get('WORLD_SIZE') or os.environ.get('SLURM_NTASKS') or 1)

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from mmovar.tasks.labelled import Labelled
     from mmovar.tasks.predictor import Predictor
 
-PICTURE_SUFFIXES = ('.png', '.jpg', '.svg', '.pdf')
-_SETTINGS = 'model', 'frames', 'prompt', 'clip', 'clip_architecture', 'shortlist', 'device', 'fast'
+_SETTINGS = (
+    'model', 'frames', 'crop', 'prompt', 'clip', 'clip_architecture', 'shortlist', 'device', 'fast'
+)  # fmt: skip
 
 
 def add_model(parser: argparse.ArgumentParser, *, runs: bool = True, several: bool = False) -> None:
@@ -31,6 +32,9 @@ def add_model(parser: argparse.ArgumentParser, *, runs: bool = True, several: bo
     )
     group.add_argument(
         '--frames', type=count, metavar='N', help="the frames in a clip, if not the model's number"
+    )
+    group.add_argument(
+        '--crop', action='store_true', help="show a pre-trained model only the picture's centre"
     )
     group.add_argument(
         '--clip',
@@ -65,9 +69,13 @@ def predictor_of(arguments: argparse.Namespace, **settings: Any) -> 'Predictor':
     return mmovar.Predictor(**flags | settings)
 
 
-def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:
-    group = parser.add_argument_group('labels')
-    source = group.add_mutually_exclusive_group(required=required)
+def add_fps(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument('--fps', type=float, help='the rate of any folders of frames')
+
+
+def add_labels(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group('labels', 'By default, those that the model was fitted on.')
+    source = group.add_mutually_exclusive_group()
     source.add_argument(
         '--labels',
         nargs='+',
@@ -88,7 +96,7 @@ def add_labels(parser: argparse.ArgumentParser, required: bool = True) -> None:
     )
 
 
-def labels_of(arguments: argparse.Namespace) -> 'ClassSource':
+def labels_of(arguments: argparse.Namespace) -> 'ClassSource | None':
     """Return the labels of :func:`add_labels`. Mistakes show before the model is loaded."""
     from mmovar.catalog import Vocabulary, get_benchmark
     from mmovar.catalog.lists.classes import read_classes
@@ -96,7 +104,10 @@ def labels_of(arguments: argparse.Namespace) -> 'ClassSource':
 
     if arguments.labels_file:
         return read_classes(arguments.labels_file)
-    labels = arguments.labels
+    if (labels := arguments.labels) is None:
+        if not Path(arguments.model or '').is_file():
+            raise InputError('Say what to look for, with --labels or --labels-file.')
+        return None
     if len(labels) == 1:
         with suppress(InputError):
             return get_benchmark(labels[0]).name
@@ -129,6 +140,8 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         help="a label file, or a benchmark's name; by default the folders' or the list's names",
     )
     data.add_argument('--first-label', type=int, metavar='N', help="a list's first class's number")
+    add_columns(data)
+    add_fps(data)
     grouping = data.add_mutually_exclusive_group()
     grouping.add_argument(
         '--group',
@@ -138,11 +151,17 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     grouping.add_argument('--groups', type=Path, metavar='FILE', help="a table of videos' groups")
 
 
+def add_columns(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        '--columns', help="a table's titles, as video=TITLE,start=TITLE,end=TITLE,label=TITLE"
+    )
+
+
 def data_of(arguments: argparse.Namespace, empty_classes: bool = False) -> 'Labelled':
     """Read the videos of :func:`add_data`. Mistakes show before the model is loaded."""
     from mmovar.tasks.labelled import read_labelled
 
-    names = 'root', 'classes', 'first_label', 'group', 'groups'
+    names = 'root', 'classes', 'first_label', 'columns', 'fps', 'group', 'groups'
     reading = {name: getattr(arguments, name) for name in names}
     return read_labelled(arguments.data, empty_classes=empty_classes, **reading)
 

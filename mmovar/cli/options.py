@@ -1,7 +1,6 @@
 """Arguments that several commands share."""
 
 import argparse
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -89,18 +88,6 @@ def run_config(arguments: argparse.Namespace) -> 'Config':
 
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('-o', '--output', type=Path, required=True, help='the file to write')
-
-
-def check_outputs(paths: Sequence[Path], suffixes: Sequence[str] | None = None) -> None:
-    """Refuse, before any work, files of an unknown kind, in the way, or out of reach."""
-    for path in paths:
-        if suffixes and path.suffix.lower() not in suffixes:
-            raise InputError(f"{path}: the file's name must end in one of {', '.join(suffixes)}.")
-        if os.path.lexists(path):
-            raise InputError(f'{path} exists. Remove it, or choose another name.')
-        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise InputError(f"{path} can't be written: {folder} is no folder open to you.")
 
 
 def count(text: str) -> int:

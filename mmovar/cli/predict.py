@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from mmovar.cli.model_options import add_fast, add_labels, add_model, labels_of, predictor_of
-from mmovar.cli.options import check_outputs, count
+from mmovar.cli import model_options as options
+from mmovar.cli.options import count
 from mmovar.cli.terminal import note, print_bars, printable, progress, results_stream
 from mmovar.errors import InputError, MmovarError
-from mmovar.store.atomic import replacing
+from mmovar.store.atomic import check_outputs, replacing
 
 if TYPE_CHECKING:
     from mmovar.tasks.classify import Prediction
@@ -29,9 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         'videos', nargs='+', metavar='VIDEO_OR_FOLDER', help='folders are searched at any depth'
     )
-    add_labels(parser)
-    add_model(parser)
-    add_fast(parser)
+    options.add_labels(parser)
+    options.add_model(parser)
+    options.add_fast(parser)
+    options.add_fps(parser)
     parser.add_argument('--top-k', type=count, default=5, help='labels for each video (5)')
     parser.add_argument('--batch-size', type=count, default=4, help='videos at a time (4)')
     parser.add_argument(
@@ -52,28 +53,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mmovar.catalog.lists.classes import read_classes
-
-    videos, labels = _find_all(arguments.videos), labels_of(arguments)
+    videos, labels = _find_all(arguments.videos), options.labels_of(arguments)
     if arguments.csv not in (None, _STANDARD_OUTPUT):
         check_outputs([arguments.csv])
-    is_alone = len(read_classes(labels).names) == 1
     failures = 0
     with results_stream() as stdout, _destination(arguments.csv, stdout) as stream:
-        results = predictor_of(arguments).predict_many(
+        results = options.predictor_of(arguments).predict_many(
             videos,
             labels,
             descriptions=arguments.descriptions,
             top_k=arguments.top_k,
+            fps=arguments.fps,
             batch_size=arguments.batch_size,
         )
         if arguments.csv:
             stream.write(f'video,rank,label,score,error{",independent" * arguments.independent}\n')
-        if is_alone and not arguments.independent:
-            note(
-                'warning: the probability of a single label is always 100%. Go by its independent '
-                'score, which the bars and --json show, and --independent adds to --csv.'
-            )
         # On a terminal, the results themselves show the progress.
         with progress('Predicting videos', len(videos), bar=not stream.isatty()) as show:
             for done, (video, result) in enumerate(zip(videos, results, strict=True), start=1):
@@ -88,10 +82,8 @@ def run(arguments: argparse.Namespace) -> int:
                 elif arguments.json:
                     print(json.dumps(result.to_dict()), file=stream)
                 else:
-                    is_own = arguments.independent or is_alone
-                    print_bars(
-                        stream, video, result.independent.items() if is_own else result.ranking
-                    )
+                    own = result.independent.items()
+                    print_bars(stream, video, own if arguments.independent else result.ranking)
                 stream.flush()
                 show(done / len(videos))
     if failures and len(videos) > 1:

@@ -42,7 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.json:
                 print(json.dumps(hit.to_dict()), file=stream)
             else:
-                print_event(stream, hit, f'{hit.score:6.3f}  {hit.video}')
+                mark = f'  ({hit.state})' * (hit.state != 'ok')
+                print_event(stream, hit, f'{hit.score:6.3f}  {hit.video}{mark}')
     if not hits:
         note(f'{arguments.index} holds no videos. Add some with mmovar index.')
     return cut(arguments.cut, hits)

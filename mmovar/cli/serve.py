@@ -3,6 +3,8 @@
 import argparse
 import os
 import re
+import secrets
+import signal
 import socket
 from pathlib import Path
 
@@ -23,9 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--index', type=Path, metavar='DIR', help='an index to search; also the default model'
     )
-    parser.add_argument(
-        '--host', default='127.0.0.1', help=f'any address but loopback needs {_TOKEN_VARIABLE}'
-    )
+    parser.add_argument('--host', default='127.0.0.1', help='the address to listen on')
     parser.add_argument('--port', type=int, default=8000, help='8000; 0 takes a free one')
     parser.add_argument(
         '--allow-host',
@@ -45,13 +45,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     from mmovar.server.guard import is_loopback
 
-    host, token = arguments.host, os.environ.get(_TOKEN_VARIABLE) or None
+    host, token = arguments.host, os.environ.get(_TOKEN_VARIABLE) or secrets.token_hex(16)
     is_private = is_loopback(host) and not arguments.allow_host
-    if not (_TOKEN.fullmatch(token) if token else is_private):
-        raise InputError(
-            f'To be reached from other machines, the server needs {_TOKEN_VARIABLE}, of 16 or more '
-            f'letters and digits. For example: export {_TOKEN_VARIABLE}=$(openssl rand -hex 16)'
-        )
+    if not _TOKEN.fullmatch(token):
+        raise InputError(f'{_TOKEN_VARIABLE} needs 16 or more letters and digits, if it is set.')
     with _bind(host, arguments.port) as listener:
         archive = arguments.index and mmovar.Archive(arguments.index, device=arguments.device)
         if archive and arguments.model is None and arguments.clip is None:
@@ -73,10 +70,13 @@ def run(arguments: argparse.Namespace) -> None:
         )
         shown = socket.gethostname() if host in ('0.0.0.0', '::') else host
         address = f'{f"[{shown}]" if ":" in shown else shown}:{listener.getsockname()[1]}'
-        note(f'Open http://{address}/{f"?token=${_TOKEN_VARIABLE}" * bool(token)}  (Ctrl-C stops)')
+        note(f'Open http://{address}/?token={token}  (Ctrl-C stops)')
         settings = uvicorn.Config(
             app, log_level='warning', timeout_graceful_shutdown=_SECONDS_TO_STOP
         )
+        # A terminal that closes must leave no uploads behind. Under nohup, it stops nothing.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
         uvicorn.Server(settings).run([listener])
 
 

@@ -3,6 +3,8 @@
 import argparse
 import inspect
 
+from mmovar.cli.model_options import add_columns
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -15,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add('--classes', metavar='FILE', help="a label file, to name a list's numbers or pick folders")
     add('--first-label', metavar='N', type=int, help="the number that the list's labels count from")
+    add_columns(parser)
     add('--out', metavar='DIR', help='where to write (default: DIR/splits)')
     add('--val', metavar='SHARE', type=float, default=0.15, help='for validation (default: 0.15)')
     add('--test', metavar='SHARE', type=float, default=0.15, help='for testing (default: 0.15)')

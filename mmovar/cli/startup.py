@@ -17,14 +17,15 @@ def import_own(name: str) -> None:
     path = Path(name)
     folder, module = (path.parent, path.stem) if path.suffix == '.py' else (Path(), name)
     sys.path.append(str(folder.absolute()))
+    is_file = path.suffix == '.py' and path.is_file() and '.' not in module
+    if not (is_file or all(map(str.isidentifier, name.split('.')))):
+        raise InputError(f"--import {name}: give a module's name, or a file NAME.py that exists.")
     try:
-        found = import_module(module)
+        place = Path(getattr(import_module(module if is_file else name), '__file__', None) or '')
     except ImportError as error:
-        raise InputError(
-            f"--import {name}: {error}. Give a .py file, or a module's name."
-        ) from error
-    if path.suffix == '.py' and Path(found.__file__ or '').resolve() != path.resolve():
-        raise InputError(f'--import {name}: Python takes {module} for {found.__file__}. Rename it.')
+        raise InputError(f'--import {name}: {error}. Check the name or the path.') from error
+    if is_file and place.resolve() != path.resolve():
+        raise InputError(f'--import {name}: Python has another module {module}. Rename the file.')
 
 
 def import_libraries() -> None:

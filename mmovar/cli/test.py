@@ -17,6 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--beta', type=float, help='mix the encoders with CLIP, keeping this fine-tuned share'
     )
+    parser.add_argument(
+        '--other-settings',
+        action='store_true',
+        help="allow frames, crops or prompts that aren't the checkpoint's own",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -27,4 +32,4 @@ def run(arguments: argparse.Namespace) -> None:
         config.merge_from_dict({'test_weights.beta': arguments.beta})
     if arguments.amp:
         config.merge_from_dict({'test_cfg.fp16': True})
-    run_test(config, arguments.checkpoint, arguments.dump)
+    run_test(config, arguments.checkpoint, arguments.dump, arguments.other_settings)

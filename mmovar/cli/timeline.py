@@ -5,10 +5,11 @@ import json
 
 from mmovar.cli import model_options as options
 from mmovar.cli.cutting import add_cut, check_cut, cut
-from mmovar.cli.options import add_outputs, check_outputs
+from mmovar.cli.options import add_outputs
 from mmovar.cli.terminal import note, print_event, progress, results_stream
+from mmovar.store.atomic import check_outputs
+from mmovar.tasks import suffixes
 
-_SUFFIXES = ('.json', '.vtt', *options.PICTURE_SUFFIXES)
 _SETTINGS = ('descriptions', 'background', 'window', 'step', 'one_shot', 'threshold', 'calibrate')
 
 
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_labels(parser)
     options.add_model(parser)
     options.add_fast(parser)
+    options.add_fps(parser)
     parser.add_argument(
         '--window',
         type=float,
@@ -36,34 +38,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='extend',
         default=[],
         metavar='LABEL',
-        help='what else may be seen; it competes with the labels, and is not reported',
+        help='what else may be seen; each label is judged against it too',
     )
     bar = none.add_mutually_exclusive_group()
-    bar.add_argument('--threshold', type=float, default=0.3, help='the probability to exceed (0.3)')
+    bar.add_argument('--threshold', type=float, default=0.7, help='the score to exceed (0.7)')
     bar.add_argument(
         '--calibrate',
         metavar='VIDEO',
         help='set the threshold to reject 95%% of this video, which shows none of the labels',
     )
     parser.add_argument('--json', action='store_true', help='print JSON in place of a table')
-    add_outputs(parser, _SUFFIXES, required=False)
+    add_outputs(parser, suffixes.TIMELINE, required=False)
     add_cut(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from mmovar.video import probe
+    from mmovar.video.source import Source
 
     labels = options.labels_of(arguments)
-    check_outputs(arguments.output, _SUFFIXES)
+    check_outputs(arguments.output, suffixes.TIMELINE)
     check_cut(arguments.cut)
     as_json_too = arguments.json or any(path.suffix.lower() == '.json' for path in arguments.output)
     with results_stream() as stream:
-        duration = probe(arguments.video).duration or 0
+        duration = probe(source := Source(arguments.video, arguments.fps).timed()).duration or 0
         predictor = options.predictor_of(arguments)
         settings = {name: getattr(arguments, name) for name in _SETTINGS}
         with progress('Watching seconds', duration) as show:
             timeline = predictor.timeline(
-                arguments.video, labels, all_scores=as_json_too, progress=show, **settings
+                source, labels, all_scores=as_json_too, progress=show, **settings
             )
         if arguments.calibrate is not None:
             note(f'Calibrated: --threshold {timeline.threshold}')

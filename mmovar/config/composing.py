@@ -7,15 +7,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from mmovar.config.entries import entries
+from mmovar.config.pipelines import follow_pipelines, note_pipelines
 
 
 def restate(base: Any, only: Mapping[str, Any] | None = None, **settings: Any) -> None:
     """Give these settings new values, in each part that states them or that has all of ``only``."""
+    follow_pipelines(base)
     for _, entry in entries(base):
         if only and all(entry.get(key) == only[key] for key in only):
             entry.update(settings)
         elif not only and ('type' in entry or 'pipeline' in entry):
             entry.update({key: settings[key] for key in settings if key in entry})
+    note_pipelines(base)
 
 
 def use_inputs(base: Any, train_pipeline: list, test_pipeline: list, prompts: Any) -> None:
@@ -26,6 +29,7 @@ def use_inputs(base: Any, train_pipeline: list, test_pipeline: list, prompts: An
     # MMAction2's inference_recognizer runs this on a lone video, with no data set to name classes.
     vocabulary = dict(type='mmovar.AttachVocabulary', classes='k400', prompts=prompts)
     base.test_pipeline = [*test_pipeline, vocabulary]
+    note_pipelines(base)
 
 
 def use_data(base: Any) -> None:
@@ -38,3 +42,4 @@ def use_data(base: Any) -> None:
         for _, step in entries(base):
             if step.get('type') == 'mmovar.Flip':
                 step['probability'] = 0
+        note_pipelines(base)

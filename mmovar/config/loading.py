@@ -13,6 +13,7 @@ from mmovar.catalog.prompts.templates import updated_prompts
 from mmovar.config.checks import BUILT_IN_HOOKS, check_options, check_settings
 from mmovar.config.combinations import check_combinations
 from mmovar.config.packaged import CONFIG_ROOT
+from mmovar.config.pipelines import follow_pipelines, note_pipelines
 from mmovar.config.shortcuts import (
     apply_shortcuts,
     check_roots,
@@ -71,6 +72,7 @@ def read_config(name: str | Path, options: Mapping[str, Any], check: bool) -> Co
 def resolve(config: Config, options: Mapping[str, Any], check: bool = False) -> None:
     """Apply the config's own shortcuts, then the options, and then the shortcuts among those."""
     with as_written():
+        follow_pipelines(config._cfg_dict)
         twins = _in_both_pipelines(config, options)
         if check:
             check_options(config, {key: options[key] for key in options.keys() - twins.keys()})
@@ -93,6 +95,7 @@ def resolve(config: Config, options: Mapping[str, Any], check: bool = False) -> 
         apply_shortcuts(config, pinned)
         share_the_recipes_frames(config)
         follow_model(config, pinned)
+        note_pipelines(config._cfg_dict)
 
 
 def _import(modules: Mapping[str, Any]) -> None:

@@ -24,6 +24,7 @@ class OpenVocabDataset(SingleList):
         pipeline: Transforms, of which ``PackActionInputs`` is the last.
         first_label: The number that the list's labels count from, where that is ambiguous.
         test_mode: Give a record of the error for an unreadable video, in place of raising it.
+        columns: Those of the list, as for :func:`mmovar.catalog.read_video_list`.
     """
 
     follows: ClassVar = dict(prompts='prompts')
@@ -37,8 +38,11 @@ class OpenVocabDataset(SingleList):
         pipeline: Pipeline = (),
         first_label: int | None = None,
         test_mode: bool = False,
+        columns: str | None = None,
     ) -> None:
-        found = find_labelled_videos(data_root, ann_file, classes, first_label, testing=test_mode)
+        found = find_labelled_videos(
+            data_root, ann_file, classes, first_label, testing=test_mode, columns=columns
+        )
         names = str(classes) if is_benchmark(classes) else found.classes
         vocabulary = build_vocabulary(names, prompts)
         super().__init__(found.files, found.labels, vocabulary, found.checksum, pipeline, test_mode)

@@ -4,13 +4,12 @@ They are stored by their frames' numbers, so every choice of moments shares them
 stored too, and is then followed without decoding.
 """
 
-import warnings
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import sha256
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from time import monotonic
 
@@ -23,12 +22,12 @@ from mmovar.encoding.encoder import Entry
 from mmovar.encoding.model import Model
 from mmovar.encoding.moments import Moments, stated_duration
 from mmovar.encoding.streams import Progress, batched
-from mmovar.encoding.track import FeatureTrack, Frames, Place
-from mmovar.errors import InputError
+from mmovar.encoding.track import FeatureTrack, Frames, Place, each_part, joined
+from mmovar.models import VideoFeatures
 from mmovar.store.cache import Cache
 from mmovar.video.source import Source
 
-_FRAMES_AT_ONCE = 16
+_FRAMES_AT_ONCE, _WINDOWS_AT_ONCE = 16, 4
 # A file is written anew as it grows, and a kill loses what came since.
 _FILE_BYTES, _SECONDS_BETWEEN_SAVES = 2**24, 10
 
@@ -46,12 +45,8 @@ class Tracker:
         side = view.short_side or 256
         crops, _, _, *sides = view.finish(np.zeros((side, side, 3), np.uint8)).shape
         steps, shape = ['along', view.short_side, *view.finishing], (crops, 3, self._frames, *sides)
-        self._cache, self._frame_bytes = Cache(), _FILE_BYTES
-        try:
-            found = model.cache(steps, shape, 'along whole videos', folder=folder)
-            self._cache, self._frame_bytes = found
-        except InputError as error:
-            warnings.warn(f'{error} Going on without storing them.', stacklevel=2)
+        use = 'along whole videos'
+        self._cache, self._frame_bytes = model.cache(steps, shape, use, folder=folder)
 
     def tracks(self, source: Source, progress: Progress) -> Iterator[FeatureTrack]:
         """Yield, a few at a time, a row for each frame, or for each window if frames are mixed."""
@@ -65,11 +60,7 @@ class Tracker:
             chosen = _following(plan['places'], chosen)
         else:
             repeats = max(self._frames / self.moments.hop, 1)
-            try:
-                store.check_room(duration / self.moments.period * repeats * self._frame_bytes)
-            except InputError as error:
-                warnings.warn(f'{error} Going on without storing them.', stacklevel=2)
-                store = Cache()
+            store = store.with_room(duration / self.moments.period * repeats * self._frame_bytes)
         for track in self._encoded(chosen, store, identity):
             numbers.extend(n for place, _ in track for n in (*place[1:], *place.frames))
             progress(min(track[-1][0].end / (duration or np.inf), 1))
@@ -77,6 +68,25 @@ class Tracker:
         if not plan:
             places = np.asarray(numbers).reshape(-1, len(Place._fields) - 1 + self._frames)
             store.write(identity and f'{identity}-{name}', dict(places=places))
+
+    def windows(
+        self, source: Source, score: Callable[[VideoFeatures], Tensor], progress: Progress
+    ) -> Iterator[tuple[Place, Tensor]]:
+        """Yield what ``score`` makes of each window, as a mean over its views.
+
+        It maps B clips to ``[B, ...]``. Along a still, it is called once.
+        """
+        model, rows = self.model, chain.from_iterable(self.tracks(source, progress))
+        alone = model.sees_frames_alone
+        windows = self.moments.windows(rows) if alone else ((at, [it]) for at, it in rows)
+        known: dict[tuple[int, ...], Tensor] = {}
+        for batch in batched(windows, _WINDOWS_AT_ONCE):
+            if new := {at.frames: joined(it, 1) for at, it in batch if at.frames not in known}:
+                features = each_part(joined(list(new.values())), lambda it: it.to(model.device))
+                views = score(features).unflatten(0, (len(new), -1))
+                known.update(zip(new, views.mean(dim=1), strict=True))
+            known = {place.frames: known[place.frames] for place, _ in batch}
+            yield from ((place, known[place.frames]) for place, _ in batch)
 
     def _chosen(self, source: Source) -> Iterator[Frames]:
         view = self.model.preprocessor

@@ -15,7 +15,7 @@ _RECENT_FRAMES = 3
 # Averaging a cell divides a sensor's noise by its side, and leaves a figure of that size whole.
 _CELLS_ON_SHORT_SIDE = 32
 _LEAST_CHANGE = 12
-RECIPE = f'{_LEAST_CUT} {_LEAST_JUMP} {_CELLS_ON_SHORT_SIDE} {_LEAST_CHANGE}'
+RECIPE = f'{_LEAST_CUT} {_LEAST_JUMP} {_CELLS_ON_SHORT_SIDE} {_LEAST_CHANGE} with gaps'
 """What a stored choice of frames depends on."""
 
 

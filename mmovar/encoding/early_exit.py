@@ -24,25 +24,24 @@ def order_of(num_frames: int) -> tuple[int, ...]:
     return tuple(dict.fromkeys(int(place * num_frames) for place in places))
 
 
+def from_fewest(clip: Clip, count: int) -> VideoFeatures:
+    """Encode the first frames in that order. Each other takes the features of the nearest."""
+    seen, times = order_of(clip.length)[:count], range(clip.length)
+    return clip.features([min(seen, key=lambda each: abs(each - time)) for time in times])
+
+
 def exit_early(
     clip: Clip, text: TextFeatures, fewest: int, lead: float = LEAD
-) -> tuple[VideoFeatures, Tensor]:
-    """Return features and logits once the best label leads by enough, whatever else is known.
-
-    Each frame that is left out takes the features of the nearest that isn't.
-    """
+) -> tuple[int, Tensor]:
+    """Return the frames taken and the logits, once the best of several labels leads by enough."""
     total = clip.length
     most = min(max(total // 2, _ENOUGH_FRAMES), total)
-    if len(text.embeddings) == 1:  # Then the score itself is the answer.
-        fewest = most = total
     for count in range(min(fewest, most), most + 1):
-        seen = order_of(total)[:count]
-        features = clip.features([min(seen, key=lambda t: abs(t - time)) for time in range(total)])
-        logits = clip.encoder.recognizer.score(features, text)
+        logits = clip.encoder.recognizer.score(from_fewest(clip, count), text)
         # This is how the error of a sample's mean shrinks, drawn without replacement.
         if count < most and _lead(logits) > lead * math.sqrt((total / count - 1) / (total - 1)):
             break
-    return features, logits
+    return count, logits
 
 
 def _lead(logits: Tensor) -> float:

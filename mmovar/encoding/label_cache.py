@@ -1,6 +1,5 @@
 """Keep each label's embedding, since with SigLIP three prompts cost as much as a frame."""
 
-import warnings
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
@@ -11,7 +10,6 @@ from torch import nn
 
 from mmovar.catalog import Vocabulary
 from mmovar.encoding.digests import weights_digest
-from mmovar.errors import InputError
 from mmovar.models import TextFeatures
 from mmovar.store.cache import Cache
 
@@ -23,14 +21,6 @@ class LabelCache:
         self._encoder, self._title = encoder, title
 
     def __call__(self, vocabulary: Vocabulary) -> TextFeatures:
-        try:
-            return self._through_cache(vocabulary)
-        except InputError as error:
-            text = self._encoder(vocabulary)  # The fault may be the labels' own.
-            warnings.warn(f'{error} Going on without storing the labels.', stacklevel=2)
-            return text
-
-    def _through_cache(self, vocabulary: Vocabulary) -> TextFeatures:
         (cache, probe), prompts = self._found, vocabulary.class_prompts()
         files = [sha256(ascii(own).encode()).hexdigest()[:32] for own in prompts]
         found = [cache.read(file) for file in files]

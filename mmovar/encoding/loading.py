@@ -19,6 +19,8 @@ from mmovar.models.recognizers import OpenVocabRecognizer
 from mmovar.store.records import leaves
 
 Loaded = tuple[OpenVocabRecognizer, Preprocessor, ModelDescription]
+# These were chosen on training clips. See docs/results.md.
+FRAMES, PROMPTS = 4, 'photo_of'
 _CHECKPOINT_SUFFIXES = ('.pth', '.pt', '.safetensors')
 _FAST_SHORTLIST = dict(type='mmovar.AdaptiveShortlist', coverage=0.99, floor=32)
 
@@ -29,9 +31,15 @@ def is_checkpoint(name: str) -> bool:
     return is_file or xclip_place(name) is not None
 
 
-def from_checkpoint(path: str, frames: int | None, shortlist: float | None, fast: bool) -> Loaded:
+def from_checkpoint(
+    path: str, frames: int | None, shortlist: float | None, fast: bool, crop: bool
+) -> Loaded:
     checkpoint = open_checkpoint(path)
     description = checkpoint.description
+    if xclip_place(path) and not crop:  # It is a pre-trained model too.
+        load, centre, *pack = description.test_pipeline
+        steps = [load, dict(centre, type='mmovar.Letterbox'), *pack]
+        description = replace(description, test_pipeline=steps)
     try:
         if frames is not None:
             description = _with_frames(description, frames)
@@ -54,16 +62,16 @@ def from_checkpoint(path: str, frames: int | None, shortlist: float | None, fast
     return recognizer, preprocessor, description
 
 
-def pretrained(clip: dict[str, Any], frames: int | None) -> Loaded:
-    """Build a frozen model that sees pictures, and reads labels, as its own training did."""
+def pretrained(clip: dict[str, Any], frames: int | None, crop: bool) -> Loaded:
+    """Build a frozen model that sees the whole picture, or with ``crop`` what its training did."""
     source = CLIPSource(**clip)
     size = source.image_size
-    crop = dict(type='CenterCrop', crop_size=size)
-    load = dict(type='mmovar.LoadClip', num_frames=frames or source.num_frames, short_side=size)
-    if is_classic(source.architecture):  # Its published figures leave a margin all round.
+    load = dict(type='mmovar.LoadClip', num_frames=frames or FRAMES, short_side=size)
+    view: dict[str, Any] = dict(type='CenterCrop' if crop else 'mmovar.Letterbox', crop_size=size)
+    if source.squash:
+        view = dict(type='Resize', scale=[size, size], keep_ratio=False)
+    elif crop and is_classic(source.architecture):  # Its published figures leave a margin.
         load['short_side'] = round(size * 256 / 224)
-    elif source.squash:
-        crop = dict(type='Resize', scale=[size, size], keep_ratio=False)
     parts = dict(
         type='mmovar.OpenVocabRecognizer',
         backbone=dict(type='mmovar.CLIPBackbone', frozen=True),
@@ -72,9 +80,9 @@ def pretrained(clip: dict[str, Any], frames: int | None) -> Loaded:
         data_preprocessor=preprocessing_for(source, None),
     )
     pack = dict(type='FormatShape', input_format='NCTHW'), dict(type='PackActionInputs')
-    steps: list[dict[str, Any]] = [dict(load, test_mode=True), crop, *pack]
+    steps: list[dict[str, Any]] = [dict(load, test_mode=True), view, *pack]
     encoder = Encoder(source.architecture, source.weights)
-    description = ModelDescription(parts, encoder, steps, source.prompts)
+    description = ModelDescription(parts, encoder, steps, PROMPTS)
     return MODELS.build(dict(parts, clip=clip)), Preprocessor(vet(description)[1]), description
 
 

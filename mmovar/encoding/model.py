@@ -15,7 +15,7 @@ from mmovar.catalog.lists.classes import ClassSource
 from mmovar.catalog.prompts.templates import spell_out
 from mmovar.encoding import loading
 from mmovar.encoding.clips import Clip, encode_together
-from mmovar.encoding.early_exit import exit_early, order_of
+from mmovar.encoding.early_exit import exit_early, from_fewest, order_of
 from mmovar.encoding.encoder import Encoder, Entry
 from mmovar.encoding.label_cache import LabelCache
 from mmovar.encoding.labels import Descriptions, settings_of, vocabulary_for
@@ -23,6 +23,7 @@ from mmovar.encoding.runtimes.precisions import fewer_bits, pick_device
 from mmovar.encoding.streams import batched, map_ahead
 from mmovar.errors import InputError, WeightsError
 from mmovar.models import FeatureRequest, TextFeatures, VideoFeatures
+from mmovar.models.heads import AdaptedHead
 from mmovar.store.cache import Cache
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
@@ -33,7 +34,10 @@ NEUTRAL_LABELS = ('an action', 'an activity', 'a person doing something', 'a spo
 
 
 class Scores(NamedTuple):
-    """Each label's probability among all, and its score from 0 to 1 on its own: ``[views, K]``."""
+    """Each label's probability among all, and its score from 0 to 1 on its own: ``[views, K]``.
+
+    A single label has nothing to be among, so both are its own score.
+    """
 
     probabilities: Tensor
     independent: Tensor
@@ -53,6 +57,7 @@ class Model(Encoder):
         shortlist: For SimVA, score only the labels that cover this share of CLIP's probability.
         device: By default a GPU, if there is one.
         fast: Answer several times sooner, and now and then differently. See docs/fast.md.
+        crop: Show a pre-trained model the picture's centre, as published figures do.
         keeps_labels: Whether ``fast`` stores the labels' embeddings.
 
     Attributes:
@@ -72,6 +77,7 @@ class Model(Encoder):
         shortlist: float | None = None,
         device: str | None = None,
         fast: bool = False,
+        crop: bool = False,
         keeps_labels: bool = True,
     ) -> None:
         if model is not None and checkpoint is not None:
@@ -90,13 +96,13 @@ class Model(Encoder):
         self.name, self.fast = str(model or clip or 'clip'), fast
         with DefaultScope.overwrite_default_scope('mmaction'):
             if model is not None and loading.is_checkpoint(str(model)):
-                loaded = loading.from_checkpoint(str(model), frames, shortlist, fast)
+                loaded = loading.from_checkpoint(str(model), frames, shortlist, fast, crop)
             else:
                 named = dict(
                     weights=clip if model is None else model, architecture=clip_architecture
                 )
                 given = {key: str(name) for key, name in named.items() if name is not None}
-                loaded = loading.pretrained(given, frames)
+                loaded = loading.pretrained(given, frames, crop)
         recognizer, self.preprocessor, self.description = loaded
         if shortlist is not None and not getattr(recognizer.neck, 'shortlist', None):
             raise InputError("A shortlist needs SimVA's volume. Give a SimVA checkpoint.")
@@ -110,16 +116,25 @@ class Model(Encoder):
         exits = saves and self.sees_frames_alone
         self._fewest_frames = recognizer.abilities.fewest_frames if exits else None
 
+    def labels(self, given: ClassSource | None) -> ClassSource:
+        """Return the labels, or in place of None, the classes that the model was fitted on."""
+        if given is None and not self.description.classes:
+            raise InputError(f'{self.title} has no classes of its own. Give it --labels.')
+        return self.description.classes if given is None else given
+
     @torch.inference_mode()
     def embed(
         self,
-        labels: ClassSource,
+        labels: ClassSource | None,
         descriptions: Descriptions = None,
         prompt: str | None = None,
         background: Sequence[str] = (),
     ) -> TextFeatures:
         """Embed the labels, and after them the ``background``, in ``prompt`` or the model's own."""
-        vocabulary = vocabulary_for(labels, self.prompts, descriptions, prompt)
+        vocabulary = vocabulary_for(self.labels(labels), self.prompts, descriptions, prompt)
+        head = self.recognizer.head
+        if isinstance(head, AdaptedHead) and labels is not NEUTRAL_LABELS:
+            head.mention_others(vocabulary.names)
         if both := [name for name in background if name in vocabulary.names]:
             raise InputError(f'{both[0]!r} is both a label and background. Choose one.')
         if background:
@@ -148,7 +163,7 @@ class Model(Encoder):
             sources, use = list(sources), f'{view.num_frames} frames, test view'
             cache, frame_bytes = self.cache(view.transforms, view.clip_shape(), use)
             missing = sum(not cache.has(source.identity()) for source in sources)
-            cache.check_room(missing * view.num_frames * frame_bytes)
+            cache = cache.with_room(missing * view.num_frames * frame_bytes)
         first = order_of(view.num_frames)[: self._fewest_frames]  # Without an early exit, all.
 
         def opened(source: Source) -> Clip | VideoError:
@@ -165,26 +180,37 @@ class Model(Encoder):
 
     @torch.inference_mode()
     def score(self, clip: Clip, text: TextFeatures) -> Scores:
-        """Score a clip. A model that was trained with a sigmoid has a bias for a label on its own.
-
-        In any other, that score is a label's probability among itself and the neutral labels.
-        """
-        if self._fewest_frames:
-            features, logits = exit_early(clip, text, self._fewest_frames)
-        else:
-            logits = self.recognizer.score(features := clip.features(), text)
-        alone = _checked(self.recognizer.score_alone(features, text))
-        if text.logit_bias is not None:
-            alone = alone + float(text.logit_bias)
-        else:
-            rivals = _checked(self.recognizer.score_alone(features, self.neutral))
-            alone = alone - rivals.logsumexp(dim=1, keepdim=True)
-        return Scores(_checked(logits).softmax(dim=1), alone.sigmoid())
+        if not self._fewest_frames:
+            return self.scores(clip.features(), text)
+        # How many more are needed depends on the other labels, and an independent score mustn't.
+        scores = self.scores(from_fewest(clip, self._fewest_frames), text)
+        if len(text.names) == 1:
+            return scores
+        _, logits = exit_early(clip, text, self._fewest_frames)
+        return scores._replace(probabilities=_checked(logits).softmax(dim=1))
 
     @torch.inference_mode()
-    def probabilities(self, features: VideoFeatures, text: TextFeatures) -> Tensor:
-        """Return ``[B, K]`` on the CPU, for the features of B clips."""
-        return _checked(self.recognizer.score(features, text)).softmax(dim=1)
+    def scores(self, features: VideoFeatures, text: TextFeatures) -> Scores:
+        """A label's own score is its probability among itself and the neutral labels."""
+        own, rivals = (self.recognizer.score_alone(features, it) for it in (text, self.neutral))
+        alone = self._against(own, rivals, features, text)
+        if len(text.names) == 1:
+            return Scores(alone, alone)
+        return Scores(_checked(self.recognizer.score(features, text)).softmax(dim=1), alone)
+
+    @torch.inference_mode()
+    def against_background(self, features: VideoFeatures, text: TextFeatures, count: int) -> Tensor:
+        """Score each of the first ``count`` labels among itself and those after them."""
+        logits = self.recognizer.score(features, text)
+        return self._against(logits, logits[:, count:], features, text)[:, :count]
+
+    def _against(
+        self, logits: Tensor, rivals: Tensor, features: VideoFeatures, text: TextFeatures
+    ) -> Tensor:
+        odds = logits - rivals.logsumexp(dim=1, keepdim=True)
+        if isinstance(head := self.recognizer.head, AdaptedHead):
+            odds = head.with_own_odds(features, text, odds)
+        return _checked(odds).sigmoid()
 
     @cached_property
     def neutral(self) -> TextFeatures:

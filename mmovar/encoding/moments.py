@@ -26,14 +26,16 @@ _Item = TypeVar('_Item')
 
 @dataclass(frozen=True)
 class Moments:
-    """Time in equal parts, each of which is seen through the frame at its middle.
+    """Time in equal parts, each of which is seen through one frame.
 
     Attributes:
         period: The seconds of a moment.
-        cuts: Whether to look for cuts. Without that, a video is one shot.
+        cuts: Whether to look for cuts. Without that, only a gap ends a shot.
         skips_stills: Whether a picture stays until one comes that differs from it.
         length: The moments in a window.
         hop: The moments from one window to the next.
+        anchor: A second whose frame is taken, as are those whole periods from it. With the same,
+            grids of halves, wholes and doubles share their frames.
     """
 
     period: Fraction
@@ -41,16 +43,23 @@ class Moments:
     skips_stills: bool = False
     length: int = 1
     hop: int = 1
+    anchor: Fraction = Fraction(1, 2)
 
     def pictures(
         self, source: Source, short_side: int | None
     ) -> Iterator[tuple[Place, np.ndarray]]:
         """Yield each picture once, for all the moments in a row that show it."""
         held, shots, begun, cells = None, ShotCounter(), 0, np.empty(0)
+        gaps, reached = 0, Fraction(0)
         for number, frame in enumerate(timed_frames(source)):
             _check_length(source, frame.end)
-            shot = shots.shot_of(frame) if self.cuts else 0
-            first, begun = begun, max(math.ceil(frame.end / self.period - Fraction(1, 2)), begun)
+            if frame.time > reached:
+                gaps += 1
+                if held:
+                    yield held[0]._replace(end=float(begun * self.period)), held[1]
+                held, begun = None, self._moment_after(frame.time)
+            shot, reached = gaps + (shots.shot_of(frame) if self.cuts else 0), frame.end
+            first, begun = begun, max(self._moment_after(frame.end), begun)
             if begun == first:
                 continue
             picture, start = frame.picture(short_side), float(first * self.period)
@@ -65,8 +74,13 @@ class Moments:
                 yield place, held[1]
             held, cells = (Place((number,), start, start, shot, begun - first), picture), own
         # Even the shortest video has one moment.
-        place, picture = held or (Place((number,)), frame.picture(short_side))
+        start = float(min(begun, frame.time // self.period) * self.period)
+        place, picture = held or (Place((number,), start, shot=shot), frame.picture(short_side))
         yield place._replace(end=float(frame.end)), picture
+
+    def _moment_after(self, time: Fraction) -> int:
+        """Return the first moment whose frame isn't before a time."""
+        return math.ceil((time - self.anchor % self.period) / self.period)
 
     def windows(self, shown: Iterable[tuple[Place, _Item]]) -> Iterator[tuple[Place, list[_Item]]]:
         """Yield each window with its moments' items. None spans a cut.

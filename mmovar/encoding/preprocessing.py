@@ -24,6 +24,8 @@ class Preprocessor:
     Attributes:
         transforms: All its steps, built.
         finishing: Those of the second half.
+        squashes: Whether any of them changes the picture's proportions.
+        reads_segments: Whether the first half can load a part of a file.
         num_frames: T, the frames in a clip.
         short_side: What loading scales frames to, if it does.
         seconds: The time that a clip spans, or None if it spans the whole video.
@@ -40,8 +42,10 @@ class Preprocessor:
         self._finish = Compose([step for step in pipeline if step not in loading])
         self.finishing = self._finish.transforms
         self.transforms = [*self._load.transforms, *self.finishing]
+        self.squashes = any(step.get('keep_ratio') is False for step in pipeline)
         first = self.transforms[0]
         self._stock_sampler: Any = None
+        self.reads_segments = isinstance(first, LoadClip)
         if isinstance(first, LoadClip):
             self.num_frames, stride = first.num_frames, first.stride
         else:

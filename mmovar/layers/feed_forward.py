@@ -16,4 +16,6 @@ class FeedForward(nn.Module):
         self.fc2 = nn.Linear(MLP_RATIO * channels, channels)
 
     def forward(self, x: Tensor, backend: str) -> Tensor:
+        if type(self.fc1) is not nn.Linear:
+            return self.fc2(nn.functional.gelu(self.fc1(x)))
         return self.fc2(linear_gelu(x, self.fc1.weight, self.fc1.bias, backend))

@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmovar.layers.selective_ssm import EXPANSION, SelectiveSSM
+from mmovar.layers.whole_blocks import plain
 
 
 class MambaMixer(SelectiveSSM):
@@ -21,7 +22,7 @@ class MambaMixer(SelectiveSSM):
     def forward(self, tokens: Tensor, backend: str) -> Tensor:
         """Mix ``[N, L, P, C]`` along L."""
         # Two products give two contiguous halves, and spare the backward pass a concatenation.
-        x, gate = (F.linear(tokens, half) for half in self.in_proj.weight.chunk(2))
+        x, gate = (F.linear(tokens, half) for half in plain(self.in_proj).weight.chunk(2))
         y = self.scan(x, gate, backend)
         if self.reverse is not None:
             y = y + self.reverse.scan(x.flip(1), gate.flip(1), backend).flip(1)

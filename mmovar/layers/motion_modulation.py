@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmovar.layers.whole_blocks import plain
+
 STRENGTH = 0.5
 
 
@@ -21,7 +23,7 @@ class MotionModulation(nn.Module):
 
     def forward(self, patches: Tensor) -> Tensor:
         """Map patches ``[B, T, H, W, D]`` to gains ``1 + γ`` of shape ``[B, T, H, W, C]``."""
-        dtype = self.project.weight.dtype
+        dtype = plain(self.project).weight.dtype
         offsets = self._estimate_offsets(patches.to(dtype)).tanh()
         # What all patches share is the camera's motion.
         offsets = offsets - offsets.mean(dim=(2, 3), keepdim=True)
@@ -37,7 +39,7 @@ class MotionModulation(nn.Module):
         the terms are then shifted and summed.
         """
         _, _, height, width, embed_dim = patches.shape
-        taps = self.estimate.weight.unflatten(1, (2, embed_dim)).permute(1, 3, 4, 0, 2)
+        taps = plain(self.estimate).weight.unflatten(1, (2, embed_dim)).permute(1, 3, 4, 0, 2)
         own, following = F.linear(patches, taps.flatten(0, 3)).chunk(2, dim=-1)
         terms = F.pad(own + following.roll(-1, dims=1), (0, 0, 1, 1, 1, 1)).chunk(9, dim=-1)
         shifted = [

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from mmovar.layers.whole_blocks import plain
 from mmovar.ops import ScanWeights, mamba_scan
 
 EXPANSION = 2
@@ -38,10 +39,10 @@ class SelectiveSSM(nn.Module):
     def scan_weights(self) -> ScanWeights:
         assert self.conv1d.bias is not None
         return ScanWeights(
-            conv=self.conv1d.weight.squeeze(1),
+            conv=plain(self.conv1d).weight.squeeze(1),
             conv_bias=self.conv1d.bias,
-            select=self.x_proj.weight,
-            step=self.dt_proj.weight,
+            select=plain(self.x_proj).weight,
+            step=plain(self.dt_proj).weight,
             step_bias=self.dt_proj.bias,
             decay=-self.A_log.to(torch.promote_types(self.A_log.dtype, torch.float32)).exp(),
             skip=self.D,

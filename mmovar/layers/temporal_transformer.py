@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from mmovar.layers.channel_norms import LayerNorm
 from mmovar.layers.feed_forward import FeedForward
+from mmovar.layers.whole_blocks import plain
 from mmovar.ops.attention import attend
 
 
@@ -27,7 +28,8 @@ class TemporalTransformer(nn.Module):
         """Map ``[N, T, H, W, C]`` to the same shape."""
         order = _sinusoids(z.shape[1], z.shape[-1], z.device).to(z.dtype)
         x = self.norm1(z, backend).flatten(2, 3) + order[:, None]
-        z = z + self.proj(attend(x, self.qkv.weight, self.qkv.bias, self.heads, None)).view_as(z)
+        qkv = plain(self.qkv)
+        z = z + self.proj(attend(x, qkv.weight, qkv.bias, self.heads, None)).view_as(z)
         return z + self.mlp(self.norm2(z, backend), backend)
 
 

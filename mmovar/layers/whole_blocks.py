@@ -1,19 +1,39 @@
-"""Decide when a block runs as one kernel."""
+"""Decide when a kernel may stand in for a block or a part."""
+
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.forward_ad import unpack_dual
+from torch.nn.utils.parametrize import type_before_parametrizations
+
+from mmovar.errors import InputError
+
+Part = TypeVar('Part', bound=nn.Module)
+_PLAIN, _OURS = (nn.Linear, nn.Conv1d, nn.Conv2d), 'mmovar.layers.'
+
+
+def plain(part: Part) -> Part:
+    """Return a part whose weights a kernel reads without calling it, if that comes to the same."""
+    if type_before_parametrizations(part) not in _PLAIN:
+        raise InputError(
+            f"The aggregator's kernels read this part's weights, so a {type(part).__name__} in its "
+            'place would never run. Change its weight with torch.nn.utils.parametrize.'
+        )
+    return part
 
 
 def runs_whole(block: nn.Module, x: Tensor, backend: str) -> bool:
     """Whether the ``c`` back end's kernel for a whole block can stand in for the block's parts.
 
     It has no derivatives, works in single precision, and is hidden from the compiler. It calls
-    none of the parts, so it would skip their hooks.
+    none of the parts, so it would skip their hooks, and whatever took the place of one.
     """
     if backend != 'c' or torch.compiler.is_compiling() or torch.is_autocast_enabled('cpu'):
         return False
     parts = [part for child in block.children() for part in child.modules()]
+    if not all(type(part) in _PLAIN or type(part).__module__.startswith(_OURS) for part in parts):
+        return False
     return not any(part._forward_hooks or part._forward_pre_hooks for part in parts) and all(
         type(tensor) in (Tensor, nn.Parameter)
         and tensor.is_cpu

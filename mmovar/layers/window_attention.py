@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from mmovar.layers.whole_blocks import plain
 from mmovar.ops.attention import window_attention
 
 
@@ -22,6 +23,6 @@ class WindowAttention(nn.Module):
 
     def forward(self, x: Tensor, backend: str) -> Tensor:
         """Map ``[N, H, W, C]`` to the same shape."""
-        qkv, table = self.qkv, self.relative_position_bias_table
+        qkv, table = plain(self.qkv), self.relative_position_bias_table
         out = window_attention(x, qkv.weight, qkv.bias, table, self.window, self.shift, backend)
         return self.proj(out)

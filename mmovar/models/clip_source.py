@@ -86,14 +86,8 @@ class CLIPSource:
 
     @property
     def prompts(self) -> PromptSettings:
-        """The prompts for zero-shot use. SigLIP's did best on J-HMDB's training clips."""
-        tower = self.architecture['vision_cfg'].get('timm_model_name') or ''
-        return 'person' if 'siglip' in tower else 'name'
-
-    @property
-    def num_frames(self) -> int:
-        """The frames for zero-shot use. The published figures of plain CLIP are for 32."""
-        return 32 if is_classic(self.architecture) else 8
+        """For a config that states none. Plain CLIP's published figures are for bare names."""
+        return 'name' if is_classic(self.architecture) else 'photo_of'
 
     @property
     def tokenizer_record(self) -> dict[str, Any] | None:

@@ -145,7 +145,7 @@ class TextFeatures:
         embeddings: Each class at unit length, ``[K, D]``. After the second step of an encoder
             whose text depends on the video, ``[B, K, D]``.
         logit_scale: The scalar that turns a cosine into a logit.
-        logit_bias: SigLIP's offset, with which the sigmoid of a logit scores a class on its own.
+        logit_bias: SigLIP's offset, which no softmax needs.
         names: The classes, as the user gave them.
         prompts: What ``sentences`` returns.
     """

@@ -2,11 +2,13 @@
 
 import base64
 
+from mmovar.encoding.clips import Clip
 from mmovar.encoding.model import Model
 from mmovar.encoding.streams import Progress
+from mmovar.encoding.whole import LongVideo, is_long, whole_tracker
 from mmovar.server import schemas
 from mmovar.server.uploads import Upload
-from mmovar.tasks.classify import Prediction
+from mmovar.tasks.classify import Prediction, scores_of
 from mmovar.tasks.explain.maps import explain, request_for
 from mmovar.tasks.timeline.finding import find_timeline
 from mmovar.video.writing import write_playable
@@ -14,8 +16,13 @@ from mmovar.video.writing import write_playable
 _COPY_SIDE = 480
 
 
-def ranking(model: Model, upload: Upload, labels: list[str]) -> list[schemas.LabelScore]:
-    scores = model.score(upload.clip or model.clip(upload.source), model.embed(labels))
+def ranking(
+    model: Model, upload: Upload, labels: list[str], window: float | None = None
+) -> list[schemas.LabelScore]:
+    video: Clip | LongVideo = upload.clips.get(upload.source.name) or model.clip(upload.source)
+    if is_long(upload.source):
+        video = LongVideo(whole_tracker(model, window, upload.folder), upload.source)
+    (scores,) = scores_of(model, video, [model.embed(labels)])
     found = Prediction.of(None, labels, scores)
     return [
         schemas.LabelScore(label=label, score=score, independent=found.independent[label])
@@ -31,13 +38,16 @@ def analyse(
     )
     # Its path is the server's own.
     upload.timeline = found.model_copy(update=dict(video=upload.id))
-    upload.clip = upload.clip or model.clip(upload.source, request=request_for(model))
     heat_map = None
-    if upload.clip.request:
-        picture = upload.folder / 'heat_map.png'
-        explain(model, upload.clip, model.embed(asked.labels)).save(picture)
+    if request_for(model):
+        (picture := upload.folder / 'heat_map.png').unlink(missing_ok=True)
+        # With the timeline's window, a long video's frames are the timeline's too.
+        text, tracker = model.embed(asked.labels), whole_tracker(model, found.window, upload.folder)
+        explain(model, upload.source, text, 1, tracker, upload.clips).save(picture)
         heat_map = f'data:image/png;base64,{base64.b64encode(picture.read_bytes()).decode()}'
-    predictions = ranking(model, upload, asked.labels)
+    elif not upload.clips:
+        upload.clips[upload.source.name] = model.clip(upload.source)
+    predictions = ranking(model, upload, asked.labels, found.window)
     return schemas.Analysis(predictions=predictions, timeline=upload.timeline, heat_map=heat_map)
 
 

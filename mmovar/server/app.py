@@ -71,6 +71,7 @@ def make_app(
             model=model.title,
             indexed_videos=len(archive.videos()) if archive else None,
             most_upload_bytes=most_upload_bytes,
+            classes=list(model.description.classes),
         )
 
     app.include_router(upload_routes(model, uploads, jobs))

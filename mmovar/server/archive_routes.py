@@ -16,12 +16,14 @@ from PIL import Image
 
 from mmovar.server import schemas
 from mmovar.server.jobs import MOST_WAITING
+from mmovar.tasks.search.changes import state_of
 from mmovar.video import iter_frames
-from mmovar.video.source import segment_name
-from mmovar.video.writing import write_playable
+from mmovar.video.source import Source
+from mmovar.video.writing import plays_as_is, write_playable
 
 if TYPE_CHECKING:
     from mmovar.tasks.search.archive import Archive
+    from mmovar.tasks.search.hits import Hit
 
 _THUMBNAIL_SIDE, _LONGEST_CLIP, _MOST_CUTS, _KEPT_CLIPS = 270, 600, 8, 32
 _Seconds = Annotated[float, Query(ge=0, le=10**6)]
@@ -31,17 +33,15 @@ def archive_routes(archive: 'Archive', scratch: Path) -> APIRouter:
     routes = APIRouter(prefix='/api', tags=['archive'])
     searches, cuts = threading.Semaphore(MOST_WAITING), threading.Semaphore(_MOST_CUTS)
     searching, salt = threading.Lock(), secrets.token_bytes(16)
-    found: dict[str, str] = {}
+    found: dict[str, Hit] = {}
     root = os.path.commonpath([Path(video).parent for video in archive.videos()] or [Path('/')])
 
-    def video_of(video_id: str) -> str:
-        if video_id not in found:
+    def video_of(video_id: str) -> Source:
+        if (hit := found.get(video_id)) is None:
             raise HTTPException(404, 'No search has found that video. Search again.')
-        if not Path(found[video_id]).exists():
-            raise HTTPException(
-                404, 'That video has been moved or deleted. Run mmovar index again.'
-            )
-        return found[video_id]
+        if state_of(hit.key, hit.video) != 'ok':
+            raise HTTPException(404, 'That video has changed or gone. Run mmovar index again.')
+        return Source(hit.video, hit.fps)
 
     @routes.post('/search')
     def search(asked: schemas.SearchRequest) -> schemas.Hits:
@@ -49,20 +49,22 @@ def archive_routes(archive: 'Archive', scratch: Path) -> APIRouter:
         with _one_of(searches), searching:
             moments = archive.search(asked.words, top_k=asked.top_k)
         hits = []
-        for hit in moments:
-            video_id = sha256(salt + os.fsencode(hit.video)).hexdigest()[:32]
-            found[video_id], url, path = hit.video, f'/api/videos/{video_id}', Path(hit.video)
+        for hit in (hit for hit in moments if hit.state == 'ok'):
+            # A video that is replaced gets another name, under which nothing is cached.
+            video_id = sha256(salt + b'%d' % hit.key).hexdigest()[:32]
+            found[video_id], url, path = hit, f'/api/videos/{video_id}', Path(hit.video)
             name = path.relative_to(root) if path.is_relative_to(root) else path.name
             hits.append(
                 schemas.Hit(
                     **hit.to_dict(),
+                    plays_as_is=plays_as_is(video_of(video_id)),
                     name=os.fsencode(name).decode(errors='replace'),
                     video_url=url,
                     thumbnail_url=f'{url}/thumbnail.jpg?time={hit.peak:.3f}',
                     clip_url=f'{url}/clip.mp4?start={hit.start:.3f}&end={hit.end:.3f}',
                 )
             )
-        return schemas.Hits(hits=hits)
+        return schemas.Hits(hits=hits, left_out=len(moments) - len(hits))
 
     @routes.get('/videos/{video_id}', response_class=FileResponse)
     def original(video_id: str) -> FileResponse:
@@ -75,7 +77,7 @@ def archive_routes(archive: 'Archive', scratch: Path) -> APIRouter:
     @routes.get('/videos/{video_id}/thumbnail.jpg', response_class=Response)
     def thumbnail(video_id: str, time: _Seconds) -> Response:
         """Return the frame at a time."""
-        instant = segment_name(video_of(video_id), time, time + 0.001)
+        instant = video_of(video_id).cut(time, time + 0.001)
         _, frame = next(iter_frames(instant, _THUMBNAIL_SIDE))
         Image.fromarray(frame).save(content := io.BytesIO(), 'JPEG', quality=85)
         return Response(content.getvalue(), media_type='image/jpeg')
@@ -83,9 +85,9 @@ def archive_routes(archive: 'Archive', scratch: Path) -> APIRouter:
     @routes.get('/videos/{video_id}/clip.mp4', response_class=FileResponse)
     def clip(video_id: str, start: _Seconds, end: _Seconds) -> FileResponse:
         """Return a moment as H.264 without sound, cut to its first ten minutes."""
-        segment = segment_name(video_of(video_id), start, min(end, start + _LONGEST_CLIP))
+        segment = video_of(video_id).cut(start, min(end, start + _LONGEST_CLIP))
         # A player asks for one clip many times, by ranges of bytes.
-        path = scratch / f'{sha256(os.fsencode(segment)).hexdigest()}.mp4'
+        path = scratch / f'{video_id} {segment.span}.mp4'
         if not path.exists():
             with _one_of(cuts):
                 write_playable(segment, path)

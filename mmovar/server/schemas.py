@@ -9,6 +9,7 @@ from mmovar.tasks.results import HIDDEN, Event, Seconds
 from mmovar.tasks.timeline.finding import THRESHOLD, Timeline
 
 MOST_LABELS, LONGEST_LABEL, MOST_HITS = 200, 300, 100
+_AS_IS = "Whether the file's clock starts at 0, so that a browser's times are the server's."
 Text = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_LABEL)
 ]
@@ -23,7 +24,7 @@ class AnalysisRequest(_Request):
     background: list[Text] = Field(
         [],
         max_length=MOST_LABELS,
-        description='They compete in the timeline, and are not reported.',
+        description='In the timeline, each label is judged against these too.',
     )
     window: float | None = Field(None, ge=0.5, le=600, description="An action's usual seconds.")
     threshold: float = Field(THRESHOLD, ge=0, le=1)
@@ -39,11 +40,13 @@ class Info(BaseModel):
     model: str
     indexed_videos: int | None = Field(description='Null if the server has no index.')
     most_upload_bytes: int
+    classes: list[str] = Field(description='Those that the model was fitted on, if any.')
 
 
 class UploadInfo(BaseModel):
     id: str
     duration: float
+    plays_as_is: bool = Field(description=_AS_IS)
 
 
 class LabelScore(BaseModel):
@@ -82,9 +85,11 @@ class Hit(Event):
     name: str = Field(description="The video's path below the folder that holds them all.")
     peak: Seconds
     video_url: str
+    plays_as_is: bool = Field(description=_AS_IS)
     thumbnail_url: str
     clip_url: str = Field(description='The moment as H.264, cut to its first ten minutes.')
 
 
 class Hits(BaseModel):
     hits: list[Hit]
+    left_out: int = Field(description='Hits whose videos have changed or gone since indexing.')

@@ -6,12 +6,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import FileResponse
+from starlette.concurrency import run_in_threadpool
 
 from mmovar.encoding.model import Model
 from mmovar.server import analysis, schemas
 from mmovar.server.jobs import Job, Jobs
 from mmovar.server.uploads import Uploads
 from mmovar.tasks.results import Event
+from mmovar.video.writing import plays_as_is
 
 VIDEO_PATHS = ('/api/predict', '/api/uploads')
 _BINARY = {'application/octet-stream': dict(schema=dict(type='string', format='binary'))}
@@ -42,7 +44,8 @@ def upload_routes(model: Model, uploads: Uploads, jobs: Jobs) -> APIRouter:
     async def upload(request: Request) -> schemas.UploadInfo:
         """Keep the video in the body until it is deleted, or has been idle for an hour."""
         upload = await uploads.receive(request.stream())
-        return schemas.UploadInfo(id=upload.id, duration=upload.duration)
+        as_is = await run_in_threadpool(plays_as_is, upload.source)
+        return schemas.UploadInfo(id=upload.id, duration=upload.duration, plays_as_is=as_is)
 
     @routes.delete('/uploads/{upload_id}', status_code=204)
     def remove_upload(upload_id: str) -> None:

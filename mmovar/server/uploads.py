@@ -28,7 +28,7 @@ class Upload:
     id: str
     folder: Path
     duration: float = 0.0
-    clip: Clip | None = None
+    clips: dict[str, Clip] = field(default_factory=dict)
     timeline: Timeline | None = None
     last_used: float = field(default_factory=monotonic)
 

@@ -3,7 +3,7 @@
 import errno
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,3 +37,15 @@ def write_whole(path: Path, content: str | bytes) -> None:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         way_out = 'Make room, or use another disk' if is_full else 'Use a folder open to you'
         raise InputError(f"{path} can't be written ({error.strerror}). {way_out}.") from error
+
+
+def check_outputs(paths: Sequence[Path], suffixes: Sequence[str] | None = None) -> None:
+    """Refuse, before any work, files of an unknown kind, in the way, or out of reach."""
+    for path in paths:
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise InputError(f"{path}: the file's name must end in one of {', '.join(suffixes)}.")
+        if os.path.lexists(path):
+            raise InputError(f'{path} exists. Remove it, or choose another name.')
+        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(f"{path} can't be written: {folder} is no folder open to you.")

@@ -6,6 +6,7 @@ Every file is replaced in one step and none is changed, so processes share it wi
 import json
 import os
 import shutil
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,12 +24,15 @@ from mmovar.store.atomic import replacing
 
 FORMAT = 2
 FOLDER_VARIABLE = 'MMOVAR_FEATURES'
+LIMIT_VARIABLE, _USUAL_GIGABYTES = 'MMOVAR_FEATURES_GB', 50
+# The store is measured after about this share of its limit is written, and cut to leave room.
+_UNMEASURED, _KEPT = 0.01, 0.9
 _PREFIX = 'features-v'
 _PROBE, _ABOUT = 'probe', 'about.json'
 _PROBE_VALUES = 1024
 # Above what threads and instruction sets change, and below what another activation does.
 _PROBE_TOLERANCE = 1e-4
-_WAY_OUT = f'Set {FOLDER_VARIABLE} to another folder, or make room with `mmovar features --clear`.'
+WAY_OUT = f'Set {FOLDER_VARIABLE} to another folder, or make room with `mmovar features --clear`.'
 
 Arrays = dict[str, np.ndarray]
 
@@ -36,6 +40,14 @@ Arrays = dict[str, np.ndarray]
 def store_folder() -> Path:
     chosen = os.environ.get(FOLDER_VARIABLE)
     return Path(chosen).expanduser().absolute() if chosen else user_cache_path('mmovar')
+
+
+def limit() -> float:
+    """Return the bytes that the store may hold."""
+    with suppress(ValueError):
+        if (gigabytes := float(os.environ.get(LIMIT_VARIABLE) or _USUAL_GIGABYTES)) > 0:
+            return 1e9 * gigabytes
+    raise InputError(f'{LIMIT_VARIABLE} is {os.environ[LIMIT_VARIABLE]!r}. Give a number, as 100.')
 
 
 @dataclass(frozen=True)
@@ -59,12 +71,16 @@ class Cache:
         places = np.linspace(0, probe.size - 1, _PROBE_VALUES, dtype=int)
         values = probe.ravel()[places].astype(np.float32)
         allowed = _PROBE_TOLERANCE * np.linalg.norm(values)
+        with suppress(OSError):  # Features say much of what a video shows.
+            root.mkdir(parents=True, exist_ok=True)
+            root.chmod(0o700)
         for cache in map(cls, sorted(root.glob(f'{key}-*'))):
             theirs = cache.read(_PROBE)
             if theirs and np.linalg.norm(theirs[_PROBE] - values) <= allowed:
                 return cache
         cache = cls(folder := root / f'{key}-{zlib.crc32(values.tobytes()):08x}')
-        _write(folder / _ABOUT, json.dumps(dict(title=title)).encode())
+        if not _write(folder / _ABOUT, json.dumps(dict(title=title)).encode()):
+            return cls()
         cache.write(_PROBE, {_PROBE: values})
         return cache
 
@@ -76,6 +92,7 @@ class Cache:
         with suppress(OSError):
             content = (self.folder / name).read_bytes() if self.folder and name else b''
             if content[:-4] and _checksum(content[:-4]) == content[-4:]:
+                self._touch(name)
                 return safetensors.numpy.load(content[:-4])
         return {}
 
@@ -83,14 +100,32 @@ class Cache:
         if self.folder and name:
             content = safetensors.numpy.save({key: arrays[key].copy() for key in arrays})
             _write(self.folder / name, content + _checksum(content))
+            # A checksum serves as a lot, so processes need share no count.
+            if zlib.crc32(content) / 2**32 < len(content) / (_UNMEASURED * limit()):
+                _drop_least_used()
 
     def check_room(self, size: float) -> None:
-        """Refuse at once what would fill the disk after hours of encoding."""
-        if self.folder and size > (free := shutil.disk_usage(self.folder).free):
-            raise InputError(
-                f'The features to encode take {decimal(round(size))}, and {store_folder()} has '
-                f'room for {decimal(free)}. {_WAY_OUT}'
-            )
+        """Refuse at once what would fill the disk or the store after hours of encoding."""
+        if not self.folder:
+            return
+        needs = f'The features to encode take {decimal(round(size))}, and {store_folder()}'
+        if size > (free := shutil.disk_usage(self.folder).free):
+            raise InputError(f'{needs} has room for {decimal(free)}. {WAY_OUT}')
+        if size > _KEPT * limit():
+            raise InputError(f'{needs} is limited to {limit() / 1e9:g} GB. Raise {LIMIT_VARIABLE}.')
+
+    def with_room(self, size: float) -> 'Cache':
+        """Return this cache, or if that much doesn't fit, one that keeps nothing."""
+        try:
+            self.check_room(size)
+        except InputError as error:
+            warnings.warn(f'{error} Going on without storing them.', stacklevel=1)
+            return Cache()
+        return self
+
+    def _touch(self, name: str | None) -> None:
+        with suppress(OSError):  # It may be mounted for reading only.
+            os.utime(f'{self.folder}/{name}')
 
 
 @dataclass(frozen=True)
@@ -135,11 +170,28 @@ def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content).to_bytes(4, 'little')
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write(path: Path, content: bytes) -> bool:
+    """What can't be stored is only encoded again, so that stops nothing."""
     try:
         with replacing(path) as partial:
             partial.write_bytes(content)
     except OSError as error:
-        raise InputError(
-            f"Features can't be stored in {store_folder()} ({error.strerror}). {_WAY_OUT}"
-        ) from error
+        cause = f"Features can't be stored in {store_folder()} ({error.strerror})."
+        warnings.warn(f'{cause} {WAY_OUT} Going on without storing them.', stacklevel=1)
+        return False
+    return True
+
+
+def _drop_least_used() -> None:
+    files = []
+    for file in (file for root in _roots() for file in root.glob('*/*')):
+        with suppress(FileNotFoundError):
+            if file.name != _ABOUT and file.stem != _PROBE:
+                files.append((file.stat(), file))
+    excess = sum(status.st_size for status, _ in files) - limit()
+    if excess > 0:
+        excess += (1 - _KEPT) * limit()
+        for status, file in sorted(files, key=lambda each: each[0].st_mtime_ns):
+            file.unlink(missing_ok=True)
+            if (excess := excess - status.st_size) <= 0:
+                break

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from mmovar.errors import InputError
 from mmovar.store.atomic import write_whole
+from mmovar.store.migrations import INDEX_FORMAT, migrated_index
 from mmovar.store.records import read_record
 
 FILE = 'index.json'
@@ -20,13 +22,17 @@ class Settings(BaseModel):
         fingerprint: A digest of the model's weights.
         every: The seconds from one frame to the next.
         fast: Whether its frames are encoded as with ``--fast``.
+        crop: Whether they are as with ``--crop``.
+        fps: The rate of its folders of frames, if one was given.
     """
 
-    format: int = 1
+    format: int = INDEX_FORMAT
     model: str
     fingerprint: str
     every: float
     fast: bool = False
+    crop: bool = False
+    fps: float | None = None
 
     @property
     def period(self) -> Fraction:
@@ -36,7 +42,12 @@ class Settings(BaseModel):
     def read(cls, folder: Path) -> 'Settings | None':
         if not (folder / FILE).exists():
             return None
-        return read_record(folder / FILE, 1, cls.model_validate)
+        try:
+            return read_record(folder / FILE, INDEX_FORMAT, lambda it: cls(**migrated_index(it)))
+        except InputError:
+            if (folder / 'frames.lance').is_dir():
+                raise
+        raise InputError(f'{folder / FILE} is not that of an mmovar index. Name another folder.')
 
     def write(self, folder: Path) -> None:
         write_whole(folder / FILE, json.dumps(self.model_dump(), indent=2))

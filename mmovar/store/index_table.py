@@ -1,6 +1,7 @@
 """The index's rows in LanceDB, one for each frame. It needs no PyTorch.
 
-A video's rows are added in one transaction, so it is there whole or not at all.
+A video's rows are added in one transaction, so it is there whole or not at all. Each video has a
+row at position 0, which ends at 0 and is no frame if the picture starts late.
 """
 
 import math
@@ -30,6 +31,7 @@ _CACHE_BYTES = 256 * 2**20
 # Words lie far from all frames, so their best are spread over many partitions. Two bits a channel
 # make those quick to scan, and three times the wanted frames are then scored exactly.
 _LEAST_PROBES, _PROBED_SHARE, _BITS, _CANDIDATES_PER_FRAME = 16, 0.05, 2, 3
+# Joining files writes the whole table anew.
 _MOST_SMALL_FILES = 200
 # A search in another process may still be reading what a change replaced.
 _GRACE = timedelta(minutes=10)
@@ -85,7 +87,7 @@ class FrameTable:
             with self._writing(), self._opened(first.schema) as table:
                 assert table is not None
                 table.add(pa.ipc.open_stream(spool))
-                if table.version % _MOST_SMALL_FILES == 0:
+                if _files_of(table) > _MOST_SMALL_FILES:
                     table.optimize(cleanup_older_than=_GRACE)
 
     def remove(self, keys: Collection[int]) -> None:
@@ -94,15 +96,17 @@ class FrameTable:
                 table.delete(_among(keys))
 
     def tidy(self, fewest_to_partition: int = FEWEST_TO_PARTITION) -> None:
-        """Join small files, and partition the vectors anew when most of them are new."""
+        """Drop replaced files, and partition the vectors anew when most of them are new."""
         with self._writing(), self._opened() as table:
             if table is None:
                 return
             rows, mark = table.count_rows(), self._folder / 'partitioned'
             then = int(mark.read_text() or 0) if mark.exists() else 0
-            table.optimize(cleanup_older_than=_GRACE)
             packs_into_bytes = table.schema.field('vector').type.list_size % 8 == 0
-            if packs_into_bytes and rows >= max(fewest_to_partition, 2 * then):
+            is_due = packs_into_bytes and rows >= max(fewest_to_partition, 2 * then)
+            if is_due or _files_of(table) == 1:
+                table.optimize(cleanup_older_than=_GRACE)
+            if is_due:
                 settings = IvfRq('dot', _partitions(rows), _BITS, max_iterations=10, sample_rate=64)
                 table.create_index('vector', config=settings, name=_PARTITIONS)
                 mark.write_text(str(rows))
@@ -117,6 +121,7 @@ class FrameTable:
             search = search.distance_type('dot').limit(count)
             search = search.nprobes(probes).refine_factor(_CANDIDATES_PER_FRAME)
             rows = search.select(['key', 'path', 'position', 'end', '_distance']).to_list()
+        rows = [row for row in rows if row['end'] > 0]
         matches = [Match(1 - r['_distance'], r['key'], r['position'], r['end']) for r in rows]
         return matches, {row['key']: os.fsdecode(row['path']) for row in rows}
 
@@ -144,6 +149,11 @@ class FrameTable:
                 f"The index in {self._folder} can't be used: {error}. If the disk is full, make "
                 'room. If the index is damaged, remove it and index again.'
             ) from error
+
+
+def _files_of(table: 'lancedb.table.Table') -> int:
+    statistics: Any = table.stats()
+    return statistics['fragment_stats']['num_fragments']
 
 
 def _partitions(rows: int) -> int:

@@ -1,14 +1,16 @@
-"""What opens the files of earlier releases: checkpoints, and the runs of ``mmovar reproduce``."""
+"""What opens the files of earlier releases: checkpoints, indexes and ``reproduce``'s runs."""
 
 from typing import Any, NamedTuple
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = INDEX_FORMAT = 2
 
 
 def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """Return a checkpoint's ``mmovar`` entry as this release would have written it."""
     if entry['format'] < 2:
         _spell_out_simva(entry['model'])
+        if (head := entry['model'].get('head') or {}).get('type') == 'mmovar.AdaptedHead':
+            entry['classes'] = head['classes']
     return entry
 
 
@@ -21,6 +23,11 @@ def _spell_out_simva(model: dict[str, Any]) -> None:
         head.setdefault('predict_with', 'volume')
     if neck.get('type') == 'mmovar.ResidualVolumeNeck':
         neck.update(word_map=neck.get('word_map', True), input_gain=30.0, output_gain=1.0)
+
+
+def migrated_index(settings: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 cropped as a model's training did, and took folders of frames for 30 a second."""
+    return settings | dict(format=2, crop=True, fps=30) if settings['format'] < 2 else settings
 
 
 class Revision(NamedTuple):

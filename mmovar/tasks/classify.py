@@ -1,13 +1,15 @@
 """Say what whole videos show."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import tee
 from typing import Annotated, Any, NamedTuple
 
+import torch
 from pydantic import Field, PlainSerializer
 from torch import Tensor
 
+from mmovar.encoding.clips import Clip
 from mmovar.encoding.model import Model, Scores
+from mmovar.encoding.whole import LongVideo, whole_videos
 from mmovar.models import TextFeatures
 from mmovar.tasks.results import Result
 from mmovar.video import VideoError
@@ -15,7 +17,7 @@ from mmovar.video.source import Source
 
 
 class LabelScore(NamedTuple):
-    """A label as it was given, and its probability among all the labels."""
+    """A label as it was given, and its probability among all the labels, or its own if alone."""
 
     label: str
     score: float
@@ -69,13 +71,23 @@ def score_all(
     batch_size: int = 4,
 ) -> Iterator[tuple[Source, list[Scores] | VideoError]]:
     """Yield each source with its scores for each text, or else with its error."""
-    ahead, behind = tee(sources)
-    for clip, source in zip(model.clips(ahead, stored, batch_size), behind, strict=True):
+    for source, video in whole_videos(model, sources, stored, batch_size):
         try:
-            found = clip if isinstance(clip, VideoError) else [model.score(clip, t) for t in texts]
-        except VideoError as error:  # A clip that is stored in part is decoded only now.
+            found = video if isinstance(video, VideoError) else scores_of(model, video, texts)
+        except VideoError as error:  # Some are decoded only now.
             found = error
         yield source, found
+
+
+def scores_of(model: Model, video: Clip | LongVideo, texts: Sequence[TextFeatures]) -> list[Scores]:
+    """Over a long video, probabilities are averaged, and a label's own score is its highest."""
+    if isinstance(video, Clip):
+        return [model.score(video, text) for text in texts]
+    mean, highest, _ = video.summary(
+        lambda features: torch.stack([torch.stack(model.scores(features, t), 1) for t in texts], 1)
+    )
+    shares = highest if mean.shape[-1] == 1 else mean
+    return list(map(Scores, shares[:, :1], highest[:, 1:]))
 
 
 def rank(names: Sequence[str], scores: Tensor, top_k: int | None) -> tuple[LabelScore, ...]:

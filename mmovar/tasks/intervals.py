@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import binomtest
+from scipy.stats import binomtest, sem, t
 
 Groups = Sequence[Hashable] | np.ndarray | None
 """Each video's group. Without groups, each video is its own."""
 
 _RESAMPLES = 2000
+# With fewer, resampling has too little to draw from.
+_ENOUGH_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,8 @@ def bootstrap(statistic: Callable[[np.ndarray], float], videos: int, groups: Gro
 
     The draws are seeded. Those for which the statistic is NaN are left out.
     """
-    numbers: dict[Hashable, int] = {}
-    named = range(videos) if groups is None else groups
-    members = np.array([numbers.setdefault(group, len(numbers)) for group in named])
-    random, size = np.random.default_rng(0), len(numbers)
+    members = _numbered(videos, groups)
+    random, size = np.random.default_rng(0), members.max() + 1
     draws = [
         statistic(np.bincount(random.integers(size, size=size), minlength=size)[members])
         for _ in range(_RESAMPLES)
@@ -46,7 +46,7 @@ def accuracy(correct: ArrayLike, groups: Groups = None) -> Estimate:
     """Estimate the share of the videos that are ``correct [N]``, which may be means over seeds."""
     hits = np.asarray(correct, float)
     resampled = bootstrap(lambda weights: np.average(hits, weights=weights), len(hits), groups)
-    return _no_narrower_than_wilson(resampled, len(hits))
+    return _no_narrower_than_wilson(resampled, len(hits), groups)
 
 
 def mean_class_accuracy(correct: ArrayLike, labels: ArrayLike, groups: Groups = None) -> Estimate:
@@ -60,17 +60,39 @@ def mean_class_accuracy(correct: ArrayLike, labels: ArrayLike, groups: Groups = 
 
     # Small classes weigh more, so the videos are worth fewer equal ones (Kish, 1965).
     worth = round(len(sizes) ** 2 / np.sum(1 / sizes))
-    return _no_narrower_than_wilson(bootstrap(mean, len(hits), groups), worth)
+    return _no_narrower_than_wilson(bootstrap(mean, len(hits), groups), worth, groups)
 
 
 def gain(before: ArrayLike, after: ArrayLike, groups: Groups = None) -> Estimate:
     """Estimate how much more often ``after [N]`` is correct than ``before``, on the same videos."""
     change = np.asarray(after, float) - np.asarray(before, float)
-    return bootstrap(lambda weights: np.average(change, weights=weights), len(change), groups)
+    found = bootstrap(lambda weights: np.average(change, weights=weights), len(change), groups)
+    members = _numbered(len(change), groups)
+    if members.max() + 1 >= _ENOUGH_GROUPS and found.low < found.high:
+        return found
+    # A group that is won and one that is lost stand for what has not been seen.
+    means = np.append(np.bincount(members, change) / np.bincount(members), [1, -1])
+    low, high = np.clip(t.interval(0.95, len(means) - 1, means.mean(), sem(means)), -1, 1)
+    return _no_narrower(found, low, high)
 
 
-def _no_narrower_than_wilson(estimate: Estimate, trials: int) -> Estimate:
-    """Resampling alone would call five right answers out of five a certainty."""
+def _numbered(videos: int, groups: Groups) -> np.ndarray:
+    numbers: dict[Hashable, int] = {}
+    named = range(videos) if groups is None else groups
+    return np.array([numbers.setdefault(group, len(numbers)) for group in named])
+
+
+def _no_narrower_than_wilson(estimate: Estimate, trials: int, groups: Groups) -> Estimate:
+    """Resampling alone would call five right answers out of five a certainty.
+
+    Where it can't show how alike a group's videos are, each group counts as one trial.
+    """
+    count = trials if groups is None else len(set(groups))
+    if count < _ENOUGH_GROUPS or estimate.low == estimate.high:
+        trials = min(trials, count)
     wilson = binomtest(round(estimate.value * trials), trials).proportion_ci(method='wilson')
-    low, high = min(estimate.low, wilson.low), max(estimate.high, wilson.high)
-    return Estimate(estimate.value, float(low), float(high))
+    return _no_narrower(estimate, wilson.low, wilson.high)
+
+
+def _no_narrower(estimate: Estimate, low: float, high: float) -> Estimate:
+    return Estimate(estimate.value, float(min(estimate.low, low)), float(max(estimate.high, high)))

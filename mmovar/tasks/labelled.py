@@ -1,6 +1,6 @@
 """What evaluating and adapting start from: labelled videos, their groups, and their words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ from mmovar.catalog.lists.labelled_videos import find_labelled_videos
 from mmovar.catalog.names import NameIndex
 from mmovar.catalog.text_file import TextFile
 from mmovar.errors import InputError
+from mmovar.tasks.look_alikes import joined_groups
 from mmovar.video.files import StrPath
+from mmovar.video.source import Source
 
 Words = Mapping[str, str] | Sequence[str]
 """What classes mean: by their names, or as ``CLASS=WORDS`` and JSON files of that."""
@@ -24,6 +26,11 @@ class Labelled(NamedTuple):
     videos: VideoList
     groups: list[str]
     labels: ClassSource
+    fps: float | None = None
+
+    def sources(self, rows: Iterable[int]) -> list[Source]:
+        found = [Source(self.videos.files[row], self.fps) for row in rows]
+        return [source.timed() if source.span else source for source in found]
 
 
 def read_labelled(
@@ -32,6 +39,8 @@ def read_labelled(
     root: StrPath | None = None,
     classes: ClassSource | None = None,
     first_label: int | None = None,
+    columns: str | None = None,
+    fps: float | None = None,
     group: str | None = None,
     groups: str | Path | None = None,
     empty_classes: bool = False,
@@ -46,10 +55,14 @@ def read_labelled(
     if path.is_dir() and (root is not None or first_label is not None):
         raise InputError(f'--root and --first-label are for a list, and {path} is a folder.')
     folder, listed = (path, None) if path.is_dir() else (Path(root or path.parent), path)
-    videos = find_labelled_videos(folder, listed, classes, first_label, empty_classes=empty_classes)
+    videos = find_labelled_videos(
+        folder, listed, classes, first_label, empty_classes=empty_classes, columns=columns
+    )
     # A benchmark's name brings its descriptions along.
     labels = str(classes) if is_benchmark(classes) else videos.classes
-    return Labelled(videos, video_groups(videos.files, folder, group, groups), labels)
+    given = video_groups(videos.files, folder, group, groups)
+    found = joined_groups(videos.files, videos.labels, given, by_looks=not (group or groups))
+    return Labelled(videos, found, labels, fps)
 
 
 def words_of(given: Words, classes: Sequence[str]) -> tuple[str, ...]:

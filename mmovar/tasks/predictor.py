@@ -11,7 +11,7 @@ from mmovar.encoding.labels import Descriptions
 from mmovar.encoding.model import Model
 from mmovar.errors import InputError
 from mmovar.tasks.classify import Prediction, score_all
-from mmovar.tasks.explain.maps import Explanation, explain, request_for
+from mmovar.tasks.explain.maps import Explanation, explain
 from mmovar.tasks.timeline.finding import Timeline, find_timeline
 from mmovar.video import VideoError
 from mmovar.video.source import Source, Video
@@ -21,15 +21,16 @@ class Predictor(Model):
     """Score videos against labels that may change from call to call.
 
     A video is a path, or uint8 RGB frames ``[N, H, W, 3]``. Labels are a list of names, a label
-    file, a folder of class folders, or a benchmark's name. ``descriptions`` are a dict from each
-    label to a sentence or several, or its JSON file. ``fps`` is the rate of frames or of a folder
-    of them, if not 30. The arguments are :class:`mmovar.encoding.model.Model`'s.
+    file, a folder of class folders or a benchmark's name, and by default the model's own classes.
+    ``descriptions`` are a dict from each label to a sentence or several, or its JSON file. ``fps``
+    is the rate of frames, if not 30, or of a folder of them. The arguments are
+    :class:`mmovar.encoding.model.Model`'s.
     """
 
     def predict(
         self,
         video: Video,
-        labels: ClassSource,
+        labels: ClassSource | None = None,
         *,
         descriptions: Descriptions = None,
         top_k: int | None = None,
@@ -46,7 +47,7 @@ class Predictor(Model):
     def predict_many(
         self,
         videos: Iterable[Video],
-        labels: ClassSource,
+        labels: ClassSource | None = None,
         *,
         descriptions: Descriptions = None,
         top_k: int | None = None,
@@ -66,15 +67,20 @@ class Predictor(Model):
         )
 
     def timeline(
-        self, video: Video, labels: ClassSource, *, fps: float | None = None, **settings: Any
+        self,
+        video: Video,
+        labels: ClassSource | None = None,
+        *,
+        fps: float | None = None,
+        **settings: Any,
     ) -> Timeline:
         """Find when each label happens. See :func:`mmovar.tasks.timeline.finding.find_timeline`."""
-        return find_timeline(self, Source.of(video, fps), labels, **settings)
+        return find_timeline(self, Source.of(video, fps), self.labels(labels), **settings)
 
     def explain(
         self,
         video: Video,
-        labels: ClassSource,
+        labels: ClassSource | None = None,
         *,
         descriptions: Descriptions = None,
         top_k: int = 1,
@@ -82,10 +88,11 @@ class Predictor(Model):
     ) -> Explanation:
         """Show where and when the best ``top_k`` labels match."""
         _check_counts(top_k=top_k)
-        clip = self.clip(Source.of(video, fps), request=request_for(self))
-        return explain(self, clip, self.embed(labels, descriptions), top_k)
+        return explain(self, Source.of(video, fps), self.embed(labels, descriptions), top_k)
 
-    def embed_labels(self, labels: ClassSource, *, descriptions: Descriptions = None) -> np.ndarray:
+    def embed_labels(
+        self, labels: ClassSource | None = None, *, descriptions: Descriptions = None
+    ) -> np.ndarray:
         """Return the labels' embeddings ``[K, D]``, which an exported ONNX model takes."""
         return self.embed(labels, descriptions).embeddings.cpu().numpy().copy()
 

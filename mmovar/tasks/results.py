@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from mmovar.errors import InputError
+from mmovar.store.atomic import check_outputs
 from mmovar.video.files import StrPath
-from mmovar.video.source import segment_name
+from mmovar.video.source import Source
 from mmovar.video.writing import write_playable
 
 Seconds = Annotated[float, PlainSerializer(lambda seconds: round(seconds, 3), float)]
@@ -24,16 +25,18 @@ class Result(BaseModel):
 
 
 class Event(Result):
-    """A stretch of a video that shows a label. Events may overlap."""
+    """A stretch of a video that shows a label. Events may overlap. ``fps`` is a folder's."""
 
     label: str
     start: Seconds
     end: Seconds
     score: float
     video: Annotated[str, HIDDEN] = ''
+    fps: Annotated[float | None, HIDDEN] = None
 
     def cut(self, path: StrPath) -> None:
         """Write it as a new MP4 file, without sound."""
-        if Path(path).exists():
-            raise InputError(f'{path} exists. Remove it, or choose another name.')
-        write_playable(segment_name(self.video, self.start, self.end), path)
+        if not self.video:
+            raise InputError('These frames came as an array, so there is no video to cut.')
+        check_outputs([Path(path)])
+        write_playable(Source(self.video, self.fps).cut(self.start, self.end), path)

@@ -31,7 +31,7 @@ from mmovar.encoding.streams import batched
 from mmovar.errors import InputError, TrainingError
 from mmovar.models.batches import carry_features, named_features
 from mmovar.models.recognizers import OpenVocabRecognizer
-from mmovar.store.cache import Cache, store_folder
+from mmovar.store.cache import LIMIT_VARIABLE, WAY_OUT, Cache, store_folder
 from mmovar.training.engine.data_parallel import unwrapped
 from mmovar.video import VideoError
 from mmovar.video.source import Source
@@ -219,6 +219,11 @@ def _switch(
         # What is left is unreadable, or was stored on a disk that this rank doesn't see.
         left = [visit for visit in visits if not cache.has(name(visit))]
         _in_step(runner, encoded(left), len(left))
+    if any(not (cache.has(name(it)) or dataset.videos[it[0]] in stored.unreadable) for it in own):
+        raise InputError(
+            f"The features can't all be kept in {store_folder()}. {WAY_OUT} If they are past its "
+            f'limit, raise {LIMIT_VARIABLE}.'
+        )
     dataset.pipeline = stored
 
 

@@ -21,11 +21,15 @@ from mmovar.training.runners import build_runner
 
 
 def run_test(
-    config: Config, checkpoints: Sequence[str | Path] = (), dump: str | None = None
+    config: Config,
+    checkpoints: Sequence[str | Path] = (),
+    dump: str | None = None,
+    other_settings: bool = False,
 ) -> dict[str, float]:
     """Test the average of the checkpoints, and write ``results.json`` into the work directory.
 
-    A run's folder stands for the checkpoints that the config's recipe tests.
+    A run's folder stands for the checkpoints that the config's recipe tests. Settings that are not
+    the checkpoint's are refused, unless ``other_settings`` allows them.
     """
     if dump and not dump.endswith(('.pkl', '.pickle')):
         raise InputError(f'--dump writes a pickle, so {dump} must end in .pkl.')
@@ -37,7 +41,7 @@ def run_test(
         for each in named
         for path in ([each] if xclip_place(each) else tested_checkpoints(each, first))
     ]
-    checkpoint, start, changes = None, Start(None, False), []
+    checkpoint, start = None, Start(None, False)
     if not is_open_vocabulary(config.model):
         if len(paths) != 1:
             raise InputError('A stock recognizer is tested with exactly one checkpoint.')
@@ -47,10 +51,15 @@ def run_test(
     description = (
         checkpoint.description.for_testing(config) if checkpoint else ModelDescription.of(config)
     )
+    changes = checkpoint.description.changes_in(description) if checkpoint else []
+    if changes and not other_settings:
+        raise InputError(
+            f'The checkpoint was made with other settings: {"; ".join(changes[:3])}. Give the '
+            'config that its run saved, or its options. If this is meant, add --other-settings.'
+        )
     runner = build_runner(config, description, start, deferred=bool(checkpoint), suffix='_tested')
     if checkpoint:
         checkpoint = _mixed(checkpoint, recipe.get('beta'), description)
-        changes = checkpoint.description.changes_in(description)
         for change in changes:
             runner.logger.warning(f'The checkpoint was trained with other settings: {change}')
         unwrapped(runner.model).load_state_dict(checkpoint.weights)

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import stat
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,14 +14,17 @@ import av
 from av.container import InputContainer
 from av.stream import Discard, Disposition
 
-from mmovar.video.errors import VideoError
+from mmovar.video.errors import VideoError, VideoWarning
 from mmovar.video.files import StrPath
 from mmovar.video.source import Source
 
 MAX_FRAME_PIXELS = 8192 * 8192
 
 # Playlists and image sequences are FFmpeg formats too, and would lead it to other files and hosts.
-_SELF_CONTAINED_FORMATS = 'asf,avi,flv,gif,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,yuv4mpegpipe'
+_SELF_CONTAINED_FORMATS = (
+    'asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,ogg,rm,'
+    'yuv4mpegpipe'
+)
 # Old files have titles in any encoding. From PyAV 19 on these always pass, and the option is gone.
 _LENIENT_METADATA: dict[str, Any] = (
     {'metadata_errors': 'replace'} if int(av.__version__.split('.')[0]) < 19 else {}
@@ -116,7 +120,16 @@ def _choose_stream(source: Source, container: InputContainer) -> av.VideoStream:
     if not moving:
         content = 'only audio' if container.streams.audio else 'and may be cut short'
         raise VideoError(source, f'the file has no video stream, {content}.')
+    # A thumbnail that isn't marked as one has no rate, or a single frame.
+    moving = [s for s in moving if s.average_rate and s.frames != 1] or moving
     stream = max(moving, key=lambda s: bool(s.disposition & Disposition.default))
+    if other := next((s for s in moving if s is not stream), None):
+        warnings.warn(
+            f'{source.path} has {len(moving)} video streams, and only number {stream.index} is '
+            f'read. For the next, run: ffmpeg -i FILE -map 0:{other.index} -c copy other.mkv',
+            VideoWarning,
+            stacklevel=1,
+        )
     decoder = stream.codec_context
     if decoder is None:
         raise VideoError(source, "PyAV has no decoder for this video's codec. Convert it to H.264.")
@@ -125,9 +138,9 @@ def _choose_stream(source: Source, container: InputContainer) -> av.VideoStream:
     decoder.options = {'max_pixels': str(MAX_FRAME_PIXELS)}
     # Callers decode several videos side by side, and threads would defer errors and skipping.
     decoder.thread_count = 1
-    for other in container.streams:
-        if other is not stream:
-            other.discard = Discard.all
+    for each in container.streams:
+        if each is not stream:
+            each.discard = Discard.all
     return stream
 
 

@@ -14,14 +14,15 @@ from av.container import InputContainer
 from mmovar.video.container import open_stream
 from mmovar.video.errors import VideoError, VideoWarning
 from mmovar.video.picture import Display
-from mmovar.video.source import Source
+from mmovar.video.source import NOTICEABLE, Source
 
 DEFAULT_RATE = Fraction(25)
 # A stream with no rate of its own reports its clock's, which ticks in milliseconds or faster.
 _CLOCK_RATE = 1000
 # Broadcast streams restart their clock where recordings were joined.
 _BROADCAST_FORMATS = ('mpeg', 'mpegts')
-_LONGEST_BROADCAST_GAP = 10
+# FFmpeg takes a clock that goes back for one that has wrapped, and so adds up to 26.5 hours.
+_LONGEST_BROADCAST = 13 * 3600
 
 
 @dataclass
@@ -52,6 +53,21 @@ class Decoder:
     @property
     def usual_step(self) -> Fraction:
         return 1 / (self.stated_rate or DEFAULT_RATE)
+
+    @property
+    def stated_duration(self) -> float | None:
+        """The seconds in the header, unless a clock that was reset has spoilt them."""
+        seconds = (self.container.duration or 0) / av.time_base
+        return seconds if seconds and not self._is_reset(seconds) else None
+
+    @property
+    def delay(self) -> Fraction:
+        """How long after the file's start a player shows the first frame."""
+        own, tick = self.stream.start_time, self.stream.time_base
+        if own is None or tick is None or (earliest := self.container.start_time) is None:
+            return Fraction(0)
+        delay = own * tick - Fraction(earliest, av.time_base)
+        return delay if delay > NOTICEABLE and not self._is_reset(delay) else Fraction(0)
 
     def mean_rate(self, num_frames: int, span: Fraction) -> Fraction:
         """Give the rate of frames whose first and last lie ``span`` seconds apart."""
@@ -88,7 +104,7 @@ class Decoder:
         return max(length, 1)
 
     def frames(self) -> Iterator[tuple[Fraction, av.VideoFrame]]:
-        """Yield every frame, at least one, with its time in seconds. Times rise from 0."""
+        """Yield every frame, at least one, with a player's time in seconds. Times rise."""
         return self.source.keep(self.uncut_frames(), self.usual_step)
 
     def uncut_frames(self) -> Iterator[tuple[Fraction, av.VideoFrame]]:
@@ -102,9 +118,8 @@ class Decoder:
             step = usual_step
             if stamp is not None and previous is not None and stamp > previous:
                 step = (stamp - previous) * (self.stream.time_base or usual_step)
-            if step > _LONGEST_BROADCAST_GAP and format_name in _BROADCAST_FORMATS:
-                step = usual_step
-            time = Fraction(0) if time is None else time + step
+            step = usual_step if self._is_reset(step) else step
+            time = self.delay if time is None else time + step
             previous, self.first = stamp, self.first or frame
             yield time, frame
         if time is None:
@@ -116,6 +131,9 @@ class Decoder:
             self.warned = True
             message = f'{self.source}: the file is {fault}; using the frames that it has.'
             warnings.warn(message, VideoWarning, stacklevel=2)
+
+    def _is_reset(self, seconds: float | Fraction) -> bool:
+        return seconds > _LONGEST_BROADCAST and self.container.format.name in _BROADCAST_FORMATS
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         fault, playable = 'cut short' if self.cut_short else None, False

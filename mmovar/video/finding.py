@@ -1,5 +1,6 @@
 """Finding videos on disk."""
 
+import mimetypes
 import os
 import re
 import warnings
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from mmovar.errors import InputError
 from mmovar.video.errors import VideoWarning
-from mmovar.video.files import VIDEO_SUFFIXES, StrPath
+from mmovar.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, StrPath
 from mmovar.video.folders import picture_series
 
 _FEWEST_FRAMES = 2
@@ -16,25 +17,34 @@ _FEWEST_FRAMES = 2
 _FEWEST_FRAMES_AMONG_FILES = 8
 _DOCUMENTS = ('.htm', '.html', '.pdf')
 _ILLUSTRATIONS = re.compile(r'(?i)_*(figure|plot|poster|preview|report|thumb|thumbnail)s?')
+_SYSTEMS_OWN = re.compile(
+    r'(?i)\..*|@\w*(eaDir|Recycle|thumb)|#(recycle|snapshot)|\$RECYCLE\.BIN|__MACOSX|lost\+found'
+    r'|System Volume Information'
+)
+_OF_A_REPORT = {'index.html', 'clips'}
+_NO_VIDEOS = ('.ckpt', '.db', '.log', '.npy', '.npz', '.onnx', '.pkl', '.pth', '.safetensors')
+_SMALLEST_VIDEO = 10_000
 
 
 class _Found(NamedTuple):
     """Video files, and likely folders of frames, each with its length and its first picture.
 
-    ``reports`` are folders of numbered pictures that seem to illustrate something.
+    ``reports`` are folders that seem to illustrate something, and ``unknown`` files may be videos.
     """
 
     files: list[Path]
     folders: list[tuple[Path, int, str]]
     reports: list[Path]
+    unknown: list[Path]
 
 
 def find_videos(folder: StrPath) -> list[Path]:
-    """List the video files and folders of frames at any depth, sorted, without hidden ones.
+    """List the video files and folders of frames at any depth, sorted.
 
-    Links are followed, since data sets are often assembled from them.
+    Hidden ones, and a system's thumbnails and bins, are left out. Links are followed, since data
+    sets are often assembled from them.
     """
-    files, folders, doubtful = _find_under(Path(folder), frozenset())
+    files, folders, doubtful, unknown = _find_under(Path(folder), frozenset())
     stems, videos = {file.stem for file in files}, list(files)
     for path, length, first in folders:
         is_derived = not stems.isdisjoint((path.name, path.stem, Path(first).stem))
@@ -42,9 +52,16 @@ def find_videos(folder: StrPath) -> list[Path]:
         (doubtful if is_derived or is_short else videos).append(path)
     if doubtful:
         warnings.warn(
-            f'{folder}: passing over {len(doubtful):,} folder(s) of pictures, such as '
-            f'{min(doubtful)}, that have under {_FEWEST_FRAMES_AMONG_FILES}, are named after a '
-            'video file, or look like a report. To use them as videos, name them in a list.',
+            f'{folder}: passing over {len(doubtful):,} folder(s), such as {min(doubtful)}, that '
+            f'have under {_FEWEST_FRAMES_AMONG_FILES} pictures, are named after a video file, '
+            'or look like a report. To use them as videos, name them in a list.',
+            VideoWarning,
+            stacklevel=2,
+        )
+    if unknown:
+        warnings.warn(
+            f'{folder}: passing over {len(unknown):,} file(s) of an unknown kind, such as '
+            f'{min(unknown)}. If they are videos, name them, or end their names in .mp4.',
             VideoWarning,
             stacklevel=2,
         )
@@ -52,25 +69,32 @@ def find_videos(folder: StrPath) -> list[Path]:
 
 
 def _find_under(folder: Path, ancestors: frozenset[str]) -> _Found:
-    found, real_folder = _Found([], [], []), os.path.realpath(folder)
+    found, real_folder = _Found([], [], [], []), os.path.realpath(folder)
     if real_folder in ancestors:
         return found
     try:
         with os.scandir(folder) as listing:
-            entries = [entry for entry in listing if not entry.name.startswith('.')]
+            entries = [entry for entry in listing if not _SYSTEMS_OWN.fullmatch(entry.name)]
     except OSError as error:
-        raise InputError(f"{folder}: can't list this folder ({error.strerror}).") from error
+        fault = f"{folder}: can't list this folder ({error.strerror})."
+        if not ancestors:
+            raise InputError(fault) from error
+        warnings.warn(f'{fault} Passing over it.', VideoWarning, stacklevel=1)
+        return found
+    if ancestors and {entry.name for entry in entries} == _OF_A_REPORT:
+        return found._replace(reports=[folder])
     others = []
     for entry in entries:
         if entry.is_dir():
             below = _find_under(folder / entry.name, ancestors | {real_folder})
-            found.files.extend(below.files)
-            found.folders.extend(below.folders)
-            found.reports.extend(below.reports)
+            for own, theirs in zip(found, below, strict=True):
+                own.extend(theirs)  # type: ignore[attr-defined]
         elif entry.name.lower().endswith(VIDEO_SUFFIXES):
             found.files.append(folder / entry.name)
         else:
             others.append(entry.name)
+            if _may_be_video(entry):
+                found.unknown.append(folder / entry.name)
     frames = [] if found.files else next(iter(picture_series(others)), [])
     # A class folder may have a thumbnail for each of its videos, and a video a folder of masks.
     if len(frames) < _FEWEST_FRAMES + 2 * len(found.folders):
@@ -78,4 +102,11 @@ def _find_under(folder: Path, ancestors: frozenset[str]) -> _Found:
     is_report = any(name.lower().endswith(_DOCUMENTS) for name in others)
     if is_report or _ILLUSTRATIONS.fullmatch(folder.name):
         return found._replace(reports=[*found.reports, folder])
-    return _Found([], [(folder, len(frames), frames[0])], [])
+    return found._replace(folders=[(folder, len(frames), frames[0])], reports=[])
+
+
+def _may_be_video(file: os.DirEntry[str]) -> bool:
+    if file.name.lower().endswith(PICTURE_SUFFIXES + _NO_VIDEOS) or not file.is_file():
+        return False
+    kind = mimetypes.guess_type(file.name)[0] or 'video'
+    return kind.startswith(('video', 'application/octet')) and file.stat().st_size > _SMALLEST_VIDEO

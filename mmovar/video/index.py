@@ -32,12 +32,14 @@ class PacketIndex:
         stamps: The display timestamp at each position.
         positions: The position of each frame, in display order.
         entries: The positions at which decoding can start.
+        origin: The timestamp from which times count.
     """
 
     decoder: Decoder
     stamps: np.ndarray
     positions: np.ndarray
     entries: np.ndarray
+    origin: Fraction
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -48,14 +50,14 @@ class PacketIndex:
 
     @property
     def rate(self) -> Fraction:
-        return self.decoder.mean_rate(len(self), self.time_of(len(self) - 1))
+        return self.decoder.mean_rate(len(self), self.time_of(len(self) - 1) - self.time_of(0))
 
     def time_of(self, number: int) -> Fraction:
         """Give the time at which a frame is shown, or for one past the last, the end."""
         if number == len(self):
             return self.time_of(number - 1) + self.decoder.usual_step
-        first, stamp = self.stamps[self.positions[[0, number]]].tolist()
-        return (stamp - first) * (self.decoder.stream.time_base or Fraction(0))
+        ticks = max(int(self.stamps[self.positions[number]]) - self.origin, Fraction(0))
+        return ticks * (self.decoder.stream.time_base or Fraction(0))
 
     def fetch(self, numbers: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         """Yield the frames of these distinct, rising numbers, or raise `MisleadingIndex`."""
@@ -120,7 +122,7 @@ def build_index(decoder: Decoder) -> PacketIndex | None:
             if (first_stamp := next(decoder.uncut_frames())[1].pts) is None:
                 return None
             origin: int = first_stamp
-            start, end = (origin + max(math.floor(time / tick), 0) for time in bounds)
+            start, end = (origin + max((time - decoder.delay) // tick, 0) for time in bounds)
             packets = _packets_around(decoder, classify, origin, start, end)
         for packet in packets:
             kind = classify(packet)
@@ -156,10 +158,13 @@ def build_index(decoder: Decoder) -> PacketIndex | None:
     hides_reordering = codec.has_b_frames and (np.diff(stamps) > 0).all()
     if repeats_a_time or lacks_references or clock_runs_back or hides_reordering:
         return None
-    if bounds:
-        timed = (((int(stamps[at]) - origin) * tick, at) for at in positions)
-        positions = np.array([at for _, at in decoder.source.keep(timed, decoder.usual_step)])
-    return PacketIndex(decoder, stamps, positions, starts)
+    first = origin if bounds else int(stamps[positions[0]])
+    timed = (((int(stamps[at]) - first) * tick + decoder.delay, at) for at in positions)
+    kept = list(decoder.source.keep(timed, decoder.usual_step) if bounds else islice(timed, 1))
+    positions = np.array([at for _, at in kept]) if bounds else positions
+    # The last, since a segment's first frame may have come on the screen before its start.
+    time, at = kept[-1]
+    return PacketIndex(decoder, stamps, positions, starts, int(stamps[at]) - time / tick)
 
 
 def _packets_around(

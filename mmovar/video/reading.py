@@ -18,10 +18,12 @@ from mmovar.video.errors import FrameIndexError
 from mmovar.video.files import StrPath
 from mmovar.video.index import MisleadingIndex, PacketIndex, build_index
 from mmovar.video.picture import Display, Shape
-from mmovar.video.source import Source, Video
+from mmovar.video.source import NOTICEABLE, Source, Video
 from mmovar.video.stills import Stills
 
 _FRAMES_TO_MEASURE_RATE = 30
+# Some recorders write a frame only when the picture changes. A pause past both limits is a gap.
+_LONGEST_PAUSE, _GAP_FACTOR = 30, 100
 _Numbered = Iterable[tuple[int, av.VideoFrame]]
 
 
@@ -35,6 +37,7 @@ class VideoInfo:
         fps: The nominal frame rate.
         duration: In seconds, or None where the header has none.
         codec: FFmpeg's name for it, such as ``h264``, or ``frames`` for picture files.
+        clock: What the file's own clock reads at its start, in seconds.
     """
 
     width: int
@@ -42,6 +45,7 @@ class VideoInfo:
     fps: float
     duration: float | None
     codec: str
+    clock: float = 0.0
 
 
 class Sample(NamedTuple):
@@ -83,15 +87,15 @@ def probe(path: StrPath) -> VideoInfo:
         rate = decoder.stated_rate
         if rate is None:
             times = [first_time, *(time for time, _ in islice(frames, _FRAMES_TO_MEASURE_RATE))]
-            rate = decoder.mean_rate(len(times), times[-1])
-        ticks = decoder.container.duration
-        duration = ticks / av.time_base if ticks else None
+            rate = decoder.mean_rate(len(times), times[-1] - first_time)
+        duration = decoder.stated_duration
+        clock = (decoder.container.start_time or 0) / av.time_base
         codec = decoder.stream.codec_context.codec.canonical_name
     if source.span:
         next(timed_frames(source))
         start, end = source.span
         duration = (duration if duration and start < duration < end else end) - start
-    return VideoInfo(width, height, float(rate), duration, codec)
+    return VideoInfo(width, height, float(rate), duration, codec, clock)
 
 
 def count_frames(path: StrPath) -> int:
@@ -151,35 +155,47 @@ def read_sample(
 
 
 def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[float, np.ndarray]]:
-    """Yield each frame ``[H, W, 3]`` after its time in seconds from the first, in flat memory."""
+    """Yield each frame ``[H, W, 3]`` after a player's time in seconds, in flat memory."""
     for frame in timed_frames(path):
         yield float(frame.time), frame.picture(short_side)
 
 
 def timed_frames(path: StrPath) -> Iterator[Frame]:
-    """Yield every frame, at least one."""
-    source, done = Source.of(path), 0
+    """Yield every frame, at least one. Each is shown until the next, unless a gap lies between."""
+    source, shown, step = Source.of(path), None, None
+    for frame in _frames_of(source):
+        if shown:
+            lasted = frame.time - shown.time
+            usual = step or shown.end - shown.time
+            step = usual if lasted > _LONGEST_PAUSE and lasted > _GAP_FACTOR * usual else lasted
+            yield shown._replace(end=shown.time + step)
+        shown = frame
+    assert shown is not None
+    if source.span and not source.is_stills:
+        with open_decoder(source) as decoder:
+            end = 0 if decoder.cut_short else min(decoder.stated_duration or 0, source.span[1])
+        left = Fraction(end - source.span[0]) - shown.time
+        if shown.end - shown.time + NOTICEABLE < left <= _LONGEST_PAUSE:
+            shown = shown._replace(end=shown.time + left)
+    yield shown
+
+
+def _frames_of(source: Source) -> Iterator[Frame]:
+    """Yield the frames as if each lasted as long as the stated rate has it."""
+    done = 0
     # A whole file needs no seeking.
     if source.is_stills or source.span:
         with _open_index(source) as index:
             if index:
+                step = index.time_of(len(index)) - index.time_of(len(index) - 1)
                 for number, frame in index.fetch(list(range(len(index)))):
-                    yield Frame(
-                        index.time_of(number), index.time_of(number + 1), frame, index.display
-                    )
+                    yield Frame(time := index.time_of(number), time + step, frame, index.display)
                     done += 1
                 return
     with open_decoder(source) as decoder:
-        yield from islice(_frames_in_order(decoder), done, None)
-
-
-def _frames_in_order(decoder: Decoder) -> Iterator[Frame]:
-    frames = decoder.frames()
-    time, shown = next(frames)
-    for end, following in frames:
-        yield Frame(time, end, shown, decoder.display)
-        time, shown = end, following
-    yield Frame(time, time + decoder.usual_step, shown, decoder.display)
+        step = decoder.usual_step
+        for time, frame in islice(decoder.frames(), done, None):
+            yield Frame(time, time + step, frame, decoder.display)
 
 
 @contextmanager
@@ -209,9 +225,10 @@ def _decode_until(decoder: Decoder, last: int) -> _Numbered:
 
 def _count_and_keep(decoder: Decoder, wanted: set[int]) -> tuple[int, float, _Numbered]:
     """Decode to the end, and give the number of frames, their rate, and the wanted ones."""
-    total, kept = 0, []
+    total, kept, first = 0, [], None
     for number, (time, frame) in enumerate(decoder.frames()):
-        total, span = number + 1, time
+        first = time if first is None else first
+        total, span = number + 1, time - first
         if number in wanted:
             kept.append((number, frame))
     return total, float(decoder.mean_rate(total, span)), kept

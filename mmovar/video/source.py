@@ -8,6 +8,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from fractions import Fraction
 from hashlib import sha256
 from pathlib import Path
@@ -30,7 +31,9 @@ _LATEST_END = 10**8
 _ROUNDING = Fraction(1, 1000)
 # Annotators round the end of a video up to a whole second.
 _HARMLESS_OVERRUN = 1
-_END_BYTES, _SAMPLED_FRAMES = 2**16, 16
+_BLOCKS, _BLOCK_BYTES = 32, 2**15
+NOTICEABLE = Fraction(1, 5)
+"""Seconds by which a frame may be late, as the usual rates and codecs' delays make it."""
 
 _Item = TypeVar('_Item')
 
@@ -66,7 +69,7 @@ class Source(os.PathLike[str]):
     def __init__(self, video: Video, fps: float | None = None) -> None:
         if fps is not None and not 0 < fps < np.inf:
             raise InputError(f"The frames' fps is {fps}; give a rate above 0.")
-        self.rate = Fraction(float(fps or STRIDE_FPS))
+        self.fps, self.rate = fps, Fraction(float(fps or STRIDE_FPS))
         self.name = os.fspath(video) if isinstance(video, str | os.PathLike) else ''
         self.frames = None if isinstance(video, str | os.PathLike) else _frame_array(video)
         self.path, self.span = split_segment(self.name)
@@ -94,24 +97,44 @@ class Source(os.PathLike[str]):
             raise VideoError(self, f"the file can't be opened ({error}).") from error
         return sum(part.st_size for part in parts), max(part.st_mtime_ns for part in (own, *parts))
 
-    def identity(self) -> str | None:
-        """Return a digest that survives a move, or None if this is nothing that can be read again.
+    def content(self) -> str | None:
+        """Return a digest that the whole video shares with its copies, or None if it can't be read.
 
-        It is of the stamp, the span, and the bytes at both ends of the file, or of some frames.
+        It is of the size, and of blocks from all over the file, or from some of the frames.
         """
         try:
-            digest = sha256(f'{self.stamp()} {self.span} {self.is_stills}'.encode())
-            files = self._files()
-            for path in files[:: len(files) // _SAMPLED_FRAMES + 1]:
+            digest, files = sha256(f'{self.stamp()[0]} {self.is_stills}'.encode()), self._files()
+            for path in (some := files[:: len(files) // _BLOCKS + 1]):
                 if not path.is_file():  # A pipe would wait for ever.
                     return None
+                last = max(path.stat().st_size - _BLOCK_BYTES, 0)
                 with path.open('rb') as file:
-                    digest.update(file.read(_END_BYTES))
-                    file.seek(max(path.stat().st_size - _END_BYTES, 0))
-                    digest.update(file.read(_END_BYTES))
+                    for start in np.unique(np.linspace(last, 0, _BLOCKS // len(some), dtype=int)):
+                        file.seek(start)
+                        digest.update(file.read(_BLOCK_BYTES))
         except (OSError, VideoError):
             return None
-        return digest.hexdigest()[:32]
+        return digest.hexdigest()[:16]
+
+    def identity(self) -> str | None:
+        """Return a digest of these very frames, which survives a move, or None like the content."""
+        if (content := self.content()) is None:
+            return None
+        rate = self.rate if self.span and self.is_stills else None
+        return sha256(f'{content} {self.stamp()} {self.span} {rate}'.encode()).hexdigest()[:32]
+
+    def cut(self, start: float, end: float) -> 'Source':
+        """Return a segment, whose seconds count from this source's start."""
+        part = copy(self)
+        name = segment_name(self.name or '-', start, end)
+        part.name, part.span = self.name and name, split_segment(name)[1]
+        return part
+
+    def timed(self) -> 'Source':
+        """Return it, unless its times would be a guess."""
+        if self.is_folder and self.fps is None:
+            raise VideoError(self, 'a folder of frames has no times. Give their rate with --fps.')
+        return self
 
     @property
     def bounds(self) -> tuple[Fraction, Fraction] | None:
@@ -127,11 +150,11 @@ class Source(os.PathLike[str]):
     def keep(
         self, timed: Iterable[tuple[Fraction, _Item]], last_step: Fraction
     ) -> Iterator[tuple[Fraction, _Item]]:
-        """Keep the frames that start in the segment, or else the one that is shown during it.
+        """Keep the frames that start in the segment, and one that is shown long at its start.
 
         Args:
             timed: At least one frame, after its time in the whole video. Only as many are taken as
-                are needed, and their times come back counted from the first that is kept.
+                are needed, and their times come back counted from the segment's start.
             last_step: How long the video's last frame is shown.
         """
         if (bounds := self.bounds) is None:
@@ -143,10 +166,13 @@ class Source(os.PathLike[str]):
         for time, frame in timed:
             if time >= end and shown:
                 break
-            shown = [frame]
-            if time >= start:
-                origin = time if origin is None else origin
+            if time >= start and origin is None:
+                origin = time if time - start <= NOTICEABLE or time >= end else start + _ROUNDING
+                if origin < time and shown:
+                    yield Fraction(0), shown[0]
+            if origin is not None:
                 yield time - origin, frame
+            shown = [frame]
         else:
             length = time + last_step
             ending = f'the video ends, at {float(length):.2f} seconds'

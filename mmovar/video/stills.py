@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 
 import av
@@ -37,11 +38,22 @@ class Stills:
         for number in numbers:
             if isinstance(picture := self._pictures[number], str):
                 picture = _read_picture(self._source, picture)
+            if picture.dtype != np.uint8:
+                picture = (picture >> self._spare_bits).clip(0, 255).astype(np.uint8)
             yield number, av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format='rgb24')
+
+    @cached_property
+    def _spare_bits(self) -> int:
+        """Cameras keep 10, 12 or 14 bits in files of 16, and nothing but their values says so."""
+        files = self._source.pictures()
+        sample = (_read_picture(self._source, file) for file in files[:: len(files) // 8 + 1])
+        deep = (picture for picture in sample if picture.dtype != np.uint8)
+        bits = max((int(picture.max()).bit_length() for picture in deep), default=16)
+        return int(np.clip(bits + bits % 2, 8, 16)) - 8
 
 
 def _read_picture(source: Source, file: str) -> np.ndarray:
-    """Read a picture, or that ``file`` of a folder, upright, as uint8 RGB ``[H, W, 3]``."""
+    """Read a picture, or that ``file`` of a folder, upright, as RGB ``[H, W, 3]``."""
     path, subject = Path(source.path, file), f'its frame {file}' if file else 'it'
     if not path.is_file():
         cause = f'{subject} is not a file, or is a link to none.' if file else 'no such file.'
@@ -53,9 +65,7 @@ def _read_picture(source: Source, file: str) -> np.ndarray:
             if picture.mode == 'F':
                 raise VideoError(source, f'{subject} holds floats. Save it in 8 or 16 bits.')
             if picture.mode.startswith('I'):
-                # Pillow would clip 16-bit grey to 255.
-                grey = (np.asarray(picture) >> 8).clip(0, 255).astype(np.uint8)
-                return np.dstack([grey] * 3)
+                return np.dstack([np.asarray(picture)] * 3)  # Pillow would clip 16 bits to 255.
             # A palette's transparency can only be dropped by way of RGBA.
             plain = picture.convert('RGBA') if picture.mode == 'P' else picture
             return np.asarray(plain if plain.mode == 'RGB' else plain.convert('RGB'))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,7 @@ from mmovar.store.atomic import replacing
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
 from mmovar.video.reading import probe, timed_frames
-from mmovar.video.source import Source
+from mmovar.video.source import NOTICEABLE, Source
 
 _FOR_VIEWING = {'crf': '18', 'preset': 'veryfast'}
 # Any frame is then a few cheap steps from a key frame.
@@ -56,15 +56,28 @@ def write_playable(
 ) -> None:
     """Write a video or a segment so that any browser plays it, without sound and never enlarged."""
     info = probe(source)
+    rate = _exact_rate(info.fps)
 
     def frames() -> Iterator[tuple[Fraction, np.ndarray]]:
-        for time, _, decoded, display in timed_frames(source):
-            progress(time / (info.duration or math.inf))
+        for number, frame in enumerate(timed_frames(source)):
+            progress(frame.time / (info.duration or math.inf))
+            display = frame.display
             height, width = display.shape_at(short_side and min(short_side, *display.shape))
             # Odd sides would need H.264's 4:4:4 profile, which many browsers lack.
-            yield time, display.show(decoded, (height + height % 2, width + width % 2))
+            picture = display.show(frame.decoded, (height + height % 2, width + width % 2))
+            # A browser's times are ours only if the file starts at 0.
+            yield frame.time if number else Fraction(0), picture
+        if (last := frame.end - 1 / rate) > frame.time + NOTICEABLE:
+            yield last, picture  # A file ends one step after its last frame.
 
-    _encode(Path(target), frames(), _exact_rate(info.fps), _FOR_VIEWING)
+    _encode(Path(target), frames(), rate, _FOR_VIEWING)
+
+
+def plays_as_is(source: StrPath) -> bool:
+    """Whether a browser's times would be ours. Some go by the file's clock, wherever it starts."""
+    with suppress(VideoError):
+        return abs(probe(source).clock) <= NOTICEABLE
+    return False
 
 
 def _exact_rate(fps: float) -> Fraction:

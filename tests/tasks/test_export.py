@@ -9,9 +9,9 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import mmovar
-from mmovar.checkpoints.description import FORMAT
 from mmovar.checkpoints.files import read_checkpoint, write_checkpoint
 from mmovar.errors import WeightsError
+from mmovar.store.migrations import CHECKPOINT_FORMAT
 from tests.predicting import LABELS, command, predictor_of
 
 
@@ -81,7 +81,7 @@ def test_a_slim_checkpoint_drops_the_distiller_and_can_be_averaged(mlkd, tmp_pat
     assert len(needed) < len(full)
     torch.testing.assert_close(load_file(mean), needed, atol=0, rtol=0)
     with safe_open(slim, 'pt') as file:
-        assert json.loads(file.metadata()['mmovar'])['format'] == FORMAT
+        assert json.loads(file.metadata()['mmovar'])['format'] == CHECKPOINT_FORMAT
 
 
 def test_unusable_slim_files_get_their_messages(simva, tmp_path):
@@ -92,7 +92,7 @@ def test_unusable_slim_files_get_their_messages(simva, tmp_path):
         path.write_bytes(whole[:length])
         with pytest.raises(WeightsError, match='cut off'):
             read_checkpoint(path)
-    entry = checkpoint.description.to_dict() | dict(format=FORMAT + 1)
+    entry = checkpoint.description.to_dict() | dict(format=CHECKPOINT_FORMAT + 1)
     save_file({}, path, dict(mmovar=json.dumps(entry)))
     with pytest.raises(WeightsError, match='Upgrade mmovar'):
         read_checkpoint(path)

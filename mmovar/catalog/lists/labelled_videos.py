@@ -20,6 +20,7 @@ def find_labelled_videos(
     *,
     testing: bool = False,
     empty_classes: bool = False,
+    columns: str | None = None,
 ) -> VideoList:
     """Return the videos of a list, or else of the class folders, with paths that open.
 
@@ -27,9 +28,13 @@ def find_labelled_videos(
     """
     root = existing_folder(root)
     if video_list is not None:
-        listed = read_video_list(video_list, classes, first_label, testing=testing)
+        listed = read_video_list(
+            video_list, classes, first_label, testing=testing, columns=columns, root=root
+        )
         return replace(listed, files=locate(root, listed.files))
 
+    if columns:
+        raise InputError(f'--columns is for a list, and {root} is a folder of class folders.')
     folders = class_folders(root)
     names = tuple(folders) if classes is None else read_classes(classes).names
     index, contents = NameIndex(folders), list(folders.values())

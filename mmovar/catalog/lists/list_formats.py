@@ -1,14 +1,18 @@
 """Lists with a header, and those of the benchmarks' makers. Each gives rows, as text."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
 from mmovar.catalog.limits import MAX_LIST_BYTES
+from mmovar.catalog.lists.json_lists import json_rows
 from mmovar.catalog.lists.list_lines import SUFFIX, Row, parts, read_lines, segment, with_suffix
-from mmovar.catalog.lists.table import Table, find_table, table_above
+from mmovar.catalog.lists.table import HEAD_LINES, Table, find_table, table_above
+from mmovar.catalog.names import name_key
 from mmovar.catalog.text_file import DELIMITERS, PADDING, TextFile, whole_number
 from mmovar.errors import InputError
 
@@ -27,6 +31,8 @@ _START, _END = _TIME.format('start|begin|from|onset'), _TIME.format('end|stop|to
 _LONE_START = '(frame)?start(frame|ms)?|starttimems'
 _ANY_START = '.*(start|begin|onset).*|firstframe|t0|in'
 _ANY_END = '.*(end|stop|offset|duration|length).*|lastframe|t1|out'
+_COLUMNS = 'video=TITLE,start=TITLE,end=TITLE,label=TITLE'
+_NAME_THEM = f'Or name the columns: --columns {_COLUMNS}'
 _TOO_MANY_CELLS = 'there are more cells than titles. Put names in quotes.'
 _HMDB_FILE = re.compile(r'(?P<action>.+)_test_split(?P<split>\d)\.txt', re.I)
 
@@ -40,14 +46,35 @@ class Rows(NamedTuple):
     is_tabbed: bool = False
 
 
-def read_rows(path: Path, testing: bool, has_classes: bool) -> Rows:
+def read_rows(
+    path: Path, testing: bool, has_classes: bool, columns: str | None, root: Path
+) -> Rows:
     """Tell the list's form, and start to read it."""
     if path.is_dir() or _HMDB_FILE.fullmatch(path.name):
         return _hmdb(path, testing)
     file = TextFile(path, 'video list', MAX_LIST_BYTES)
+    if columns:
+        return _named_columns(file, columns)
     if path.suffix.lower() == '.json':
-        return Rows(_ssv2_json(file), file.checksum, labels_are_names=True)
+        return Rows(json_rows(file, root), file.checksum, labels_are_names=True)
     return read_pairs(file, 'label', _LABELS, may_guess=has_classes)
+
+
+def _named_columns(file: TextFile, columns: str) -> Rows:
+    """Read the first table that has the columns of ``video=TITLE,start=TITLE,…``."""
+    first, *parts = re.split(r'(?i)(?:^|,)\s*(video|start|end|label)\s*=', columns)
+    titles = {role.lower(): name_key(it) for role, it in zip(parts[::2], parts[1::2], strict=True)}
+    roles = ['video', 'label', *['start', 'end'] * bool({'start', 'end'} & titles.keys())]
+    if first or 2 * len(roles) != len(parts) or titles.keys() != set(roles):
+        raise InputError(f'--columns is {columns!r}. Write {_COLUMNS}, with or without the times.')
+    for (number, line), delimiter in product(islice(file.lines(), HEAD_LINES), DELIMITERS):
+        table = Table(file, number, delimiter, next(csv.reader([line], delimiter=delimiter)))
+        if all(found := [table.columns(re.escape(titles[role])) for role in roles]):
+            if twice := [each for each in found if each[1:]]:
+                raise file.error(f'two columns are titled {table.titles[twice[0][0]]!r}.', number)
+            video, label, *times = (each[0] for each in found)
+            return Rows(_rows(table, video, times, [label]), file.checksum)
+    raise file.error(f'no header near its top has all the titles of --columns {columns!r}.')
 
 
 def read_pairs(file: TextFile, title: str, titles: Sequence[str], may_guess: bool) -> Rows:
@@ -62,10 +89,12 @@ def read_pairs(file: TextFile, title: str, titles: Sequence[str], may_guess: boo
         )
     table, video = found
     values = [column for column in table.columns(*titles) if column != video][:1]
-    times = table.columns(_START)[:1] + table.columns(_END)[:1]
+    # An offset is an end only if nothing else is.
+    ends = table.columns(_TIME.format('end|stop|to'), _END)
+    times = table.columns(_TIME.format('start|begin|from'), _START)[:1] + ends[:1]
     odd = table.columns(_ANY_START if table.columns(_ANY_END) else _LONE_START)
     if len(times) < 2 and odd:
-        advice = f'To use whole videos, remove {table.titles[odd[0]]!r}.'
+        advice = f'To use whole videos, remove {table.titles[odd[0]]!r}. {_NAME_THEM}'
         raise file.error(f'segments need a "start" and an "end", in seconds. {advice}', table.line)
     # Kinetics' clips are already cut, and its times are at most a part of their names.
     if len(times) < 2 or (_is_kinetics(table) and table.columns('youtubeid') != [video]):
@@ -76,7 +105,8 @@ def read_pairs(file: TextFile, title: str, titles: Sequence[str], may_guess: boo
             advice = (
                 f'If {table.titles[values[0]]!r} is, title it so. If none is, remove the others.'
             )
-            raise file.error(f'no column is titled as the "{title}". {advice}', table.line)
+            more = f' {_NAME_THEM}' * (title == 'label')
+            raise file.error(f'no column is titled as the "{title}". {advice}{more}', table.line)
         for column in values:
             file.warn(f'read the column {table.titles[column]!r} as the {title}.', table.line)
     table.use(video, *times, *values)
@@ -144,14 +174,3 @@ def _hmdb(path: Path, testing: bool) -> Rows:
 
     checksum = sha256(b''.join(file.path.read_bytes() for file in files.values())).hexdigest()
     return Rows(rows(), checksum, labels_are_names=True)
-
-
-def _ssv2_json(file: TextFile) -> Iterator[Row]:
-    records = file.json()
-    for position, record in enumerate(records if isinstance(records, list) else [None], 1):
-        if not (isinstance(record, dict) and record.get('id') and record.get('template')):
-            raise file.error(
-                f'record {position} lacks an "id" or a "template". A list in JSON must have '
-                "SSv2's form, and labels."
-            )
-        yield None, str(record['id']).strip(), re.sub(r'[][]', '', str(record['template'])).strip()

@@ -26,6 +26,7 @@ _WITHOUT_SUFFIX = re.compile(f'{_NO_SUFFIX}(?:{_REST})?')
 _PATH = r'[^\s,;|]*([^\W\d][/\\]|[/\\.][^\W\d]).*[\s,;|]|\S+\s+\d+\s+\d+$'
 _MORE_THAN_WORDS = r'[^\s,;|]*[\d_.]|[^\t,;|]*[/\\]|[^\s,;|]+[\s,;|"]+\d'
 _TIME = re.compile(r'\d{1,9}(:[0-5]?\d){0,2}([.,]\d*)?|\.\d+|\d(\.\d+)?[eE][+-]0\d')
+_SHORTEST_SEGMENT = 0.015
 _TWO_NUMBERS = re.compile(rf'(?<!\S)({_TIME.pattern})\s+({_TIME.pattern})(?!\S)')
 
 
@@ -78,12 +79,12 @@ def parts(file: TextFile, number: int, match: re.Match[str]) -> tuple[str, str, 
     # A comma before a blank and a letter is prose, as in SSv2's names.
     prose = label if gap == ', ' else re.sub(r', (?=\D)', '', label)
     if unquote(label) == label and (mark in prose if mark else _TWO_NUMBERS.search(label)):
-        advice = 'Title any columns, as in "file,start,end,label,person", or put a name in quotes.'
+        advice = 'Title columns as "file,start,end,label", give --columns, or put a name in quotes.'
         raise file.error(f'{rest!r} is more than one label. {advice}', number)
     return video, unquote(label), skipped == 1
 
 
-def segment(file: TextFile, number: int, video: str, times: list[str], gap: str) -> str:
+def segment(file: TextFile, number: int | None, video: str, times: list[str], gap: str) -> str:
     """Return the name of a stretch of a video, from its start and end as they were typed."""
     seconds = []
     for text in times:
@@ -96,4 +97,7 @@ def segment(file: TextFile, number: int, video: str, times: list[str], gap: str)
         seconds.append(round(sum(float(part) * 60**place for place, part in places), 6))
     if seconds[1] <= seconds[0]:
         raise file.error(f'the end, {times[1]}, is not after the start, {times[0]}.', number)
+    if seconds[1] < 1 and seconds[1] - seconds[0] < _SHORTEST_SEGMENT:
+        cause = f"{times[0]} to {times[1]} is no frame long, so these may be a spreadsheet's days."
+        raise file.error(f'{cause} Format the times as hh:mm:ss, or multiply by 86400.', number)
     return segment_name(video, *seconds)

@@ -42,6 +42,8 @@ def read_video_list(
     first_label: int | None = None,
     *,
     testing: bool = False,
+    columns: str | None = None,
+    root: Path | None = None,
 ) -> VideoList:
     """Read a list of ``file label`` pairs, or a benchmark's list in its makers' form.
 
@@ -51,12 +53,14 @@ def read_video_list(
             be left out if the list gives names, or keeps each class in a folder.
         first_label: The number of the first class. It is asked for when nothing settles it.
         testing: Take the test videos of HMDB-51's lists, which also hold the training videos.
+        columns: Of any other table, as ``video=TITLE,start=TITLE,end=TITLE,label=TITLE``.
+        root: Where the videos are, if not beside the list. Label Studio's needs their rates.
     """
     path = Path(path).expanduser()
     if not isinstance(first_label, int | None):
         raise InputError(f'first_label is {first_label!r}. It must be a whole number or None.')
     known = None if classes is None else read_classes(classes)
-    source = read_rows(path, testing, has_classes=known is not None)
+    source = read_rows(path, testing, known is not None, columns, root or path.parent)
     listed = ListedLabels(path, source.labels_are_names, source.is_tabbed)
     texts, shared = list[str](), dict[str, str]()
     has_segments = False

@@ -46,6 +46,7 @@ _ACTION_TEMPLATES = (
 PRESETS: dict[str, dict[str, Any]] = {
     'name': dict(templates=['{name}']),
     'photo': dict(templates=['a photo of a {name}.']),
+    'photo_of': dict(templates=['a photo of {name}.']),
     'open_vclip': dict(
         templates=[f'a {medium} of {who}{{name}}.' for medium in _MEDIA for who in _SUBJECTS]
     ),

@@ -1,10 +1,11 @@
-"""Random crops and flips."""
+"""Random crops and flips, and the whole picture as a square."""
 
 from collections.abc import Sequence
 from typing import ClassVar
 
 import cv2
 import numpy as np
+from PIL import Image, ImageOps
 
 from mmovar.datasets.transforms.base import ClipTransform
 from mmovar.errors import InputError
@@ -19,18 +20,27 @@ class MultiScaleCrop(ClipTransform):
     """Crop at a corner or the centre, and resize to ``size`` × ``size`` (Wang et al., 2016).
 
     The crop's width and height are the short side times two equal or neighbouring ``scales``.
+    With ``letterbox``, the picture first gets the bars of :class:`Letterbox`.
     """
 
     follows: ClassVar = dict(size='image_size')
 
-    def __init__(self, size: int = 224, scales: Sequence[float] = (1, 0.875, 0.75, 0.66)) -> None:
+    def __init__(
+        self,
+        size: int = 224,
+        scales: Sequence[float] = (1, 0.875, 0.75, 0.66),
+        letterbox: bool = False,
+    ) -> None:
         if not isinstance(scales, Sequence) or not scales or not all(0 < s <= 1 for s in scales):
             raise self._refuse('scales', scales, 'a list of numbers above 0 and at most 1')
         self.size = self._count('size', size)
         self.scales = tuple(scales)
+        self.letterbox = letterbox
 
     def transform(self, results: dict) -> dict:
         rng = self._random_stream(results)
+        if self.letterbox:
+            results['imgs'] = [_with_bars(it, max(it.shape[:2])) for it in results['imgs']]
         height, width = results['imgs'][0].shape[:2]
         sides = [max(int(min(height, width) * scale), 1) for scale in self.scales]
         shapes = [(h, w) for i, h in enumerate(sides) for w in sides[max(i - 1, 0) : i + 2]]
@@ -66,6 +76,20 @@ class RandomCrop(ClipTransform):
 
 
 @TRANSFORMS.register_module()
+class Letterbox(ClipTransform):
+    """In the place of a centre crop, fit the whole picture in the square, between black bars."""
+
+    follows: ClassVar = dict(crop_size='image_size')
+
+    def __init__(self, crop_size: int = 224) -> None:
+        self.crop_size = self._count('crop_size', crop_size)
+
+    def transform(self, results: dict) -> dict:
+        squares = [_with_bars(picture, self.crop_size) for picture in results['imgs']]
+        return results | dict(imgs=squares, img_shape=(self.crop_size, self.crop_size))
+
+
+@TRANSFORMS.register_module()
 class Flip(ClipTransform):
     """Swap left and right with this ``probability``."""
 
@@ -80,6 +104,10 @@ class Flip(ClipTransform):
             results['imgs'] = [cv2.flip(picture, 1) for picture in results['imgs']]
         results.update(flip=flip, flip_direction='horizontal')
         return results
+
+
+def _with_bars(picture: np.ndarray, side: int) -> np.ndarray:
+    return np.array(ImageOps.pad(Image.fromarray(picture), (side, side)))
 
 
 def _crop(results: dict, left: int, top: int, width: int, height: int) -> None:

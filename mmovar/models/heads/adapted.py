@@ -1,5 +1,8 @@
 """The head that ``mmovar adapt`` fits."""
 
+import re
+import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,12 +10,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmovar.catalog.names import NameIndex
+from mmovar.catalog.names import NameIndex, in_words, name_key, some
 from mmovar.layers.precision import without_autocast
 from mmovar.models.features import Abilities, ClassScores, TextFeatures, VideoFeatures
 from mmovar.models.heads.cosine import CosineHead
 from mmovar.registry import MODELS
 
+_LOWEST = -1e4
+_ENDINGS = re.compile(r'(?<=\w)([a-z])\1?(?:ing|ed|e|s)*\b')
 SAME_WORDS = 0.999
 """The cosine above which two embeddings are of the same words, with room for half precision."""
 
@@ -32,8 +37,7 @@ def summarise(video: VideoFeatures) -> Tensor:
 class AdaptedHead(CosineHead):
     """Score the classes that it was fitted on by a corrected cosine, and other words as before.
 
-    It knows a class by its embedding, so it takes labels as any other head does, in ONNX too, and
-    no label's logit depends on which others are given.
+    It knows a class by its embedding, so it takes labels as any other head does, in ONNX too.
 
     Args:
         embed_dim: The recognizer supplies it.
@@ -62,7 +66,9 @@ class AdaptedHead(CosineHead):
         average: str = 'embeddings',
     ) -> None:
         super().__init__(average)
-        self._by_words, self._by_name = NameIndex(words or classes), NameIndex(classes)
+        self.classes = tuple(classes)
+        self._spellings = [NameIndex(words or classes), NameIndex(classes)]
+        self._stems = [_by_stem(words or classes), _by_stem(classes)]
         self.register_buffer('anchors', torch.zeros(len(classes), embed_dim))
         self.register_buffer('trust', torch.ones(()))
         self.register_buffer('weight', torch.zeros(len(classes), 2 * embed_dim))
@@ -71,21 +77,56 @@ class AdaptedHead(CosineHead):
     def recognise(self, labels: Sequence[str], text: TextFeatures) -> TextFeatures:
         """Give a class's anchor to the label that spells its words or its name, in any prompt."""
         embeddings = text.embeddings.clone()
-        for index in (self._by_name, self._by_words):
-            for row, label in enumerate(labels):
-                if (position := index.find(label)) is not None:
-                    embeddings[row] = self.anchors[position]
+        for row, position in enumerate(map(self._find, labels)):
+            if position is not None:
+                embeddings[row] = self.anchors[position]
         return replace(text, embeddings=embeddings)
+
+    def mention_others(self, labels: Sequence[str]) -> None:
+        if others := [label for label in labels if self._find(label) is None]:
+            warnings.warn(
+                f'This model was fitted on {some(self.classes)}. It scores {some(others)} as it '
+                'did before, without the fit.',
+                stacklevel=2,
+            )
 
     def forward(
         self, video: VideoFeatures, text: TextFeatures, scores: ClassScores | None = None
     ) -> Tensor:
         """Return logits ``[B, K]``."""
-        zero_shot = super().forward(video, replace(text, embeddings=self.anchors))
-        adapted = self.trust * zero_shot + F.linear(summarise(video), self.weight, self.bias)
+        zero_shot, (is_known, nearest) = super().forward(video, text), self._classes_of(text)
+        known = self._adapted(video, text).index_select(1, nearest)
         # The fit leaves their common level open. At this one, new words win just when they did.
-        adapted = adapted - adapted.amax(dim=1, keepdim=True) + zero_shot.amax(dim=1, keepdim=True)
-        with without_autocast(adapted.device):
+        then, now = (torch.where(is_known, it, _LOWEST).amax(1, True) for it in (zero_shot, known))
+        return torch.where(is_known, known - now + then, zero_shot)
+
+    def with_own_odds(self, video: VideoFeatures, text: TextFeatures, odds: Tensor) -> Tensor:
+        """Give each label that is a class its log odds among all the classes, asked for or not."""
+        is_known, nearest = self._classes_of(text)
+        own = self._adapted(video, text).double().softmax(dim=1).logit(1e-12)
+        return torch.where(is_known, own[:, nearest], odds)
+
+    def _adapted(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
+        zero_shot = super().forward(video, replace(text, embeddings=self.anchors))
+        return self.trust * zero_shot + F.linear(summarise(video), self.weight, self.bias)
+
+    def _classes_of(self, text: TextFeatures) -> tuple[Tensor, Tensor]:
+        with without_autocast(self.anchors.device):
             likeness, nearest = (text.embeddings.float() @ self.anchors.T).max(dim=1)
-        known = adapted.index_select(1, nearest)
-        return torch.where(likeness > SAME_WORDS, known, super().forward(video, text))
+        return likeness > SAME_WORDS, nearest
+
+    def _find(self, label: str) -> int | None:
+        found = [index.find(label) for index in self._spellings]
+        found += [stems.get(_stem(label)) for stems in self._stems]
+        return next((position for position in found if position is not None), None)
+
+
+def _stem(label: str) -> str:
+    """Reduce "sitting", "sits" and "sit" to the same."""
+    return name_key(_ENDINGS.sub(r'\1', in_words(label).lower()))
+
+
+def _by_stem(names: Sequence[str]) -> dict[str, int]:
+    stems = list(map(_stem, names))
+    counts = Counter(stems)
+    return {stem: position for position, stem in enumerate(stems) if counts[stem] == 1}

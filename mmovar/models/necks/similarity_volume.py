@@ -22,7 +22,7 @@ class SimilarityVolumeNeck(nn.Module):
     """Compare every patch with each class, aggregate that volume, and pool it to a logit.
 
     Args:
-        embed_dim: The recognizer supplies it.
+        embed_dim: The recognizer supplies it, and the backbone's ``patches`` too.
         sampler: Chooses the classes in training. By default, all.
         shortlist: Chooses the classes in testing. By default, all.
         recompute: Save memory by running each chunk of classes again in the backward pass.
@@ -38,12 +38,15 @@ class SimilarityVolumeNeck(nn.Module):
         sampler: Mapping[str, Any] | None = None,
         shortlist: Mapping[str, Any] | None = None,
         recompute: bool = True,
+        patches: str = 'tokens',
         **aggregator: Any,
     ) -> None:
         super().__init__()
         self.sampler = build_part(sampler) if sampler else None
         self.shortlist = build_part(shortlist) if shortlist else None
         self.aggregator = VolumeAggregator(embed_dim, recompute=recompute, **aggregator)
+        if patches == 'shares':  # Any loader then refuses the weights of a neck for other patches.
+            self.register_buffer('reads_shares', torch.ones(()))
 
     def forward(
         self, video: VideoFeatures, text: TextFeatures, batch: Batch | None = None

@@ -16,6 +16,7 @@ from mmovar.errors import InputError
 from mmovar.research.preparation.division import Video, divide, shortfalls
 from mmovar.research.preparation.list_files import format_label_file, format_video_list
 from mmovar.store.atomic import write_whole
+from mmovar.tasks.look_alikes import joined_groups
 from mmovar.video.source import split_segment
 
 _OWN_FILE = re.compile(r'((base|novel)_)?(train(_\d+shot)?|val|test|classes)\.txt')
@@ -42,6 +43,7 @@ def split(
     video_list: str | Path | None = None,
     classes: ClassSource | None = None,
     first_label: int | None = None,
+    columns: str | None = None,
     out: str | Path | None = None,
     val: float = 0.15,
     test: float = 0.15,
@@ -59,11 +61,12 @@ def split(
         video_list: A list to divide, in place of class folders.
         classes: The class names, where the list gives numbers, or a choice of folders.
         first_label: The number that the list's labels count from, where that is ambiguous.
+        columns: The list's, if their titles aren't the usual ones.
         out: Where the lists go. By default, ``splits`` in the root.
         val: The share of videos for validation.
         test: The share for testing.
         group: A regular expression, searched in each path below the root. Videos with the same
-            match, or the same first captured group, stay on one side. A video's segments always do.
+            match, or the same first captured group, stay on one side, as segments and copies do.
         groups: In its place, a table of videos and their groups.
         shots: For each of these numbers, also write that many training videos a class.
         base_to_novel: Also write lists for the more frequent half of the classes, and the rest.
@@ -75,12 +78,14 @@ def split(
     if any(count < 1 for count in shots):
         raise InputError(f'shots is {list(shots)}. Each must be at least 1.')
     root = existing_folder(root)
-    found = find_labelled_videos(root, video_list, classes, first_label)
+    found = find_labelled_videos(root, video_list, classes, first_label, columns=columns)
     names, notes = found.classes, list[str]()
     rows = zip(found.files, found.labels, strict=True)
     videos = _distinct(Video(below(root, path), names[label]) for path, label in rows)
 
-    keys = video_groups([str(root / video.file) for video in videos], root, group, groups)
+    paths, labels = [str(root / it.file) for it in videos], [it.name for it in videos]
+    keys = video_groups(paths, root, group, groups)
+    keys = joined_groups(paths, labels, keys, by_looks=not (group or groups))
     shares = {'train': 1 - val - test, 'val': val, 'test': test}
     shares = {side: share for side, share in shares.items() if share}
     sides = divide(_groups(videos, keys, seed), shares)

@@ -1,16 +1,20 @@
 """One call of ``mmovar train`` or ``mmovar test``, and the record that it leaves in its folder.
 
 The record, ``reproduce.json``, holds its format (1), the resolved config as ``settings`` with
-dotted keys, and whether the job has ``finished``.
+dotted keys, whether the job has ``finished``, and perhaps a digest of each list's ``videos``.
 """
 
 import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mmovar.catalog import get_benchmark
+from mmovar.catalog.lists.prepared import read_prepared
 from mmovar.errors import InputError
 from mmovar.store.atomic import replacing
 from mmovar.store.migrations import READING, REVISIONS, Revision
@@ -33,7 +37,8 @@ _INCIDENTAL = re.compile(
     r'(work_dir|env_cfg|log_|visualizer|default_hooks\.(logger|checkpoint\.minutes))'
     r'|.*\.(batch_size|num_workers|persistent_workers|pin_memory|prefetch_factor)$'
     r'|model(\..*)?\.(recompute|chunk_size)$'
-    r'|(num_frames|image_size|flip|prompts|applied_shortcuts|train_data|(train|test)_pipeline)\b'
+    r'|(num_frames|image_size|flip|prompts|applied_shortcuts|synced_pipelines|train_data)\b'
+    r'|(train|test)_pipeline\b'
 )
 
 
@@ -43,6 +48,20 @@ class Data(NamedTuple):
     benchmark: str
     root: str
     subset: str
+    shots: int = 16
+    draw: int = 1
+
+    def digest(self) -> str | None:
+        """Identify its videos by their names, labels and sizes, if it is prepared here."""
+        name = get_benchmark(self.benchmark).list_name(self.subset, self.shots, self.draw)
+        root = Path(self.root).expanduser()
+        try:
+            listed, unusable = read_prepared(self.benchmark, root, name)
+        except InputError:
+            return None
+        paths = (root / file for file in listed.files if file not in unusable)
+        sizes = [path.stat().st_size if path.exists() else None for path in paths]
+        return sha256(ascii((list(listed.files), listed.labels, sizes)).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -74,6 +93,9 @@ class Job:
         if changed := differences(settings_of(then, self.tool), self.settings):
             shown = '; '.join(changed[:_DIFFERENCES_SHOWN])
             raise InputError(f'{self.folder} was made with other options: {shown}. {_WAY_OUT}')
+        for data, now in self._digests.items():
+            if now and record.get('videos', {}).get(data) not in (None, now):
+                raise InputError(f'{self.folder} was made with other videos in {data}. {_WAY_OUT}')
         return record['finished']
 
     def missed_revisions(self) -> list[Revision]:
@@ -95,11 +117,16 @@ class Job:
 
     def record(self, finished: bool) -> None:
         content = dict(format=_FORMAT, finished=finished, settings=self.settings)
+        content['videos'] = self._digests
         with replacing(self.folder / _RECORD) as partial:
             partial.write_text(json.dumps(content, indent=1))
 
     def results(self) -> dict[str, Any]:
         return read_results(self.folder)
+
+    @cached_property
+    def _digests(self) -> dict[str, str | None]:
+        return {f'{data.benchmark}/{data.subset}': data.digest() for data in self.data}
 
     def _stored(self) -> dict[str, Any]:
         if not (self.folder / _RECORD).is_file():

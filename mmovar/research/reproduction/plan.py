@@ -166,7 +166,8 @@ def _job_with(
 def _data(config: Any, tool: str) -> Iterator[Data]:
     if tool == 'train':
         dataset = config.train_dataloader.dataset
-        yield Data(dataset.benchmark, str(dataset.data_root), dataset.subset)
+        choice = dataset.subset, dataset.get('shots', 16), dataset.get('draw', 1)
+        yield Data(dataset.benchmark, str(dataset.data_root), *choice)
         return
     for benchmark, entry in config.test_dataloader.dataset.benchmarks.items():
         if entry:

@@ -75,7 +75,9 @@ def _run(job: Job) -> None:
 
 def _preparations(jobs: Sequence[Job]) -> list[str]:
     needed = dict.fromkeys(data for job in jobs if not job.is_finished() for data in job.data)
-    roots = dict.fromkeys((data.benchmark, data.root) for data in needed if not is_prepared(*data))
+    roots = dict.fromkeys(
+        (data.benchmark, data.root) for data in needed if not is_prepared(*data[:3])
+    )
     return [shlex.join(['mmovar', 'prepare', name, '--root', root]) for name, root in roots]
 
 

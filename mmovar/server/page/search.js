@@ -25,11 +25,15 @@ async function search(words) {
   if (!words) return;
   $('search-note').textContent = 'Searching…';
   try {
-    const { hits } = await api('POST', 'search', { words, top_k: HITS }, { signal: searching.signal });
+    const { hits, left_out: leftOut } = await api('POST', 'search', { words, top_k: HITS }, { signal: searching.signal });
     $('hits').replaceChildren(...hits.map(card));
     $('search-note').textContent = hits.length
       ? `The ${hits.length} closest moments to “${words}”, best first. Something is always closest, so look for yourself.`
       : 'The archive is empty. Add videos with "mmovar index".';
+    if (leftOut) {
+      const rest = hits.length ? `${$('search-note').textContent} ` : '';
+      $('search-note').textContent = `${rest}${leftOut} left out, whose videos have changed or gone. Run "mmovar index" again.`;
+    }
   } catch (error) {
     if (error.name === 'AbortError') return;
     $('search-note').textContent = '';
@@ -62,7 +66,7 @@ async function play(hit) {
   Object.assign($('download'), { href: hit.clip_url, download: `${stem}_${hit.start}s.mp4` });
   say($('viewer-note'), null);
   $('viewer').showModal();
-  if (!await load(player, `${hit.video_url}#t=${hit.start}`)) {
+  if (!hit.plays_as_is || !await load(player, `${hit.video_url}#t=${hit.start}`)) {
     say($('viewer-note'), 'Converting this moment for your browser…');
     const plays = await load(player, hit.clip_url);
     say($('viewer-note'), plays ? null : "This video can't be played. It may have been moved since it was indexed.");

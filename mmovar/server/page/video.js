@@ -8,6 +8,7 @@ let mostBytes;
 
 export function setUpVideo(info) {
   mostBytes = info.most_upload_bytes;
+  $('labels').value ||= info.classes.join('\n');
   $('file').onchange = () => choose($('file').files[0]);
   $('another').onclick = () => $('file').click();
   $('cancel').onclick = () => working?.abort();
@@ -89,7 +90,7 @@ function send(file, signal) {
     request.responseType = 'json';
     request.upload.onprogress = (event) => show('Sending', event.loaded / event.total);
     request.onload = () => (request.status === 201
-      ? resolve(request.response.id)
+      ? resolve(request.response)
       : reject(new Error(request.response?.detail ?? UNREACHABLE)));
     request.onerror = request.onabort = () => reject(new Error(UNREACHABLE));
     signal.addEventListener('abort', () => request.abort());
@@ -117,7 +118,11 @@ async function run(doing, path, body, signal) {
 
 async function prepare(signal) {
   const chosen = video;
-  chosen.id ??= await send(chosen.file, signal);
+  if (!chosen.id) {
+    const upload = await send(chosen.file, signal);
+    chosen.id = upload.id;
+    if (!upload.plays_as_is) chosen.plays = false;
+  }
   if (!await chosen.plays) {
     const copy = await run('Converting for your browser', 'copies', null, signal);
     chosen.plays = load($('player'), copy.url);
@@ -140,8 +145,7 @@ async function analyse(signal) {
 
 function showRanking(predictions, labels) {
   $('bars').replaceChildren(...predictions.slice(0, MOST_BARS).map((each) => {
-    // A single label always has all of the probability.
-    const score = labels.length > 1 ? each.score : each.independent;
+    const { score } = each;
     const bar = element('span', { className: 'bar' });
     bar.style.setProperty('--share', percent(score));
     return element(

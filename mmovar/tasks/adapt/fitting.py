@@ -7,17 +7,20 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 from pydantic import computed_field
+from torch import Tensor
 
-from mmovar.catalog import VideoList
 from mmovar.checkpoints.files import Checkpoint, write_checkpoint
+from mmovar.encoding.clips import Clip
 from mmovar.encoding.labels import vocabulary_for
 from mmovar.encoding.model import Model
 from mmovar.encoding.streams import Progress, quietly
+from mmovar.encoding.whole import whole_videos
 from mmovar.errors import InputError, WeightsError
-from mmovar.models import TextFeatures
+from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.models.heads.adapted import SAME_WORDS, AdaptedHead, summarise
 from mmovar.models.heads.cosine import CosineHead
-from mmovar.tasks import intervals
+from mmovar.store.atomic import check_outputs
+from mmovar.tasks import intervals, suffixes
 from mmovar.tasks.adapt.correction import Examples
 from mmovar.tasks.adapt.cross_validation import fit, held_out_hits
 from mmovar.tasks.intervals import Estimate
@@ -25,7 +28,6 @@ from mmovar.tasks.labelled import Labelled, Words, read_labelled, words_of
 from mmovar.tasks.results import HIDDEN, Result
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
-from mmovar.video.source import Source
 
 
 class Accuracy(Result):
@@ -67,13 +69,14 @@ class Adaptation(Result):
 
     def save(self, path: StrPath) -> None:
         """Write the model to use, as ``.pth`` or ``.safetensors``."""
+        check_outputs([Path(path)], suffixes.CHECKPOINT)
         write_checkpoint(self.checkpoint, Path(path))
 
 
 @torch.no_grad()
 def adapt(
     data: StrPath | Labelled,
-    predictor: Model,
+    predictor: Model | StrPath,
     *,
     words: Words = (),
     progress: Progress = quietly,
@@ -83,20 +86,20 @@ def adapt(
 
     An earlier fit is replaced. ``reading`` is for :func:`mmovar.tasks.labelled.read_labelled`.
     """
-    (videos, groups, _), model = read_labelled(data, **reading), predictor
+    videos = (data := read_labelled(data, **reading)).videos
+    model = predictor if isinstance(predictor, Model) else Model(predictor)
     if not model.recognizer.abilities.is_cosine:
         raise InputError(
             f"Adapting corrects a model's cosines, and this one scores with a "
             f'{type(model.recognizer.head).__name__}. Adapt its pre-trained model, or train it '
             'further with `mmovar train` and start_from.'
         )
-    head: CosineHead = CosineHead(model.recognizer.head.average)
-    config: dict[str, Any] = dict(type='mmovar.CosineHead', average=head.average)
+    cosine = CosineHead(model.recognizer.head.average)
     words = words_of(words, videos.classes)
     # The model's own `embed` would answer with an earlier fit's anchors.
     text = model.recognizer.text_encoder(vocabulary_for(words, model.prompts, None))
     _check_distinct(videos.classes, text)
-    examples, present, unreadable = _read(model, head, text, videos, groups, progress)
+    examples, present, unreadable = _read(model, cosine, text, data, progress)
     classes = [videos.classes[position] for position in present]
     labels, members = examples.labels.numpy(), examples.groups.numpy()
     right = examples.logits.argmax(dim=1).numpy() == labels, held_out_hits(examples)
@@ -107,14 +110,21 @@ def adapt(
         )
         for hits in right
     )
-    settings = None
+    # Without a fit, this head scores as the zero-shot one, and still knows the classes' words.
+    own: dict[str, Any] = dict(classes=classes, words=[words[at] for at in present])
+    own['average'] = cosine.average
+    head, settings = AdaptedHead(text.embeddings.shape[1], **own), None
+    head.anchors = text.embeddings[present].cpu()
+    description = model.description.with_parts(
+        head=dict(type='mmovar.AdaptedHead', **own), distiller=None
+    )
     if after.mean_class_accuracy.value > before.mean_class_accuracy.value:
         settings, correction = fit(examples)
-        own = dict(classes=classes, words=[words[position] for position in present])
-        config.update(type='mmovar.AdaptedHead', **own)
-        head = AdaptedHead(text.embeddings.shape[1], average=head.average, **own)
         fitted = {name: torch.as_tensor(value) for name, value in vars(correction).items()}
-        head.load_state_dict(dict(fitted, anchors=text.embeddings[present]))
+        head.load_state_dict(dict(fitted, anchors=head.anchors))
+    weights = model.recognizer.state_dict()
+    weights = {name: weights[name].cpu() for name in weights if not name.startswith('head.')}
+    description = description.having_seen(classes, videos.files if settings else ())
     return Adaptation(
         classes=classes,
         videos=len(examples),
@@ -125,7 +135,7 @@ def adapt(
         settings=settings._asdict() if settings else None,
         unreadable=unreadable,
         lone_classes=[classes[n] for n, count in enumerate(examples.groups_by_class) if count == 1],
-        checkpoint=_with_head(model, head, config),
+        checkpoint=Checkpoint(weights | head.state_dict(prefix='head.'), description),
     )
 
 
@@ -141,35 +151,41 @@ def _check_distinct(classes: Sequence[str], text: TextFeatures) -> None:
 
 
 def _read(
-    model: Model,
-    head: CosineHead,
-    text: TextFeatures,
-    videos: VideoList,
-    groups: Sequence[str],
-    progress: Progress,
+    model: Model, head: CosineHead, text: TextFeatures, data: Labelled, progress: Progress
 ) -> tuple[Examples, list[int], dict[str, str]]:
     """Return the readable videos, the classes that they are of, and the others' causes."""
+    videos, groups, *_ = data
     _check_enough(videos.classes, videos.labels, groups)
-    rows, summaries, logits, unreadable = [], [], [], {}
-    for row, clip in enumerate(model.clips(map(Source, videos.files), stored=True)):
-        progress(row / len(videos.files))
-        if isinstance(clip, VideoError):
-            unreadable[videos.files[row]] = clip.cause
-            continue
-        rows.append(row)
-        features = clip.features()
-        summaries.append(summarise(features).mean(dim=0).cpu())
-        # Prediction averages the views' probabilities.
-        logits.append(head(features, text).log_softmax(dim=1).logsumexp(dim=0).cpu())
+
+    def seen(features: VideoFeatures) -> Tensor:
+        # Prediction averages the probabilities of views and of windows.
+        return torch.cat([summarise(features), head(features, text).double().softmax(1)], 1).cpu()
+
+    rows, means, unreadable = [], [], {}
+    sources = data.sources(range(len(groups)))
+    for row, (source, video) in enumerate(whole_videos(model, sources, stored=True)):
+        progress(row / len(groups))
+        try:
+            if isinstance(video, VideoError):
+                raise video
+            if isinstance(video, Clip):
+                means.append(seen(video.features()).mean(dim=0))
+            else:
+                means.append(video.summary(seen).mean)
+            rows.append(row)
+        except VideoError as error:
+            unreadable[source.name] = error.cause
     labels, groups = [videos.labels[row] for row in rows], [groups[row] for row in rows]
     if unreadable:
         example = ': '.join(next(iter(unreadable.items())))
         _check_enough(videos.classes, labels, groups, f'{example} The readable videos')
-    if not torch.stack(logits).isfinite().all():
+    table, count = torch.stack(means), len(videos.classes)
+    summaries, logits = table[:, :-count].float(), table[:, -count:].log().float()
+    if not logits.isfinite().all():
         raise WeightsError("The model's scores are not finite. Use another checkpoint.")
     present, numbers = torch.tensor(labels).unique(return_inverse=True)
     members = torch.from_numpy(np.unique(groups, return_inverse=True)[1])
-    examples = Examples(torch.stack(summaries), torch.stack(logits)[:, present], numbers, members)
+    examples = Examples(summaries, logits[:, present], numbers, members)
     return examples, present.tolist(), unreadable
 
 
@@ -184,13 +200,3 @@ def _check_enough(
             f'{these} are all in the group {groups[0]!r}, so none can be held out. Choose smaller '
             'groups.'
         )
-
-
-def _with_head(model: Model, head: CosineHead, config: dict[str, Any]) -> Checkpoint:
-    weights = {
-        name: weight.cpu()
-        for name, weight in model.recognizer.state_dict().items()
-        if not name.startswith('head.')
-    }
-    description = model.description.with_parts(head=config, distiller=None)
-    return Checkpoint(weights | head.state_dict(prefix='head.'), description)

@@ -1,5 +1,6 @@
 """Try models and wordings on labelled videos. A model encodes a video once, for all wordings."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -29,11 +30,11 @@ class _Scored(NamedTuple):
 
 def evaluate(
     data: StrPath | Labelled,
-    predictors: Model | Iterable[Model],
+    predictors: Model | StrPath | Iterable[Model | StrPath],
     *,
     words: Mapping[str, str] | Sequence[Words] = (),
-    prompts: Sequence[str] = (),
-    descriptions: Sequence[Descriptions] = (),
+    prompts: str | Sequence[str] = (),
+    descriptions: Descriptions | Sequence[Descriptions] = (),
     precision: float = 0.9,
     recall: float | None = None,
     independent: bool = False,
@@ -45,7 +46,7 @@ def evaluate(
     The settings are the flags of ``mmovar evaluate``, and ``reading`` is for
     :func:`mmovar.tasks.labelled.read_labelled`. ``progress`` starts again with each predictor.
     """
-    videos, grouping, names = read_labelled(data, empty_classes=True, **reading)
+    videos, grouping, names, _ = data = read_labelled(data, empty_classes=True, **reading)
     if len(videos.classes) == 1:
         raise InputError(
             f'The data has only the class {videos.classes[0]!r}, so nothing can be wrong. Add a '
@@ -56,34 +57,41 @@ def evaluate(
         raise InputError(f'The wanted {measure} is {share:g}. Give a share, as 0.9.')
     wanted = Wanted.model_validate(dict(measure=measure, share=share))
     wordings: list[tuple[str, Any, Descriptions, str | None]] = [('class names', names, None, None)]
-    for number, given in enumerate([words] if isinstance(words, Mapping) else words, start=1):
+    for number, given in enumerate(_listed(words), start=1):
+        given = [given] if isinstance(given, str) else given
         is_one = isinstance(given, Sequence) and len(given) == 1
         name = next(iter(given)) if is_one else f'words {number}'
         wordings.append((name, words_of(given, videos.classes), None, None))
-    wordings += [(prompt, names, None, prompt) for prompt in prompts]
-    for number, each in enumerate(descriptions, start=1):
+    wordings += [(prompt, names, None, prompt) for prompt in _listed(prompts)]
+    for number, each in enumerate(_listed(descriptions), start=1):
         name = f'descriptions {number}' if isinstance(each, Mapping) else str(each)
         wordings.append((name, names, each, None))
 
-    scored, causes = [], {}
-    for model in [predictors] if isinstance(predictors, Model) else predictors:
+    scored, causes, rows = [], {}, list(range(len(videos.files)))
+    for model in _listed(predictors):
+        model = model if isinstance(model, Model) else Model(model)
         texts = [model.embed(*wording[1:]) for wording in wordings]
         tables = np.zeros((len(texts), 2, len(videos.files), len(videos.classes)))
+        rows = _new_to(model, data, rows)
         progress(0)
-        for row, (_, found) in enumerate(score_all(model, map(Source, videos.files), texts, True)):
+        for done, (_, found) in enumerate(score_all(model, data.sources(rows), texts, True)):
             if isinstance(found, VideoError):
-                causes[row] = found.cause
+                causes[rows[done]] = found.cause
             else:
-                tables[:, :, row] = [[views.mean(dim=0).numpy() for views in it] for it in found]
-            progress((row + 1) / len(videos.files))
+                tables[:, :, rows[done]] = [[each.mean(0).numpy() for each in it] for it in found]
+            progress((done + 1) / len(rows))
         scored += [
             _Scored(model.name + ' --fast' * model.fast, wording, text.names, table)
             for (wording, *_), text, table in zip(wordings, texts, tables, strict=True)
         ]
         del model  # Two may not fit in memory together.
 
-    if not (rows := [row for row in range(len(videos.files)) if row not in causes]):
-        raise InputError(f'None of the videos can be read. {videos.files[0]}: {causes[0]}')
+    if not scored:
+        raise InputError('Give at least one predictor.')
+    fitted_on, example = len(videos.files) - len(rows), rows[0]
+    if not (rows := [row for row in rows if row not in causes]):
+        cause = f'{videos.files[example]}: {causes[example]}'
+        raise InputError(f'None of the videos can be read. {cause}')
     labels, groups = np.array(videos.labels)[rows], np.array(grouping)[rows]
     classes, first = videos.classes, scored[0].scores[0, rows].argmax(axis=1)
 
@@ -97,7 +105,7 @@ def evaluate(
             top1=intervals.accuracy(correct, groups),
             mean_class_accuracy=intervals.mean_class_accuracy(correct, labels, groups),
             gain=None if each is scored[0] else intervals.gain(first == labels, correct, groups),
-            classes=class_results(classes, each.words, labels, predictions, ranked, wanted),
+            classes=class_results(classes, each.words, labels, predictions, ranked, groups, wanted),
             mistakes=[
                 Mistake(
                     video=videos.files[rows[n]],
@@ -115,6 +123,7 @@ def evaluate(
     return Evaluation(
         videos=len(rows),
         groups=len(set(groups)),
+        fitted_on=fitted_on,
         wanted=wanted,
         independent=independent,
         trials=list(map(trial, scored)),
@@ -122,3 +131,23 @@ def evaluate(
         classes=classes,
         labels=labels,
     )
+
+
+def _listed(given: Any) -> Iterable[Any]:
+    if isinstance(given, str | os.PathLike | Mapping | Model | None):
+        return [given] if given else []
+    return given
+
+
+def _new_to(model: Model, data: Labelled, rows: list[int]) -> list[int]:
+    """Leave out the videos that a model was fitted on, and the rest of their groups."""
+    if not (known := set(model.description.fitted_on)):
+        return rows
+    pairs = zip(data.videos.files, data.groups, strict=True)
+    seen = {group for file, group in pairs if Source(file).content() in known}
+    if not (rows := [row for row in rows if data.groups[row] not in seen]):
+        raise InputError(
+            f'{model.title} was fitted on these videos, so it would do better on them than on any '
+            'new ones. Give other videos, or go by the held-out accuracy that its fitting printed.'
+        )
+    return rows

@@ -11,9 +11,12 @@ from sklearn.metrics import precision_recall_curve, precision_recall_fscore_supp
 
 from mmovar import __version__
 from mmovar.encoding.streams import Progress, quietly
+from mmovar.store.atomic import check_outputs
 from mmovar.tasks.intervals import Estimate
 from mmovar.tasks.results import HIDDEN, Result
 from mmovar.video.files import StrPath
+
+_FOLDS = 5
 
 
 class Wanted(Result):
@@ -24,11 +27,14 @@ class Wanted(Result):
 
 
 class Threshold(Result):
-    """The precision and recall of accepting the videos that score at least ``score``."""
+    """Accept the videos that score at least ``score``.
+
+    Its precision and recall are those of thresholds that were chosen without the video's group.
+    """
 
     score: float
-    precision: float
-    recall: float
+    precision: float | None
+    recall: float | None
 
 
 class ClassResult(Result):
@@ -94,6 +100,7 @@ class Evaluation(Result):
     Attributes:
         groups: How many groups the intervals resampled.
         independent: AUC and thresholds are those of the independent score.
+        fitted_on: How many were left out, since a model was fitted on their group.
         unreadable: The cause for each video that was left out.
         labels: The class of each of the others, ``[N]``.
     """
@@ -102,6 +109,7 @@ class Evaluation(Result):
     version: str = __version__
     videos: int
     groups: int
+    fitted_on: int
     wanted: Wanted
     independent: bool
     trials: list[Trial]
@@ -115,6 +123,7 @@ class Evaluation(Result):
         """Write a new folder with a page and the mistakes as clips, and return the page."""
         from mmovar.tasks.evaluate.report import write_report
 
+        check_outputs([Path(folder)])
         return write_report(self, title, Path(folder), progress)
 
 
@@ -124,6 +133,7 @@ def class_results(
     labels: np.ndarray,
     predictions: np.ndarray,
     scores: np.ndarray,
+    groups: np.ndarray,
     wanted: Wanted,
 ) -> list[ClassResult]:
     """Measure each class against the rest."""
@@ -135,7 +145,7 @@ def class_results(
         auc = threshold = None
         if 0 < sizes[label] < len(labels):
             auc = float(roc_auc_score(labels == label, scores[:, label]))
-            threshold = find_threshold(labels == label, scores[:, label], wanted)
+            threshold = held_out_threshold(labels == label, scores[:, label], groups, wanted)
         results.append(
             ClassResult(
                 name=name,
@@ -154,7 +164,27 @@ def _defined(share: float) -> float | None:
     return None if np.isnan(share) else float(share)
 
 
-def find_threshold(positive: np.ndarray, scores: np.ndarray, wanted: Wanted) -> Threshold | None:
+def held_out_threshold(
+    positive: np.ndarray, scores: np.ndarray, groups: np.ndarray, wanted: Wanted
+) -> Threshold | None:
+    """Choose a threshold on all the videos, and measure that way of choosing in folds."""
+    if (score := find_threshold(positive, scores, wanted)) is None:
+        return None
+    names, members = np.unique(groups, return_inverse=True)
+    own = np.bincount(members, positive) > 0
+    if own.sum() < 2:
+        return Threshold(score=score, precision=None, recall=None)
+    # The class's own groups are dealt first, so that every fold leaves some to choose on.
+    folds = (np.argsort(np.argsort(~own, kind='stable')) % min(_FOLDS, len(names)))[members]
+    accepted = np.zeros_like(positive)
+    for held in (folds == fold for fold in np.unique(folds)):
+        least = find_threshold(positive[~held], scores[~held], wanted)
+        accepted[held] = scores[held] >= (np.inf if least is None else least)
+    precision = float(positive[accepted].mean()) if accepted.any() else None
+    return Threshold(score=score, precision=precision, recall=accepted[positive].mean())
+
+
+def find_threshold(positive: np.ndarray, scores: np.ndarray, wanted: Wanted) -> float | None:
     """Of the thresholds that reach the wanted measure, return the best by the other."""
     precision, recall, steps = precision_recall_curve(positive, scores)
     held, other = (precision, recall) if wanted.measure == 'precision' else (recall, precision)
@@ -162,8 +192,7 @@ def find_threshold(positive: np.ndarray, scores: np.ndarray, wanted: Wanted) -> 
     if not reaching.size:
         return None
     best = max(reaching, key=lambda step: (other[step], held[step]))
-    score = _plain_number_between(float(steps[best - 1]), float(steps[best])) if best else 0.0
-    return Threshold(score=score, precision=precision[best], recall=recall[best])
+    return _plain_number_between(float(steps[best - 1]), float(steps[best])) if best else 0.0
 
 
 def _plain_number_between(rejected: float, accepted: float) -> float:

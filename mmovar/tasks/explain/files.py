@@ -45,14 +45,14 @@ def write_explanation(explanation: Explanation, path: Path) -> None:
 
 
 def _strips(explanation: Explanation) -> list[_Strip]:
-    frames = np.stack([_enlarged(frame, explanation.frames) for frame in explanation.frames])
+    frames = np.stack([_enlarged(frame, explanation.aspect) for frame in explanation.frames])
     grey = frames.mean(axis=-1, keepdims=True)
     # The picture under a map is grey and at full contrast, so that only the map has colour.
     grey = 255 * Normalize()(grey.ravel()).data.reshape(grey.shape)
 
     def overlay(title: str, label: str, maps: np.ndarray, alike: np.ndarray) -> _Strip:
         scale = Normalize(float(alike.min()), float(alike.max()))
-        smooth = np.stack([_enlarged(each, explanation.frames) for each in maps])
+        smooth = np.stack([_enlarged(each, explanation.aspect) for each in maps])
         colours = _COLOURS(scale(smooth), bytes=True)[..., :3]
         pictures = _OPACITY * colours + (1 - _OPACITY) * grey
         return _Strip(title, label, pictures.astype(np.uint8), scale)
@@ -76,10 +76,9 @@ def _strips(explanation: Explanation) -> list[_Strip]:
     return strips
 
 
-def _enlarged(picture: np.ndarray, frames: np.ndarray) -> np.ndarray:
+def _enlarged(picture: np.ndarray, aspect: float) -> np.ndarray:
     """Scale a frame, or a map that covers it, to the size of a panel."""
-    height, width = frames.shape[1:3]
-    size = round(_PANEL_PIXELS * width / height), _PANEL_PIXELS
+    size = round(_PANEL_PIXELS * min(max(aspect, 1 / 3), 3)), _PANEL_PIXELS
     return cv2.resize(np.ascontiguousarray(picture), size, interpolation=cv2.INTER_CUBIC)
 
 

@@ -8,14 +8,20 @@ import torch
 from einops import einsum, rearrange
 from torch import Tensor
 
+from mmovar.encoding.along import Tracker
 from mmovar.encoding.clips import Clip
 from mmovar.encoding.model import Model
 from mmovar.encoding.track import each_part
+from mmovar.encoding.whole import LongVideo, is_long, whole_tracker
 from mmovar.errors import InputError
 from mmovar.models import FeatureRequest, TextFeatures, VideoFeatures
 from mmovar.models.necks import SimilarityVolumeNeck
+from mmovar.store.atomic import check_outputs
+from mmovar.tasks import suffixes
 from mmovar.tasks.classify import LabelScore, rank
+from mmovar.video import probe
 from mmovar.video.files import StrPath
+from mmovar.video.source import Source
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Explanation:
     Attributes:
         ranking: Those labels, scored over all views.
         frames: What the model saw, uint8 ``[T, height, width, 3]``.
+        aspect: The width over the height of what those show, which may have been squashed.
         shares: What each patch adds to the label's global logit, beyond what it adds to the mean
             label's, ``[M, T, H, W]``. Their mean is the label's lead.
         similarity: What SimVA's aggregator is given, ``[M, T, H, W]`` (Eq. 1).
@@ -35,6 +42,7 @@ class Explanation:
 
     ranking: tuple[LabelScore, ...]
     frames: np.ndarray
+    aspect: float = 1.0
     shares: np.ndarray | None = None
     similarity: np.ndarray | None = None
     volume: np.ndarray | None = None
@@ -44,6 +52,7 @@ class Explanation:
         """Draw it as a video if the suffix is ``.mp4``, and otherwise as a picture."""
         from mmovar.tasks.explain.files import write_explanation  # Matplotlib is slow to import.
 
+        check_outputs([Path(path)], suffixes.EXPLANATION)
         write_explanation(self, Path(path))
 
 
@@ -59,16 +68,33 @@ def request_for(model: Model) -> FeatureRequest | None:
 
 
 @torch.inference_mode()
-def explain(model: Model, clip: Clip, text: TextFeatures, top_k: int = 1) -> Explanation:
-    """Explain the best labels, in the view that speaks most for the very best."""
-    if clip.request is None:
+def explain(
+    model: Model,
+    source: Source,
+    text: TextFeatures,
+    top_k: int = 1,
+    tracker: Tracker | None = None,
+    clips: dict[str, Clip] | None = None,
+) -> Explanation:
+    """Explain the best labels, in the window and the view that speak most for the very best.
+
+    ``tracker`` follows a long video, and ``clips`` keeps what was encoded for the next call.
+    """
+    if (request := request_for(model)) is None:
         raise InputError(
             "An explanation needs each patch's share of a frame's embedding, or SimVA's volume, "
             f'and {model.title} has neither. Give a model such as clip or siglip, without fast.'
         )
-    scores = model.score(clip, text)
-    view_scores = scores.probabilities if len(text.names) > 1 else scores.independent
-    ranking = rank(text.names, view_scores.mean(dim=0), top_k)
+    overall = None
+    if is_long(source) and model.preprocessor.reads_segments:
+        video = LongVideo(tracker or whole_tracker(model), source)
+        mean, highest, when = video.summary(lambda it: model.scores(it, text).probabilities)
+        overall = mean if len(mean) > 1 else highest
+        source = source.cut(*when[mean.argmax()].tolist())
+    clips = {} if clips is None else clips
+    clip = clips.setdefault(source.name, model.clip(source, request=request))
+    view_scores = model.score(clip, text).probabilities
+    ranking = rank(text.names, view_scores.mean(dim=0) if overall is None else overall, top_k)
     chosen = [text.names.index(label) for label, _ in ranking]
     view, words = int(view_scores[:, chosen[0]].argmax()), text.embeddings[chosen]
     seen, maps = each_part(clip.features(), lambda part: part[view, None]), {}
@@ -79,7 +105,9 @@ def explain(model: Model, clip: Clip, text: TextFeatures, top_k: int = 1) -> Exp
     if isinstance(neck := model.recognizer.neck, SimilarityVolumeNeck):
         maps |= _stages(neck, seen, words)
     frames = rearrange(clip.pixels()[view], 'c t h w -> t h w c').numpy()
-    return Explanation(ranking, frames, **{name: maps[name].cpu().numpy() for name in maps})
+    info, arrays = probe(source), {name: maps[name].cpu().numpy() for name in maps}
+    height, width = (info.height, info.width) if model.preprocessor.squashes else frames.shape[1:3]
+    return Explanation(ranking, frames, width / height, **arrays)
 
 
 def _stages(neck: SimilarityVolumeNeck, clip: VideoFeatures, words: Tensor) -> dict[str, Tensor]:

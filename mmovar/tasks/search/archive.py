@@ -33,11 +33,15 @@ _LOCKS = 1024
 
 @dataclass(frozen=True)
 class Update:
-    """How many videos this process added and removed, and those that it couldn't read."""
+    """How many videos this process added and removed, and those that it couldn't read.
+
+    ``missing`` ones stay in the index, since their whole folder is gone, and may come back.
+    """
 
     added: int
     removed: int
     unreadable: tuple[VideoError, ...]
+    missing: tuple[str, ...] = ()
 
 
 class Archive:
@@ -49,6 +53,7 @@ class Archive:
         every: The seconds between frames. By default the index's own, and for a new one 1.
         device: By default a GPU, if there is one.
         fast: Make a new index as with ``--fast``. An index stays as it was made.
+        fps: The rate of folders of frames, which an index remembers.
     """
 
     def __init__(
@@ -59,6 +64,7 @@ class Archive:
         every: float | None = None,
         device: str | None = None,
         fast: bool = False,
+        fps: float | None = None,
     ) -> None:
         if every is not None and not _SHORTEST_SECONDS <= every <= _LONGEST_SECONDS:
             raise InputError(
@@ -68,42 +74,49 @@ class Archive:
         self._model = None if model is None else _lasting_name(model)
         self._table = FrameTable(self._folder)
         self._loaded: Model | None = None
-        self._fingerprint = ''
+        self._fingerprint, self._fps = '', fps
 
     @property
     def model(self) -> str:
         """What the index was made with."""
         return self._settings().model
 
-    def update(self, paths: Sequence[StrPath], progress: Progress = quietly) -> Update:
+    def update(
+        self, paths: Sequence[StrPath], progress: Progress = quietly, *, prune: bool = False
+    ) -> Update:
         """Add the new and changed videos among these files and folders, and drop deleted ones.
 
-        Any number of processes may do this at once. Each takes the videos that no other has taken.
+        With ``prune``, drop all that are missing. Any number of processes may do this at once. Each
+        takes the videos that no other has taken.
         """
         if isinstance(paths, str | os.PathLike):
             paths = [paths]
         settings = self._stored_settings()
         indexed = self._table.videos()
-        found, stale, errors = changes(paths, indexed)
+        new, replaced, deleted, missing, errors = changes(paths, indexed)
         if settings and self._model not in (None, settings.model):
             self._own_model()
-            settings.model_copy(update=dict(model=self._model)).write(self._folder)
-        pending = {}
-        for key in (key for key in found if key not in indexed):
+            settings = settings.model_copy(update=dict(model=self._model))
+            settings.write(self._folder)
+        if settings and self._fps and not settings.fps:
+            settings.model_copy(update=dict(fps=self._fps)).write(self._folder)
+        pending, fps = {}, self._fps or (settings.fps if settings else None)
+        for key, video in new.items():
             try:
-                probe(source := Source(found[key]))
+                probe(source := Source(video, fps).timed())
                 pending[key] = source
             except VideoError as error:
                 errors.append(error)
         if pending:
             self._start()
-        if stale:
-            self._table.remove(stale)
-        added = self._add(pending, errors, progress) if pending else 0
+        added = self._add(pending, replaced, errors, progress) if pending else 0
+        if dropped := deleted + missing * prune:
+            self._table.remove(dropped)
         if settings or pending:
             self._table.tidy()
-        kept = set(found.values())
-        return Update(added, sum(indexed[key] not in kept for key in stale), tuple(errors))
+        moved = sum(indexed[old] != new[key] for key in pending for old in replaced[key])
+        absent = () if prune else tuple(sorted(indexed[key] for key in missing))
+        return Update(added, len(dropped) + moved, tuple(errors), absent)
 
     def search(self, words: str, *, top_k: int = 10, prompt: str = 'name') -> list[Hit]:
         """Return the moments that best match the words, as typed or in a ``prompt``."""
@@ -137,10 +150,17 @@ class Archive:
             raise InputError(f'{top_k} hits are asked for. Ask for 1 to {MAX_HITS:,}.')
 
     def _hits(self, query: 'Tensor', top_k: int) -> list[Hit]:
-        unit = (query / query.norm()).float().cpu().numpy()
-        return best_moments(self._table, unit, top_k, float(self._settings().period))
+        unit, settings = (query / query.norm()).float().cpu().numpy(), self._settings()
+        return best_moments(self._table, unit, top_k, float(settings.period), settings.fps)
 
-    def _add(self, sources: dict[int, Source], errors: list[VideoError], progress: Progress) -> int:
+    def _add(
+        self,
+        sources: dict[int, Source],
+        replaced: dict[int, list[int]],
+        errors: list[VideoError],
+        progress: Progress,
+    ) -> int:
+        """A video's old rows go only once its new ones are there, so a kill loses none."""
         from mmovar.tasks.search.vectors import rows_along, tracker_for
 
         tracker, added = tracker_for(self._own_model(), self._settings()), 0
@@ -154,6 +174,7 @@ class Archive:
                 if not self._table.videos([key]):
                     self._table.add(key, sources[key].name, rows_along(tracker, sources[key], show))
                     added += 1
+                self._table.remove(replaced[key])
             except VideoError as error:
                 errors.append(error)
         return added
@@ -180,6 +201,11 @@ class Archive:
                 f'{self._folder} has a frame every {settings.every:g} s, and not every '
                 f'{self._every:g}. Leave out --every, or name another folder.'
             )
+        if settings and settings.fps and self._fps not in (None, settings.fps):
+            raise InputError(
+                f"{self._folder}'s folders of frames have {settings.fps:g} a second, and not "
+                f'{self._fps:g}. Leave out --fps, or name another folder.'
+            )
         if settings and self._fast and not settings.fast:
             raise InputError(
                 f'{self._folder} was made without --fast. Leave it out, or name another folder.'
@@ -199,8 +225,13 @@ class Archive:
         name, every = self._own_model().name, self._every or _USUAL_SECONDS
         with FileLock(self._folder / 'locks' / 'writing'):
             if self._stored_settings() is None:
-                digest, fast = self._fingerprint, self._fast
-                Settings(model=name, fingerprint=digest, every=every, fast=fast).write(self._folder)
+                Settings(
+                    model=name,
+                    fingerprint=self._fingerprint,
+                    every=every,
+                    fast=self._fast,
+                    fps=self._fps,
+                ).write(self._folder)
         self._own_model()
 
     def _own_model(self) -> 'Model':
@@ -210,8 +241,8 @@ class Archive:
         settings = Settings.read(self._folder)
         name = self._model or (settings.model if settings else _USUAL_MODEL)
         if self._loaded is None:
-            fast = settings.fast if settings else self._fast
-            model = Model(name, device=self._device, fast=fast, keeps_labels=False)
+            fast, crop = (settings.fast, settings.crop) if settings else (self._fast, False)
+            model = Model(name, device=self._device, fast=fast, crop=crop, keeps_labels=False)
             check_can_index(model)
             self._loaded, self._fingerprint = model, fingerprint(model)
         if settings and settings.fingerprint != self._fingerprint:

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import median
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PlainSerializer
 
 from mmovar.store.index_table import FrameTable, Match
 from mmovar.tasks.results import HIDDEN, Event, Seconds
+from mmovar.tasks.search.changes import State, state_of
+from mmovar.video import VideoError
+from mmovar.video.files import StrPath
 
 # One weak frame between two strong ones doesn't part them.
 _LONGEST_STEP = 2
@@ -16,23 +19,39 @@ _FRAMES_PER_HIT, _FEWEST_FRAMES, _MOST_FRAMES = 10, 100, 20_000
 
 
 class Hit(Event):
-    """Its score is the cosine of its best frame, which is at ``peak``, with the query."""
+    """Its score is the cosine of its best frame, which is at ``peak``, with the query.
+
+    Its ``state`` says whether its video is still as it was indexed.
+    """
 
     label: Annotated[str, HIDDEN] = ''
     score: Annotated[float, PlainSerializer(lambda score: round(score, 5), float)]
     video: str
     peak: Seconds
+    state: State = 'ok'
+    key: Annotated[int, HIDDEN] = 0
+
+    def cut(self, path: StrPath) -> None:
+        if (state := state_of(self.key, self.video)) != 'ok':
+            raise VideoError(self.video, f'this video is marked {state}. Run mmovar index again.')
+        super().cut(path)
 
 
-def best_moments(table: FrameTable, query: np.ndarray, top_k: int, period: float) -> list[Hit]:
+def best_moments(
+    table: FrameTable, query: np.ndarray, top_k: int, period: float, fps: float | None = None
+) -> list[Hit]:
     """Look at more and more frames, since one long moment may hold all of the best."""
     count = max(_FEWEST_FRAMES, _FRAMES_PER_HIT * top_k)
     while True:
         matches, paths = table.nearest(query, count)
         hits = merge(matches, paths, period)
         if len(hits) >= top_k or len(matches) < count or count >= _MOST_FRAMES:
-            return hits[:top_k]
+            break
         count = min(4 * count, _MOST_FRAMES)
+    return [
+        hit.model_copy(update=dict(state=state_of(hit.key, hit.video), fps=fps))
+        for hit in hits[:top_k]
+    ]
 
 
 def merge(matches: Sequence[Match], paths: Mapping[int, str], period: float) -> list[Hit]:
@@ -56,7 +75,8 @@ def merge(matches: Sequence[Match], paths: Mapping[int, str], period: float) -> 
         if claimed.isdisjoint((first, last)):
             middle = peak.position * period + min(period, peak.end) / 2
             video, start = paths[peak.key], first.position * period
-            hits.append(Hit(video=video, start=start, end=last.end, score=peak.score, peak=middle))
+            times: dict[str, Any] = dict(start=start, end=last.end, peak=middle)
+            hits.append(Hit(video=video, key=peak.key, score=peak.score, **times))
         claimed.update(before, after)
     return hits
 

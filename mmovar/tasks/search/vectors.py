@@ -39,17 +39,21 @@ def check_can_index(model: Model) -> None:
 
 
 def tracker_for(model: Model, settings: Settings) -> Tracker:
-    return Tracker(model, Moments(settings.period, skips_stills=settings.fast))
+    middle = settings.period / 2
+    return Tracker(model, Moments(settings.period, skips_stills=settings.fast, anchor=middle))
 
 
 def rows_along(tracker: Tracker, source: Source, progress: Progress) -> Iterator[Rows]:
     """Yield a row for each of a video's moments, a few at a time."""
-    done = 0
-    for track in tracker.tracks(source, progress):
+    period = float(tracker.moments.period)
+    for number, track in enumerate(tracker.tracks(source, progress)):
         frames = track.as_clip().frames.mean(dim=0)
         if not frames.isfinite().all():
             raise WeightsError("The model's embeddings are not finite. Use another model.")
         vectors = F.normalize(frames, dim=-1).numpy().repeat([at.moments for at, _ in track], 0)
-        positions = np.arange(done, done := done + len(vectors))
-        ends = np.append(positions[1:] * float(tracker.moments.period), track[-1][0].end)
+        spans = [(round(at.start / period) + np.arange(at.moments), at.end) for at, _ in track]
+        positions = np.concatenate([own for own, _ in spans])
+        ends = np.concatenate([[*own[1:] * period, end] for own, end in spans])
+        if number == 0 and positions[0]:
+            yield Rows(np.zeros(1), np.zeros(1), np.zeros_like(vectors[:1]))
         yield Rows(positions, ends, vectors)

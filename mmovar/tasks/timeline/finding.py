@@ -3,16 +3,16 @@
 import warnings
 from array import array
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from itertools import chain, groupby
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
 
 import numpy as np
-import torch
-from pydantic import PlainSerializer, WithJsonSchema, computed_field
+from pydantic import PlainSerializer, WithJsonSchema
 from torch import Tensor
 
 from mmovar.catalog.lists.classes import ClassSource, read_classes
@@ -20,18 +20,18 @@ from mmovar.encoding.along import Tracker
 from mmovar.encoding.labels import Descriptions
 from mmovar.encoding.model import NEUTRAL_LABELS, Model
 from mmovar.encoding.moments import Moments, stated_duration
-from mmovar.encoding.streams import Progress, batched, quietly
-from mmovar.encoding.track import Place, each_part, joined
+from mmovar.encoding.streams import Progress, quietly
+from mmovar.encoding.track import Place
 from mmovar.errors import InputError
-from mmovar.models import TextFeatures
+from mmovar.store.atomic import check_outputs
+from mmovar.tasks import suffixes
 from mmovar.tasks.results import HIDDEN, Event, Result, Seconds
 from mmovar.video.files import StrPath
 from mmovar.video.source import Source, Video
 
-THRESHOLD = 0.3
+THRESHOLD = 0.7
 MAX_SCORES = 20_000_000
 _USUAL_WINDOW, _SHORTEST_WINDOW, _LONGEST_WINDOW = 2.0, 0.1, 600
-_WINDOWS_AT_ONCE = 4
 # A calibrated threshold passes this share of the footage that it was calibrated on.
 _FALSE_ALARMS, _NEARLY_SURE = 0.05, 0.99
 
@@ -40,52 +40,60 @@ _Row = Annotated[
     PlainSerializer(lambda row: row.astype(float).round(6).tolist()),
     WithJsonSchema(dict(type='array', items=dict(type='number'))),
 ]
+_Run = tuple[int, int, int, float]
+"""Its first moment, its label's position, the moment after its last, and its mean score."""
 
 
 class Timeline(Result):
     """A video's moments, each of ``period`` seconds, and the events that they make up.
 
     Attributes:
-        threshold: The probability that a label has to exceed.
-        scores: Each label's probability at each moment, if that was asked for.
-        best_labels: Each moment's best label, and ``best_scores`` its probability.
+        threshold: The score that a label has to exceed.
+        segments: The runs of moments in which one does, with its mean score. They may overlap.
+        scores: Each label's score at each moment, if that was asked for.
+        best_scores: The highest at each moment.
     """
 
-    format: int = 1
+    format: int = 2
     video: str
     duration: Seconds
     window: Seconds
     step: Seconds
     threshold: float
+    segments: list[Event]
     period: float
     scores: dict[str, _Row]
-    best_labels: Annotated[list[str], HIDDEN]
     best_scores: Annotated[list[float], HIDDEN]
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def segments(self) -> list[Event]:
-        """The runs of moments whose best label exceeds the threshold, with its mean probability."""
-        moments = zip(self.best_labels, self.best_scores, strict=True)
-        events, last = [], 0
-        for label, run in groupby(moments, lambda best: best[1] > self.threshold and best[0]):
-            scores = [score for _, score in run]
-            start, last = last * self.period, last + len(scores)
-            end = self.duration if last == len(self.best_scores) else last * self.period
-            if isinstance(label, str):
-                events.append(
-                    Event(label=label, start=start, end=end, score=fmean(scores), video=self.video)
-                )
-        return events
+    fps: Annotated[float | None, HIDDEN] = None
 
     def at(self, threshold: float) -> 'Timeline':
         """Return the timeline at another threshold."""
-        return self.model_copy(update=dict(threshold=_checked(threshold)))
+        if not self.scores:
+            raise InputError('Another threshold needs the scores. Leave all_scores on.')
+        moments = np.stack(list(self.scores.values()), axis=1)
+        return self.with_runs(list(self.scores), _runs(moments, _checked(threshold)), threshold)
+
+    def with_runs(
+        self, labels: Sequence[str], runs: Iterable[_Run], threshold: float
+    ) -> 'Timeline':
+        segments = [
+            Event(
+                label=labels[label],
+                start=first * self.period,
+                end=self.duration if stop == len(self.best_scores) else stop * self.period,
+                score=score,
+                video=self.video,
+                fps=self.fps,
+            )
+            for first, label, stop, score in sorted(runs)
+        ]
+        return self.model_copy(update=dict(threshold=threshold, segments=segments))
 
     def save(self, path: StrPath) -> None:
         """Write JSON, WebVTT subtitles or a plot, as the suffix says."""
         from mmovar.tasks.timeline.files import write_timeline  # Matplotlib is slow to import.
 
+        check_outputs([Path(path)], suffixes.TIMELINE)
         write_timeline(self, Path(path))
 
 
@@ -105,7 +113,7 @@ def find_timeline(
     progress: Progress = quietly,
     folder: Path | None = None,
 ) -> Timeline:
-    """Give each moment the mean probabilities of the windows that cover it.
+    """Judge each label on its own against the background, in the windows that cover a moment.
 
     The settings are the flags of ``mmovar timeline``. Without ``all_scores``, only each moment's
     best is kept. ``folder`` holds the features, if the store that all commands share shouldn't.
@@ -128,23 +136,27 @@ def find_timeline(
             f'These labels would have more than {MAX_SCORES:,} scores along this video. Give '
             'fewer labels, or a part of the video.'
         )
-    if not background and len(names) == 1:
-        background = [label for label in NEUTRAL_LABELS if label not in names]
+    background = [*background, *(it for it in NEUTRAL_LABELS if it not in (*names, *background))]
     text = model.embed(labels, descriptions, background=background)
     moments = Moments(
         period, not one_shot, model.fast, view.num_frames, max(round(step / period), 1)
     )
     tracker = Tracker(model, moments, folder)
+    score = partial(model.against_background, text=text, count=len(names))
 
     def watch(watched: Source, keeps_all: bool, progress: Progress) -> Timeline:
-        best_labels, best_scores, kept, end = [], [], array('f'), 0.0
-        for probabilities, reached in _by_moment(
-            _by_window(tracker, watched, text, progress), period
-        ):
-            (score, best), end = probabilities[: len(names)].max(dim=0), reached
-            best_labels.append(text.names[int(best)])
-            best_scores.append(float(score))
-            kept.extend(probabilities[: len(names) * keeps_all].tolist())
+        best_scores, kept, end = [], array('f'), 0.0
+
+        def each_moment() -> Iterator[np.ndarray]:
+            nonlocal end
+            windows = tracker.windows(watched.timed(), score, progress)
+            for scores, reached in _by_moment(windows, period):
+                end = reached
+                best_scores.append(float(scores.max()))
+                kept.extend(scores[: len(names) * keeps_all].tolist())
+                yield scores
+
+        runs = list(_runs(each_moment(), threshold))
         rows = np.asarray(kept).reshape(len(best_scores), -1).T
         return Timeline(
             video=watched.name,
@@ -152,14 +164,15 @@ def find_timeline(
             window=window,
             step=moments.hop * float(period),
             threshold=threshold,
+            segments=[],
             period=float(period),
             scores=dict(zip(text.names, rows, strict=False)),
-            best_labels=best_labels,
             best_scores=best_scores,
-        )
+            fps=watched.fps,
+        ).with_runs(text.names, runs, threshold)
 
     if calibrate is not None:
-        empty = watch(Source.of(calibrate), False, quietly)
+        empty = watch(Source.of(calibrate, source.fps), False, quietly)
         threshold = float(np.quantile(empty.best_scores, 1 - _FALSE_ALARMS, method='higher'))
         if threshold > _NEARLY_SURE:
             warnings.warn(
@@ -176,41 +189,37 @@ def _checked(threshold: float) -> float:
     return threshold
 
 
-def _by_window(
-    tracker: Tracker, source: Source, text: TextFeatures, progress: Progress
-) -> Iterator[tuple[Place, Tensor]]:
-    """Yield each window's probabilities ``[K]``. Along a still, they are worked out once."""
-    model, rows = tracker.model, chain.from_iterable(tracker.tracks(source, progress))
-    windows = (
-        tracker.moments.windows(rows)
-        if model.sees_frames_alone
-        else ((at, [it]) for at, it in rows)
-    )
-    known: dict[tuple[int, ...], Tensor] = {}
-    for batch in batched(windows, _WINDOWS_AT_ONCE):
-        if new := {at.frames: joined(parts, 1) for at, parts in batch if at.frames not in known}:
-            features = each_part(joined(list(new.values())), lambda part: part.to(model.device))
-            views = model.probabilities(features, text).unflatten(0, (len(new), -1))
-            known.update(zip(new, views.mean(dim=1), strict=True))
-        known = {place.frames: known[place.frames] for place, _ in batch}
-        yield from ((place, known[place.frames]) for place, _ in batch)
+def _runs(moments: Iterable[np.ndarray], threshold: float) -> Iterator[_Run]:
+    """Yield each label's runs above the threshold, as they end."""
+    running: dict[int, list[float]] = {}
+    for now, scores in enumerate(chain(moments, [np.empty(0)])):
+        above = set(np.flatnonzero(scores.astype(float) > threshold).tolist())
+        for label in running.keys() - above:
+            ended = running.pop(label)
+            yield now - len(ended), label, now, fmean(ended)
+        for label in above:
+            running.setdefault(label, []).append(float(scores[label]))
 
 
 def _by_moment(
     windows: Iterator[tuple[Place, Tensor]], period: Fraction
-) -> Iterator[tuple[Tensor, float]]:
-    """Yield each moment's mean over its windows once no more can come, and how far those reach."""
-    covering: deque[tuple[int, Tensor]] = deque()
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield each moment's mean over its windows once no more can come, and how far those reach.
+
+    In a gap, nothing happens.
+    """
+    covering: deque[tuple[int, np.ndarray]] = deque()
     done = 0
 
-    def until(stop: int, end: float) -> Iterator[tuple[Tensor, float]]:
+    def until(stop: int, end: float) -> Iterator[tuple[np.ndarray, float]]:
         for moment in range(done, stop):
-            while moment >= covering[0][0]:
+            while covering and moment >= covering[0][0]:
                 covering.popleft()
-            yield torch.stack([scores for _, scores in covering]).mean(dim=0), end
+            seen = [each for _, each in covering] or [np.zeros(len(scores))]
+            yield np.mean(seen, axis=0).astype(np.float32), end
 
     for place, scores in windows:
         yield from until(first := round(place.start / period), place.end)
         done = first
-        covering.append((first + place.moments, scores))
+        covering.append((first + place.moments, scores.numpy()))
     yield from until(covering[-1][0], place.end)

@@ -18,6 +18,7 @@ from mmovar.checkpoints.run_folder import (
     epoch_checkpoints,
     starting_point,
 )
+from mmovar.datasets import OpenVocabDataset
 from mmovar.errors import InputError, TrainingError, WeightsError
 from mmovar.models.encoders.names import RANDOM
 from mmovar.registry import HOOKS
@@ -87,6 +88,9 @@ class CheckpointHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         self._described(runner).to_dict()  # Fail now, not at the first save.
+        own = runner.train_dataloader.dataset
+        if runner.rank == 0 and isinstance(own, OpenVocabDataset):
+            self.description = self._described(runner).having_seen(own.vocabulary.names, own.videos)
         # mmovar's tools have seen to both already, and a stock tool hasn't.
         if runner.rank == 0:
             self._claim.enter_context(sole_training(runner.work_dir))

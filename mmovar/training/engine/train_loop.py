@@ -58,6 +58,14 @@ class TrainLoop(EpochBasedTrainLoop):
         super().__init__(runner, {**dataloader, 'batch_sampler': batches}, **kwargs)
         outlive_termination(self.dataloader)
         self.batches: StepBatchSampler = self.dataloader.batch_sampler
+        batches_in_step = self.batches.accumulation * self.batches.sampler.world_size
+        blends = getattr(unwrapped(runner.model).data_preprocessor, 'blending', None)
+        if blends and total_batch < 2 * batches_in_step:
+            raise InputError(
+                'Mixup and CutMix blend the clips of one batch, and some batches would have a '
+                'single clip. Raise train_dataloader.batch_size or train_cfg.total_batch, or set '
+                'model.data_preprocessor.blending=None.'
+            )
         # The runner builds the optimizer from this config after it has built the loop.
         runner.optim_wrapper = {
             **runner.optim_wrapper,

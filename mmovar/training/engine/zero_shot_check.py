@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner, autocast
+from scipy.stats import binomtest
 
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.run_folder import BEST_CHECKPOINT
@@ -63,8 +65,14 @@ class ZeroShotCheckHook(Hook):
             f'On the {len(runner.val_dataloader.dataset)} validation videos, {self._figure} is '
             f'{score:.4g} for {kept}, and {self._zero_shot:.4g} with no training.'
         )
-        if score > self._zero_shot:
+        videos = len(runner.val_dataloader.dataset)
+        least = binomtest(round(np.clip(score / 100, 0, 1) * videos), videos).proportion_ci().low
+        if 100 * least > self._zero_shot:
             runner.logger.info(f'Training beat {_rival(runner)}. {comparison}')
+        elif score > self._zero_shot:
+            runner.logger.warning(
+                f'Too few videos tell whether training beat {_rival(runner)}. {comparison}'
+            )
         else:
             runner.logger.warning(
                 f'Training did not beat {_rival(runner)}. {comparison} Use that model '

@@ -2,6 +2,7 @@
 
 import json
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ def write_results(
 ) -> None:
     """Write the result file, and a confusion matrix for each subset, into ``folder``."""
     assert metric.dataset_meta is not None
+    _keep_earlier(folder)
     subsets: list[dict[str, Any]] = []
     for result in metric.subset_results:
         subset = result.subset
@@ -50,6 +52,14 @@ def write_results(
         partial.write_text(text, encoding='utf-8', errors='backslashreplace')
     for each in subsets:
         _log_mistakes(each, folder / RESULTS_FILE)
+
+
+def _keep_earlier(folder: Path) -> None:
+    if (folder / RESULTS_FILE).exists():
+        places = (folder / 'earlier_tests' / str(number) for number in count(1))
+        (place := next(each for each in places if not each.exists())).mkdir(parents=True)
+        for file in [*folder.glob('confusion*.png'), folder / RESULTS_FILE]:
+            file.rename(place / file.name)
 
 
 def _log_mistakes(subset: dict[str, Any], path: Path) -> None:

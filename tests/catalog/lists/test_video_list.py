@@ -134,7 +134,7 @@ def test_a_row_without_times_is_the_whole_video_and_a_folder_can_give_the_class(
         ('train/test list\na.mp4 0', ['a.mp4'], "1: left out the title 'train/test list'"),
         ('clip walk\na.mp4 walk', ['a.mp4'], "1: left out the title 'clip walk'"),
         ('walk/clip walk\na.mp4 walk', ['walk/clip', 'a.mp4'], "1: read 'walk/clip walk' as a"),
-        ('a.f4v walk\na.mp4 walk', ['a.f4v', 'a.mp4'], 'though it may be a title'),
+        ('a.xyz walk\na.mp4 walk', ['a.xyz', 'a.mp4'], 'though it may be a title'),
         ('a 30 0\nmy b/c/ 41 2', ['a', 'my b/c'], '1: left out the count of frames'),
         ('a.mp4 walk\nx/b\t30\twalk', ['a.mp4', 'x/b'], '2: left out the count'),
         ('a.mp4 0 1 walk\na.mp4 0 1.0 跑步', ['a.mp4#t=0,1'] * 2, "is 'walk' and '跑步'"),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import open_clip
+import torch
 from torch import Tensor
 
 from mmovar.errors import WeightsError
@@ -20,6 +21,13 @@ from mmovar.models.encoders.names import OPEN_CLIP_CONFIG, WAY_OUT
 from mmovar.models.encoders.places import Folder, Place, Repository, download_error
 
 _WEIGHT_FILES = ('open_clip_model.safetensors', 'open_clip_pytorch_model.bin')
+# How the token table of ViT-B/32 and of ViT-B/16 begins. Fine-tuning hardly moves it.
+_OPENAIS_TOKENS = torch.tensor(
+    [
+        [-0.0039, -0.0063, 0.0074, 0.0370, 0.0040, -0.0190],
+        [0.0177, 0.0010, -0.0088, -0.0269, 0.0172, -0.0151],
+    ]
+)
 
 
 class _OpenClipOrigin(Origin):
@@ -64,7 +72,7 @@ class OpenClipFolder(_OpenClipOrigin):
         self._files = place
 
     def weights(self) -> dict[str, Tensor]:
-        return _read(self._files.first(*_WEIGHT_FILES))
+        return _renamed(read_weights(self._files.first(*_WEIGHT_FILES)))
 
 
 class OpenClipFile(_OpenClipOrigin):
@@ -75,7 +83,13 @@ class OpenClipFile(_OpenClipOrigin):
         self._path = path
 
     def weights(self) -> dict[str, Tensor]:
-        return _read(self._path)
+        state = read_weights(self._path)
+        if not self._settings.get('quick_gelu') and _is_openais(state):
+            raise WeightsError(
+                f"{self._path} has OpenAI's weights, which were trained with another activation "
+                'than this architecture has. Add -quickgelu to its name, as in ViT-B-32-quickgelu.'
+            )
+        return _renamed(state)
 
 
 class OpenClipTag(_OpenClipOrigin):
@@ -94,7 +108,7 @@ class OpenClipTag(_OpenClipOrigin):
                 f'The weights {self._tag!r} are neither a file nor a tag of this architecture '
                 f'(its tags: {tags}). {WAY_OUT}'
             )
-        return _read(self._download())
+        return _renamed(read_weights(self._download()))
 
     def _download(self) -> Path:
         repository, _, filename = self._record.get('hf_hub', '').rpartition('/')
@@ -135,8 +149,15 @@ def _usual_preprocessing(settings: Mapping[str, Any]) -> Mapping[str, Any]:
     return open_clip.get_pretrained_cfg(name, tags[0]) if tags else {}
 
 
-def _read(path: Path) -> dict[str, Tensor]:
-    state = read_weights(path)
+def _is_openais(state: Mapping[str, Tensor]) -> bool:
+    """Its own files keep their resolution among the weights, and copies keep their token table."""
+    if 'input_resolution' in state:
+        return True
+    first = state.get('token_embedding.weight', torch.zeros(1, 6))[0, :6].float()
+    return any(torch.allclose(first, row, atol=1e-3) for row in _OPENAIS_TOKENS[:, : len(first)])
+
+
+def _renamed(state: dict[str, Tensor]) -> dict[str, Tensor]:
     for setting in ('input_resolution', 'context_length', 'vocab_size'):
         state.pop(setting, None)  # OpenAI's files keep these among the weights.
     # CustomTextCLIP has the same text tower one level down.

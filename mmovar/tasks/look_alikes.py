@@ -1,0 +1,72 @@
+"""Find the videos that must stay on one side of a split though nobody said so."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+import cv2
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from sklearn.neighbors import NearestNeighbors
+
+from mmovar.encoding.streams import map_ahead
+from mmovar.store.cache import Cache
+from mmovar.video import VideoError
+from mmovar.video.reading import read_sample
+from mmovar.video.sampling import sample_indices
+from mmovar.video.source import Source
+
+LIKENESS = 0.9
+"""Chosen on J-HMDB's training clips, with benchmarks/look_alikes.py."""
+_FRAMES, _SIDE, _LEVELS, _NEIGHBOURS = 3, 48, 8, 10
+
+
+def joined_groups(
+    files: Sequence[str], labels: Sequence[Hashable], groups: Sequence[str], by_looks: bool
+) -> list[str]:
+    """Join the groups that share a copy, and with ``by_looks``, those that seem of one recording.
+
+    One camera may have filmed everything, so looks never gather more than half of a class.
+    """
+    sets, sizes = DisjointSet(groups), Counter(labels)
+    first: dict[Hashable, str] = {}
+    for file, group in zip(files, groups, strict=True):
+        sets.merge(group, first.setdefault(Source(file).content() or (file,), group))
+    held: dict[str, Counter[Hashable]] = {sets[group]: Counter() for group in groups}
+    for label, group in zip(labels, groups, strict=True):
+        held[sets[group]][label] += 1
+    for pair in _alike(files) if by_looks else ():
+        one, other = (sets[groups[row]] for row in pair)
+        both = held[one] + held[other]
+        if one != other and all(count <= max(sizes[n] / 2, 1) for n, count in both.items()):
+            sets.merge(one, other)
+            held[sets[one]] = both
+    names = {group: min(members) for members in sets.subsets() for group in members}
+    return [names[group] for group in groups]
+
+
+def _alike(files: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Yield pairs of rows, the most alike first. The order of the files plays no part."""
+    cache = Cache.find(f'colours {_FRAMES} {_SIDE} {_LEVELS}', np.ones(1), "videos' colours")
+    rows = sorted(range(len(files)), key=files.__getitem__)
+    found = map_ahead(lambda row: _colours(Source(files[row]), cache), rows, _NEIGHBOURS)
+    colours = {row: each for row, each in zip(rows, found, strict=True) if each is not None}
+    if len(rows := list(colours)) > 1:
+        search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(rows) - 1), metric='cosine')
+        distances, nearest = search.fit(np.stack(list(colours.values()))).kneighbors()
+        for at in np.argsort(distances.round(6), axis=None, kind='stable'):
+            if distances.flat[at] <= 1 - LIKENESS:
+                yield rows[at // nearest.shape[1]], rows[nearest.flat[at]]
+
+
+def _colours(source: Source, cache: Cache) -> np.ndarray | None:
+    """Return the root of a few frames' histogram, whose cosine with another is their overlap."""
+    if stored := cache.read(name := source.identity()):
+        return stored['colours']
+    try:
+        sample = read_sample(source, lambda total, fps: sample_indices(total, _FRAMES)[0], _SIDE)
+    except VideoError:  # Whatever needs it will say so.
+        return None
+    strip = np.vstack([*sample.frames])
+    counts = cv2.calcHist([strip], [0, 1, 2], None, [_LEVELS] * 3, [0, 256] * 3)
+    cache.write(name, dict(colours=(colours := np.sqrt(counts.ravel()))))
+    return colours
