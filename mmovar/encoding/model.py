@@ -128,19 +128,24 @@ class Model(Encoder):
         labels: ClassSource | None,
         descriptions: Descriptions = None,
         prompt: str | None = None,
-        background: Sequence[str] = (),
+        background: Sequence[str] | None = None,
     ) -> TextFeatures:
-        """Embed the labels, and after them the ``background``, in ``prompt`` or the model's own."""
+        """Embed the labels, in ``prompt`` or the model's own.
+
+        Any ``background`` comes after them, and then the neutral labels.
+        """
         vocabulary = vocabulary_for(self.labels(labels), self.prompts, descriptions, prompt)
         head = self.recognizer.head
         if isinstance(head, AdaptedHead) and labels is not NEUTRAL_LABELS:
             head.mention_others(vocabulary.names)
-        if both := [name for name in background if name in vocabulary.names]:
-            raise InputError(f'{both[0]!r} is both a label and background. Choose one.')
-        if background:
-            rest = vocabulary_for(background, self.prompts, None, prompt)
+        if background is not None:
+            if both := [name for name in background if name in vocabulary.names]:
+                raise InputError(f'{both[0]!r} is both a label and background. Choose one.')
+            rivals = list(dict.fromkeys([*background, *NEUTRAL_LABELS]))
+            rest = vocabulary_for(rivals, self.prompts, None, prompt)
+            names = (f'{name} (neutral)' if name in vocabulary.names else name for name in rivals)
             prompts = vocabulary.class_prompts() + rest.class_prompts()
-            vocabulary = Vocabulary(vocabulary.names + rest.names, prompts)
+            vocabulary = Vocabulary((*vocabulary.names, *names), prompts)
         # A text encoder of one's own needn't give the names.
         return replace(self.recognizer.embed(vocabulary, self._labels), names=vocabulary.names)
 

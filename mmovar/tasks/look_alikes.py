@@ -1,11 +1,15 @@
 """Find the videos that must stay on one side of a split though nobody said so."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial.distance import pdist
 from sklearn.neighbors import NearestNeighbors
 
 from mmovar.encoding.streams import map_ahead
@@ -13,10 +17,11 @@ from mmovar.store.cache import Cache
 from mmovar.video import VideoError
 from mmovar.video.reading import read_sample
 from mmovar.video.sampling import sample_indices
-from mmovar.video.source import Source
+from mmovar.video.source import Source, split_segment
 
-LIKENESS = 0.9
-"""Chosen on J-HMDB's training clips, with benchmarks/look_alikes.py."""
+NEARNESS = 0.1
+"""Of the usual distance between two videos' colours. See benchmarks/look_alikes.py."""
+_SHORTEST_NAME = 4
 _FRAMES, _SIDE, _LEVELS, _NEIGHBOURS = 3, 48, 8, 10
 
 
@@ -25,7 +30,8 @@ def joined_groups(
 ) -> list[str]:
     """Join the groups that share a copy, and with ``by_looks``, those that seem of one recording.
 
-    One camera may have filmed everything, so looks never gather more than half of a class.
+    Those have names that begin alike, or nearly the same colours. One camera may have filmed
+    everything, so such signs never gather more than half of a class.
     """
     sets, sizes = DisjointSet(groups), Counter(labels)
     first: dict[Hashable, str] = {}
@@ -34,17 +40,30 @@ def joined_groups(
     held: dict[str, Counter[Hashable]] = {sets[group]: Counter() for group in groups}
     for label, group in zip(labels, groups, strict=True):
         held[sets[group]][label] += 1
-    for pair in _alike(files) if by_looks else ():
-        one, other = (sets[groups[row]] for row in pair)
-        both = held[one] + held[other]
-        if one != other and all(count <= max(sizes[n] / 2, 1) for n, count in both.items()):
-            sets.merge(one, other)
-            held[sets[one]] = both
+    for rows in chain(_named_alike(files), _coloured_alike(files)) if by_looks else ():
+        one, *others = roots = {sets[groups[row]] for row in rows}
+        together = sum((held[root] for root in roots), Counter[Hashable]())
+        if others and all(count <= max(sizes[n] / 2, 1) for n, count in together.items()):
+            for other in others:
+                sets.merge(one, other)
+            held[sets[one]] = together
     names = {group: min(members) for members in sets.subsets() for group in members}
     return [names[group] for group in groups]
 
 
-def _alike(files: Sequence[str]) -> Iterator[tuple[int, int]]:
+def _named_alike(files: Sequence[str]) -> Iterator[list[int]]:
+    """Yield the rows whose names have the same first words, the longest such beginnings first."""
+    sharing = defaultdict(list)
+    for row, file in enumerate(files):
+        name = Path(split_segment(file)[0]).stem.casefold()
+        for gap in re.finditer(r'[\W_]+', name):
+            if gap.start() >= _SHORTEST_NAME:
+                sharing[name[: gap.start()]].append(row)
+    for beginning in sorted(sharing, key=lambda each: (-len(each), each)):
+        yield sharing[beginning]
+
+
+def _coloured_alike(files: Sequence[str]) -> Iterator[list[int]]:
     """Yield pairs of rows, the most alike first. The order of the files plays no part."""
     cache = Cache.find(f'colours {_FRAMES} {_SIDE} {_LEVELS}', np.ones(1), "videos' colours")
     rows = sorted(range(len(files)), key=files.__getitem__)
@@ -52,10 +71,11 @@ def _alike(files: Sequence[str]) -> Iterator[tuple[int, int]]:
     colours = {row: each for row, each in zip(rows, found, strict=True) if each is not None}
     if len(rows := list(colours)) > 1:
         search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(rows) - 1), metric='cosine')
-        distances, nearest = search.fit(np.stack(list(colours.values()))).kneighbors()
+        distances, nearest = search.fit(table := np.stack(list(colours.values()))).kneighbors()
+        usual = np.mean(pdist(table[:: len(table) // 500 + 1], 'cosine'))
         for at in np.argsort(distances.round(6), axis=None, kind='stable'):
-            if distances.flat[at] <= 1 - LIKENESS:
-                yield rows[at // nearest.shape[1]], rows[nearest.flat[at]]
+            if distances.flat[at] <= NEARNESS * usual:
+                yield [rows[at // nearest.shape[1]], rows[nearest.flat[at]]]
 
 
 def _colours(source: Source, cache: Cache) -> np.ndarray | None:

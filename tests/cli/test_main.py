@@ -55,8 +55,13 @@ def test_any_command_imports_a_part_of_ones_own(clip, tmp_path):
     assert main(list(map(str, line))) == 1
 
 
-@pytest.mark.parametrize(('name', 'message'), [('absent', 'No module'), ('x/json.py', 'Rename it')])
-def test_an_import_that_cannot_work_is_one_line(name, message, capsys, monkeypatch):
+@pytest.mark.parametrize(
+    ('name', 'message'),
+    [('absent', 'No module'), ('time.py', 'Rename'), ('', 'NAME.py'), ('./a', 'NAME.py')],
+)
+def test_an_import_that_cannot_work_is_one_line(name, message, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'time.py').touch()
     monkeypatch.setattr(sys, 'path', list(sys.path))
     assert main(['features', '--import', name]) == 1
     assert message in capsys.readouterr().err

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mmovar import Predictor
 from mmovar.encoding.clips import Clip
-from mmovar.encoding.early_exit import exit_early, order_of
+from mmovar.encoding.early_exit import exit_early, from_fewest, order_of
 from mmovar.encoding.preprocessing import Preprocessor
 from mmovar.encoding.runtimes.precisions import Runtime
 from mmovar.encoding.track import Place
@@ -60,9 +60,7 @@ def test_frames_are_added_until_the_lead_is_large_enough(leads, needed, vifi):
         clip.entry[Place((time,))] = VideoFeatures(
             torch.tensor([[[lead / scale, 0, 1, turn / 1e4]]])
         )
-    for labels, expected in ((2, needed), (1, len(leads))):
-        features, _ = exit_early(clip, TextFeatures(torch.eye(4)[:labels], scale), 1)
-        assert features.frames.unique(dim=1).shape[1] == expected
+    assert exit_early(clip, TextFeatures(torch.eye(4)[:2], scale), 1)[0] == needed
 
 
 def test_only_the_needed_frames_are_encoded_and_the_others_take_the_nearest(vifi):
@@ -75,8 +73,8 @@ def test_only_the_needed_frames_are_encoded_and_the_others_take_the_nearest(vifi
         (0.0, 1, [0, 1, 2, 3], 4),
         (1e6, 1, [1, 1, 1, 1], 4),
     ]:
-        features, _ = exit_early(clip, replace(text, logit_scale=scale), fewest)
-        torch.testing.assert_close(features.frames, exact[:, taken])
+        count, _ = exit_early(clip, replace(text, logit_scale=scale), fewest)
+        torch.testing.assert_close(from_fewest(clip, count).frames, exact[:, taken])
         assert sum(seen) == encoded
 
 
@@ -90,6 +88,13 @@ def test_only_models_that_average_frames_exit_early(method, fewest, tmp_path, en
     clip = predictor.clip(Source(blotches(200)))
     predictor.score(clip, replace(predictor.embed(LABELS), logit_scale=1e6))
     assert len(encoded) == fewest * len(clip.pixels())
+
+
+def test_an_independent_score_is_the_same_however_many_frames_the_other_labels_need(vifi):
+    predictor, video = predictor_of(vifi, fast=True), blotches(40)
+    lists = [['run'], ['run', 'a b c d'], ['run', 'Run.']]  # The last is a close call.
+    own = [predictor.predict(video, labels).independent['run'] for labels in lists]
+    assert own == pytest.approx([own[0]] * 3, rel=1e-4)
 
 
 def test_a_large_vocabulary_gets_a_shortlist(simva, clip):

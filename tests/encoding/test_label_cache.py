@@ -44,6 +44,6 @@ def test_another_encoder_and_a_damaged_file_are_encoded_again(vifi, tmp_path, em
 
 def test_without_a_store_the_labels_are_encoded(vifi, monkeypatch):
     monkeypatch.setenv(store.FOLDER_VARIABLE, str(vifi / 'store'))
-    with pytest.warns(UserWarning, match='without storing the labels'):
+    with pytest.warns(UserWarning, match='without storing'):
         embeddings, _ = embedded(vifi, LABELS)
     assert torch.equal(embeddings, embedded(vifi, LABELS, fast=False)[0])

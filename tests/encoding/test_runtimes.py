@@ -97,7 +97,7 @@ def test_every_weight_is_rounded_when_the_model_is_built(vifi, empty_store):
 def test_without_a_store_the_model_is_built_in_memory(vifi, monkeypatch):
     stored = encoded(predictor_of(vifi, fast=True), 0)['frames']
     monkeypatch.setenv(store.FOLDER_VARIABLE, str(vifi / 'store'))
-    with pytest.warns(UserWarning, match='without storing the int8 encoder'):
+    with pytest.warns(UserWarning, match='without storing'):
         assert torch.equal(encoded(predictor_of(vifi, fast=True), 0)['frames'], stored)
 
 

@@ -52,7 +52,7 @@ def test_a_still_picture_is_renewed_at_a_cut_and_after_two_minutes(tmp_path):
     write_video(tmp_path / 'long.mp4', [ROOM] * 130, 1)
     assert kept(tmp_path / 'long.mp4') == [480, 40]
     # The flash falls between two moments' frames.
-    write_video(tmp_path / 'flash.mp4', [*[ROOM] * 16, ROOM + 100, *[ROOM] * 15], 16)
+    write_video(tmp_path / 'flash.mp4', [*[ROOM] * 14, ROOM + 100, *[ROOM] * 17], 16)
     assert kept(tmp_path / 'flash.mp4') == [4, 4]
 
 
@@ -69,7 +69,7 @@ def test_a_fast_timeline_encodes_and_scores_a_still_picture_once(vifi, tmp_path,
     for fast in (False, True):
         predictor = predictor_of(vifi, fast)
         monkeypatch.setattr(
-            predictor, 'probabilities', scoring := Mock(wraps=predictor.probabilities)
+            predictor, 'against_background', scoring := Mock(wraps=predictor.against_background)
         )
         assert (np.ptp(predictor.timeline(path, LABELS, window=2).best_scores) < 1e-6) == fast
         assert scoring.call_count == (1 if fast else 5)

@@ -10,8 +10,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
-from mmovar.errors import InputError
 from mmovar.models import FeatureRequest
 from mmovar.store.cache import Cache, usage
 from mmovar.video import VideoError, write_video
@@ -190,18 +190,19 @@ def test_a_kill_in_mid_write_keeps_what_was_there(store):
     assert [cache.entries for cache in usage()] == [1]
 
 
-def test_features_too_large_for_the_disk_are_refused_first(frozen, videos, encoded, monkeypatch):
+def test_features_too_large_for_the_disk_are_not_stored(frozen, videos, encoded, monkeypatch):
     predictor = predictor_of(frozen)
     predictor.recognizer.head.request = FeatureRequest(patches=True)
     (one,) = stored_features(predictor, videos[:1])
     needed, disk = 4 * (one.frames.nbytes + one.patches.half().nbytes), shutil.disk_usage('.')
     encoded.clear()
     monkeypatch.setattr(shutil, 'disk_usage', lambda _: disk._replace(free=needed - 1))
-    with pytest.raises(InputError, match='has room for'):
-        list(stored_features(predictor, videos))
-    assert not encoded
+    for _ in range(2):
+        with pytest.warns(UserWarning, match='has room for'):
+            list(stored_features(predictor, videos))
     monkeypatch.setattr(shutil, 'disk_usage', lambda _: disk._replace(free=needed))
-    assert len(list(stored_features(predictor, videos))) == 5
+    list(stored_features(predictor, videos))
+    assert encoded and [cache.entries for cache in usage()] == [5]
 
 
 def test_writers_at_once_share_a_cache_and_never_show_half_a_file():
@@ -217,8 +218,37 @@ def test_writers_at_once_share_a_cache_and_never_show_half_a_file():
 
 def test_a_store_that_cannot_be_written_names_the_way_out(store):
     store.write_text('a file')
-    with pytest.raises(InputError, match='MMOVAR_FEATURES'):
-        Cache.find('key', np.ones(3), 'title')
+    with pytest.warns(UserWarning, match='MMOVAR_FEATURES'):
+        assert Cache.find('key', np.ones(3), 'title') == Cache()
+
+
+def test_the_store_is_private_and_drops_what_was_used_least(store, monkeypatch):
+    monkeypatch.setenv('MMOVAR_FEATURES_GB', '0.0001')
+    cache = Cache.find('key', np.ones(3), 'title')
+    for number in range(40):
+        cache.write(str(number), dict(x=np.full(1000, number)))
+        os.utime(cache.folder / str(number), (number, number))
+        assert cache.read('0') and sum(each.bytes for each in usage()) <= 100_000
+    assert cache.has('39') and not cache.has('20') and Cache.find('key', np.ones(3), '') == cache
+    assert cache.folder.parent.stat().st_mode & 0o777 == 0o700
+
+
+def test_videos_that_differ_only_in_the_middle_or_have_no_identity_share_nothing(
+    frozen, tmp_path, store
+):
+    files = [tmp_path / f'{middle}.avi' for middle in 'ab']
+    for file in files:
+        file.write_bytes(bytes(2**20) + file.stem.encode() * 2**17 + bytes(2**20))
+        os.utime(file, (0, 0))
+    assert len({Source(file).identity() for file in files}) == 2
+    scores = []
+    for seed in (0, 1):
+        (folder := tmp_path / f'frames{seed}').mkdir()
+        for number, frame in enumerate(blotches(4, seed)):
+            Image.fromarray(frame).save(folder / f'{number}.png')
+        (folder / '9.png').symlink_to('nowhere')
+        scores.append(predictor_of(frozen).timeline(f'{folder}#t=0,4', ['run'], fps=1).best_scores)
+    assert scores[0] != scores[1]
 
 
 def test_the_command_measures_and_clears_the_store_and_nothing_else(frozen, videos, store, capsys):

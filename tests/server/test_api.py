@@ -1,13 +1,20 @@
 import io
+import os
+import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import av
+import httpx
 import numpy as np
 import pytest
 from PIL import Image
 
-from mmovar import Predictor
+from mmovar import Archive, Predictor
 from mmovar.server import jobs, uploads
-from mmovar.video import probe, write_video
+from mmovar.video import probe, read_frames, write_video
 from tests.predicting import LABELS, blotches, command, predictor_of
 
 TOKEN = 'sixteen_letters_'
@@ -123,7 +130,7 @@ def test_the_queue_is_limited_and_jobs_can_be_cancelled(client, footage, gate):
         assert client.delete(f'/api/jobs/{job.json()["id"]}').json()['state'] == 'cancelled'
     gate.set()
     scores = finish(client, last)['result']['timeline']['scores']
-    np.testing.assert_allclose(np.sum([*scores.values()], axis=0), 1, atol=1e-5)
+    assert list(scores) == LABELS
     assert finish(client, others[0])['result'] is None
 
 
@@ -169,10 +176,55 @@ def test_with_a_token_everything_needs_it(serving):
         assert client.get('/api/info').json()['indexed_videos'] is None
 
 
-@pytest.mark.parametrize('flags', [['--host', '0.0.0.0'], ['--allow-host', 'lab']])
-@pytest.mark.parametrize('token', ['', 'short'])
-def test_other_machines_need_a_token(flags, token, capsys, monkeypatch):
-    monkeypatch.setenv('MMOVAR_TOKEN', token)
-    monkeypatch.setattr('socket.create_server', None)
-    status, _, err = command(capsys, 'serve', *flags)
-    assert status == 1 and 'needs MMOVAR_TOKEN' in err
+def test_a_short_token_is_refused(capsys, monkeypatch):
+    monkeypatch.setenv('MMOVAR_TOKEN', 'short')
+    status, _, err = command(capsys, 'serve')
+    assert status == 1 and 'MMOVAR_TOKEN needs 16' in err
+
+
+def test_the_command_makes_a_token_and_a_hang_up_leaves_nothing(simva, footage, tmp_path):
+    line = [sys.executable, '-m', 'mmovar', 'serve', '--model', simva, '--port', '0']
+    settings = os.environ | dict(TMPDIR=str(tmp_path), MMOVAR_TOKEN='')
+    hang_ups = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # Also under nohup.
+    with subprocess.Popen(
+        line, env=settings, stderr=subprocess.PIPE, text=True, preexec_fn=hang_ups
+    ) as server:
+        try:
+            link = next(each.split()[1] for each in server.stderr if each.startswith('Open '))
+            with httpx.Client(
+                base_url=link.partition('/?')[0], trust_env=False, timeout=60
+            ) as user:
+                assert user.get('/api/info').status_code == 401
+                assert user.get(link, follow_redirects=True).status_code == 200
+                upload(user, footage[0])
+            assert held(tmp_path)
+        finally:
+            server.send_signal(signal.SIGHUP)
+    assert not held(tmp_path)
+
+
+def test_a_replaced_video_never_shows_its_old_footage(serving, vifi, tmp_path):
+    def shade(client):
+        (hit, *_) = client.post('/api/search', json=dict(words='run')).json()['hits']
+        (tmp_path / 'got.mp4').write_bytes(client.get(hit['clip_url']).content)
+        return hit['clip_url'], round(read_frames(tmp_path / 'got.mp4', [0]).mean(), -1)
+
+    write_video(path := tmp_path / 'footage/a.mp4', np.full((8, 16, 16, 3), 50, np.uint8), 4)
+    (archive := Archive(tmp_path / 'index', model=vifi)).update([path])
+    with serving(archive) as client:
+        old_url, _ = shade(client)
+        write_video(path, np.full((8, 16, 16, 3), 200, np.uint8), 4)
+        assert client.post('/api/search', json=dict(words='run')).json()['hits'] == []
+        archive.update([path])
+        assert (client.get(old_url).status_code, shade(client)[1]) == (404, 200)
+
+
+def test_a_file_whose_clock_starts_late_is_played_from_a_copy(client, footage, tmp_path):
+    with av.open(footage[0]) as source, av.open(late := tmp_path / 'late.mp4', 'w') as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        for packet in (packet for packet in source.demux() if packet.size):
+            shift = int(60 / packet.time_base)
+            packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+            target.mux(packet)
+    answers = [client.post('/api/uploads', content=it.read_bytes()) for it in (footage[0], late)]
+    assert [answer.json()['plays_as_is'] for answer in answers] == [True, False]

@@ -14,8 +14,9 @@ from mmovar import Predictor
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.run_folder import last_checkpoint
 from mmovar.cli import main
+from mmovar.errors import InputError
 from mmovar.training.testing import run_test
-from mmovar.video import write_video
+from mmovar.video import transcode, write_video
 from tests.predicting import blotches, command, predicted, predictor_of
 from tests.runs import train_demo, weights
 from tests.tiny import small_checkpoint, small_config, write_class_folders
@@ -132,7 +133,12 @@ def test_a_config_tests_it_in_any_prompt(model, adapted, unseen, tmp_path):
         pipeline=config.test_dataloader.dataset.pipeline,
         test_mode=True,
     )
-    assert run_test(config, [model])['top1'] < run_test(config, [adapted])['top1'] == 100
+    with pytest.raises(InputError, match=r"prompts was 'name'.*--other-settings"):
+        run_test(config, [adapted])
+    before, after = (run_test(config, [it], other_settings=True) for it in (model, adapted))
+    assert before['top1'] < after['top1'] == 100
+    earlier = json.loads((tmp_path / 'earlier_tests/1/results.json').read_text())
+    assert earlier['metrics']['top1'] == before['top1']
 
 
 def test_training_starts_from_its_encoders(model, adapted, demo_data, tmp_path):
@@ -157,7 +163,7 @@ def test_the_timeline_and_onnx_use_the_fit(adapted, unseen, tmp_path, capsys):
     assert logits[:, 1:].argmax(axis=1).tolist() == [0, 1]
     for name, other in (CLASSES, CLASSES[::-1]):
         video = unseen / name / 'scene10.mp4'
-        status, out, err = command(capsys, 'timeline', video, *flags[:3], *CLASSES)
+        status, out, err = command(capsys, 'timeline', video, *flags[:2], '--window', 0.8)
         assert status == 0 and name in out and other not in out, err
 
 
@@ -181,11 +187,44 @@ def test_a_better_zero_shot_model_is_kept(model, tmp_path, capsys):
     even = min(combinations(words, 2), key=lambda pair: abs(answers(pair).count(pair[0]) - 15))
     for video, answer in zip(videos, answers(even), strict=True):
         os.renames(video, tmp_path / 'data' / answer / video.name)
-    result = adapt(capsys, tmp_path / 'data', model, tmp_path / 'kept.pth')
+    for name, word in zip(('first', 'second'), even, strict=True):
+        (tmp_path / 'data' / word).rename(tmp_path / 'data' / name)
+    meanings = ['--words', f'first={even[0]}', f'second={even[1]}']
+    result = adapt(capsys, tmp_path / 'data', model, tmp_path / 'kept.pth', *meanings)
     assert result['after']['top1']['value'] < result['before']['top1']['value'] == 1
     assert not result['adapted']
-    kept = read_checkpoint(tmp_path / 'kept.pth').weights
-    torch.testing.assert_close(kept, read_checkpoint(model).weights)
+    assert top1(capsys, tmp_path / 'data', tmp_path / 'kept.pth') == 1
+
+
+def test_it_needs_no_labels_and_knows_its_classes_in_any_form(adapted, unseen):
+    predictor, video = predictor_of(adapted), unseen / 'dusk/scene10.mp4'
+    scores = dict(predictor.predict(video).ranking)
+    assert list(scores) == ['dusk', 'dawn']
+    assert dict(predictor.predict(video, ['Dawning', 'dusk']).ranking)['Dawning'] == scores['dawn']
+    assert predictor.predict(video, ['dawn']).score == pytest.approx(scores['dawn'], rel=1e-4)
+    with pytest.warns(UserWarning, match="scores 'sunrise' as it did before"):
+        predictor.predict(video, ['sunrise', 'dusk'])
+
+
+def test_it_is_never_evaluated_on_what_it_was_fitted_on(adapted, data, unseen, tmp_path):
+    with pytest.raises(InputError, match='was fitted on these videos'):
+        mmovar.evaluate(data, adapted)
+    mixed = shutil.copytree(unseen, tmp_path / 'mixed')
+    shutil.copy(data / 'dawn/scene0.mp4', mixed / 'dawn/renamed.mp4')
+    found = mmovar.evaluate(mixed, adapted, group=r'\w+\.mp4')
+    assert (found.videos, found.fitted_on) == (6, 1)
+
+
+def test_copies_do_not_make_random_labels_learnable(model, tmp_path):
+    for number in range(40):
+        path = tmp_path / CLASSES[number % 2] / f'{number}.mp4'
+        write_video(path, blotches(1, number).repeat(4, axis=0), 10)
+        if number % 4 < 2:
+            shutil.copy(path, path.with_name(f'c{number}.mp4'))
+        else:
+            transcode(path, path.with_name(f'c{number}.mp4'))
+    found = mmovar.adapt(tmp_path, model)
+    assert found.groups <= 40 and found.after.top1.value < 0.7
 
 
 def test_a_fit_that_cannot_be_tested_is_not_kept(model, data, tmp_path, capsys):

@@ -8,6 +8,7 @@ from unittest.mock import Mock
 import lancedb
 import numpy as np
 import pytest
+from PIL import Image
 
 import mmovar
 from mmovar import errors
@@ -86,12 +87,11 @@ def test_a_moved_video_is_not_encoded_again(archive, videos, encoded):
     (before,) = archive.search('run', top_k=1)
     moved = videos.rename(videos.with_name('moved'))
     encoded.clear()
-    update = archive.update([moved.parent])
+    update = archive.update([moved])
     assert (update.added, update.removed, len(encoded)) == (3, 3, 0)
     (after,) = archive.search('run', top_k=1)
-    assert after == before.model_copy(
-        update=dict(video=before.video.replace('/videos/', '/moved/'))
-    )
+    assert after.to_dict() == before.to_dict() | dict(video=str(after.video))
+    assert after.video == before.video.replace('/videos/', '/moved/')
 
 
 def test_a_server_loads_the_indexs_model_once(archive, tmp_path, capsys, monkeypatch):
@@ -160,7 +160,62 @@ def test_other_folders_and_missing_disks_keep_their_videos(archive, videos, tmp_
     assert archive.update([tmp_path]).removed == 0
     videos.rmdir()
     assert archive.update([tmp_path / 'e.mp4']).removed == 0
-    assert archive.update([tmp_path]).removed == 3
+    assert len(archive.update([tmp_path]).missing) == 3
+    assert {hit.state for hit in archive.search('run', top_k=20)} == {'ok', 'missing'}
+    assert archive.update([tmp_path], prune=True).removed == 3
+
+
+def test_a_link_doubles_nothing(archive, videos):
+    (videos / 'again').symlink_to(videos / 'deep')
+    assert archive.update([videos]).added == archive.update([videos / 'again']).added == 0
+    assert len(archive.videos()) == 3
+
+
+def test_a_changed_video_is_marked_and_a_kill_loses_none(archive, videos, tmp_path):
+    def stop(share):
+        if share > 0.5:
+            raise KeyboardInterrupt
+
+    for video in videos.rglob('*.mp4'):
+        write_video(video, blotches(6, 9), 4)
+    (hit,) = archive.search('run', top_k=1)
+    with pytest.raises(InputError, match='marked changed'):
+        hit.cut(tmp_path / 'cut.mp4')
+    with pytest.raises(KeyboardInterrupt):
+        archive.update([videos], stop)
+    assert len(archive.videos()) == 3
+    archive.update([videos])
+    assert len(archive.videos()) == 3
+    assert {hit.state for hit in archive.search('run')} == {'ok'}
+
+
+def test_small_updates_do_not_copy_the_table(archive, videos, tmp_path):
+    def files():
+        return set((tmp_path / 'index/frames.lance/data').iterdir())
+
+    for number in range(4):
+        before = files()
+        write_video(videos / f'{number}.mp4', blotches(2, number), 4)
+        archive.update([videos])
+        assert len(files() - before) == 1
+
+
+def test_another_programs_folder_is_not_advised_away(videos, model):
+    (videos / 'index.json').write_text('{"pages": []}')
+    with pytest.raises(InputError, match=r'not that of an mmovar index\. Name another folder\.$'):
+        mmovar.Archive(videos, model=model).update([videos])
+
+
+def test_a_folder_of_frames_needs_its_rate(model, tmp_path):
+    (folder := tmp_path / 'footage/take').mkdir(parents=True)
+    for number, frame in enumerate(blotches(3).repeat(4, axis=0)):
+        Image.fromarray(frame).save(folder / f'{number}.png')
+    (error,) = mmovar.Archive(tmp_path / 'index', model=model).update([folder.parent]).unreadable
+    assert '--fps' in error.cause
+    mmovar.Archive(tmp_path / 'index', model=model, fps=4).update([folder.parent])
+    (hit,) = mmovar.Archive(tmp_path / 'index').search_like(folder / '9.png', top_k=1)
+    hit.cut(tmp_path / 'cut.mp4')
+    assert (hit.start, hit.end, probe(tmp_path / 'cut.mp4').duration) == (2, 3, 1)
 
 
 def test_an_interruption_loses_only_the_video_in_hand(
@@ -243,7 +298,7 @@ def test_a_mistake_gives_one_line(arguments, message, archive, tmp_path, capsys,
 
 def test_a_newer_format_and_a_missing_extra_are_named(archive, tmp_path, capsys, monkeypatch):
     flags = ['search', 'run', '--index', tmp_path / 'index']
-    (tmp_path / 'index/index.json').write_text('{"format": 2}')
+    (tmp_path / 'index/index.json').write_text('{"format": 3}')
     assert 'Upgrade mmovar' in command(capsys, *flags)[2]
     monkeypatch.setattr(errors, 'find_spec', lambda module: None)
     assert 'pip install lancedb' in command(capsys, *flags)[2]

@@ -82,7 +82,7 @@ def test_the_settings_follow_the_evidence():
 
 
 @given(st.integers(0, 1000), st.integers(1, 5))
-def test_the_head_leaves_new_words_alone_and_ignores_the_other_labels(seed, frames):
+def test_the_head_leaves_new_words_alone_whichever_classes_are_asked_for(seed, frames):
     torch.manual_seed(seed)
     head, video = AdaptedHead(16, ['a', 'b', 'c']), VideoFeatures(torch.randn(4, frames, 16))
     words = torch.nn.functional.normalize(torch.randn(8, 16), dim=1)
@@ -94,8 +94,9 @@ def test_the_head_leaves_new_words_alone_and_ignores_the_other_labels(seed, fram
     assert torch.equal(logits[:, 3:], plain[:, 3:])
     assert not torch.allclose(logits[:, :3], plain[:, :3])
     torch.testing.assert_close(logits[:, :3].amax(dim=1), plain[:, :3].amax(dim=1))
-    some = TextFeatures(words[[7, 1]], text.logit_scale)
-    torch.testing.assert_close(head(video, some), logits[:, [7, 1]])
+    some = head(video, TextFeatures(words[[7, 1, 2]], text.logit_scale))
+    assert torch.equal(some.argmax(dim=1) == 0, plain[:, [7, 1, 2]].argmax(dim=1) == 0)
+    torch.testing.assert_close(some[:, 1:].diff(), logits[:, 1:3].diff())
 
 
 def test_a_label_is_recognised_in_any_spelling_and_by_words_before_names():

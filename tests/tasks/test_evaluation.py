@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import mmovar
 from mmovar.encoding.preprocessing import Preprocessor
 from mmovar.tasks.evaluate import previews
-from mmovar.tasks.evaluate.results import Wanted, find_threshold
+from mmovar.tasks.evaluate.results import Wanted, find_threshold, held_out_threshold
 from mmovar.tasks.labelled import words_of
 from mmovar.video import count_frames, probe, write_video
 from tests.predicting import blotches, command
@@ -63,7 +63,7 @@ def test_figures_are_those_of_predicting_each_video(independent, model, data, ca
         assert found['recall'] == sum(chosen) / 4
         assert found['auc'] == pytest.approx(np.mean([a > b for a in own for b in others]))
         threshold = found['threshold']
-        assert np.mean(np.array(own) >= threshold['score']) == threshold['recall'] >= 0.75
+        assert np.mean(np.array(own) >= threshold['score']) >= 0.75
 
 
 def test_the_function_returns_what_the_command_prints(model, data, capsys):
@@ -119,7 +119,7 @@ def test_a_list_with_groups_an_empty_class_and_a_bad_file(model, data, tmp_path,
     assert (status, result['videos'], result['groups']) == (1, 6, 2)
     assert [each['video'] for each in result['unreadable']] == [f'{tmp_path}/bad.mp4']
     assert 'left out' in err
-    assert 'few groups' in err
+    assert all(it['top1']['high'] - it['top1']['low'] > 0.6 for it in result['trials'])
     for found in (result, evaluated(capsys, data, *flags)):
         dive = found['trials'][0]['classes'][0]
         assert (dive['videos'], dive['recall'], dive['auc']) == (0, None, None)
@@ -175,10 +175,30 @@ def test_a_threshold_is_the_best_that_reaches_what_is_wanted(videos, measure, sh
     reaching = [each[other] for each in map(measures, scores) if each[measure] >= share]
     found = find_threshold(positive, scores, Wanted(measure=measure, share=share))
     assert (found is None) == (not reaching)
-    if found:
-        assert measures(found.score) == dict(precision=found.precision, recall=found.recall)
-        assert getattr(found, measure) >= share
-        assert getattr(found, other) == max(reaching)
+    if found is not None:
+        assert measures(found)[measure] >= share and measures(found)[other] == max(reaching)
+
+
+def test_a_thresholds_figures_are_held_out():
+    """Scores that are noise reach any precision on the videos that chose the threshold."""
+    random, wanted = np.random.default_rng(0), Wanted(measure='precision', share=0.9)
+    positive, groups = np.arange(40) < 20, np.arange(40)
+    found = [held_out_threshold(positive, random.random(40), groups, wanted) for _ in range(60)]
+    assert np.mean([it.precision for it in found if it and it.precision is not None]) < 0.75
+    clear = held_out_threshold(positive, positive + random.random(40) / 9, groups, wanted)
+    assert (clear.precision, clear.recall) == (1, 1)
+    assert held_out_threshold(positive, 1.0 * positive, positive, wanted).recall is None
+
+
+def test_a_report_among_the_videos_is_no_class(model, data, tmp_path):
+    own = shutil.copytree(data, tmp_path / 'data')
+    for name in ('#recycle', 'run/@eaDir/0.mp4'):
+        write_video(own / name / 'copy.mp4', blotches(), 10)
+    mmovar.evaluate(own, model).write_report(own / 'found')
+    assert any(own.glob('found/clips/*.mp4'))
+    with pytest.warns(UserWarning, match='look like a report'):
+        again = mmovar.evaluate(own, model, prompts='photo', words={})
+    assert (again.classes, again.videos, len(again.trials)) == (tuple(CLASSES), 12, 2)
 
 
 class Page(HTMLParser):

@@ -46,7 +46,7 @@ def test_a_peak_is_drawn_at_its_place_and_time(tmp_path):
     flat, peaked = np.zeros((2, 1, 2, 4, 4), np.float32)
     peaked[0, 1, 0, 3] = 1
     frames = np.zeros((2, 16, 16, 3), np.uint8)
-    write_explanation(Explanation((('a', 1),), frames, None, flat, peaked), tmp_path / 'a.mp4')
+    write_explanation(Explanation((('a', 1),), frames, 1, None, flat, peaked), tmp_path / 'a.mp4')
     before, after = read_frames(tmp_path / 'a.mp4', [0, 1]).astype(int).sum(axis=-1)
     rows, columns = np.nonzero(after - before > 300)
     # The top right of the bottom right panel.

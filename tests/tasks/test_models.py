@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from itertools import product
 
 import numpy as np
 import open_clip
@@ -83,13 +84,14 @@ def test_a_backbone_that_sees_time_gets_every_frame(tmp_path):
 
 
 @pytest.mark.parametrize('bias', [None, -1.5])
-def test_the_independent_score_is_the_sigmoid_or_a_contest(bias, tmp_path):
+def test_the_independent_score_is_a_contest_with_the_neutral_labels(bias, tmp_path):
     model = model_folder(tmp_path, init_logit_bias=bias)
     frames = np.full((1, SIZE, SIZE, 3), (200, 30, 90), np.uint8)
     mean, std = map(torch.tensor, (open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD))
     image = ((torch.from_numpy(frames) / 255 - mean) / std).permute(0, 3, 1, 2)
-    (logits,), _ = model.get_logits(image, open_clip.tokenize(['run', *NEUTRAL_LABELS]))
-    expected = logits.softmax(0)[0] if bias is None else logits[0].sigmoid()
+    prompts = [f'a photo of {label}.' for label in ('run', *NEUTRAL_LABELS)]
+    (logits,), _ = model.get_logits(image, open_clip.tokenize(prompts))
+    expected = logits.softmax(0)[0]
     found = mmovar.Predictor(model=tmp_path).predict(frames, ['sit', 'run']).independent['run']
     assert found == pytest.approx(expected.item(), abs=2e-3)
 
@@ -100,15 +102,40 @@ def test_the_independent_score_ignores_the_other_labels(model, shortlist, clip, 
     together = predictor.predict(clip, [*LABELS, *'abcdefghij']).independent
     for label in LABELS:
         alone = predictor.predict(clip, [label])
-        assert alone.score == 1 > together[label] > 0
+        assert 1 > alone.score == alone.independent[label] > 0
         assert alone.independent == {label: pytest.approx(together[label], abs=1e-6)}
+
+
+@pytest.mark.parametrize('crop', [False, True])
+def test_a_pretrained_model_sees_every_corner_of_a_wide_picture(crop, tmp_path):
+    model_folder(tmp_path)
+    predictor, scenes = (
+        mmovar.Predictor(tmp_path, crop=crop),
+        np.zeros((5, 1, 90, 160, 3), np.uint8),
+    )
+    for scene, (down, across) in zip(scenes, product((0, 70), (0, 140)), strict=False):
+        scene[:, down : down + 20, across : across + 20] = 255
+    assert len({predictor.predict(scene, ['run']).score for scene in scenes}) == (1 if crop else 5)
+
+
+def test_a_long_video_is_the_mean_of_its_parts(vifi):
+    predictor, pictures = predictor_of(vifi), blotches(2)
+    parts = [predictor.predict(picture[None], LABELS) for picture in pictures]
+    whole = predictor.predict(pictures.repeat([8, 24], axis=0), LABELS, fps=1)
+    for label, score in whole.ranking:
+        first, second = (dict(part.ranking)[label] for part in parts)
+        assert score == pytest.approx((first + 3 * second) / 4, rel=1e-3)
+        highest = max(part.independent[label] for part in parts)
+        assert whole.independent[label] == pytest.approx(highest, rel=1e-3)
+    seen = predictor.explain(pictures.repeat([8, 24], axis=0), LABELS, fps=1)
+    assert seen.ranking[0].score == pytest.approx(whole.score) and not np.ptp(seen.frames, 0).any()
 
 
 def test_outputs_only_add_the_independent_score(mlkd, clip, capsys):
     flags = [clip, '--model', mlkd, '--labels', 'run']
     (line,) = predicted(capsys, *flags)
     own = line['independent']['run']
-    assert line['predictions'] == [dict(label='run', score=1.0)]
+    assert line['predictions'] == [dict(label='run', score=own)]
     assert f'{own:.1%}  run' in command(capsys, 'predict', *flags)[1]
     plain, longer = (
         list(csv.reader(io.StringIO(command(capsys, 'predict', 'no.mp4', *flags, *more)[1])))

@@ -131,7 +131,7 @@ def test_a_mistake_gives_one_line(arguments, message, simva, clip, tmp_path, cap
     assert message in err
 
 
-def test_one_label_and_a_cut_video_get_warnings(simva, tmp_path, capsys):
+def test_a_cut_video_gets_a_warning(simva, tmp_path, capsys):
     path = tmp_path / 'cut.mkv'
     with av.open(path, 'w') as container:
         stream = container.add_stream('mpeg4', 10, width=32, height=24)
@@ -139,9 +139,8 @@ def test_one_label_and_a_cut_video_get_warnings(simva, tmp_path, capsys):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
     path.write_bytes(path.read_bytes()[:-3000])
     status, _, err = command(capsys, 'predict', path, '--labels', 'run', '--checkpoint', simva)
-    single, cut = err.splitlines()
+    (cut,) = err.splitlines()
     assert status == 0
-    assert 'independent score' in single
     assert cut.startswith(f'warning: {path}: the file is cut short')
 
 
@@ -237,7 +236,7 @@ def test_without_a_checkpoint_it_is_clip(source, tmp_path, capsys, monkeypatch):
     colour = torch.from_numpy(read_frames(still, [0])[0, 0, 0]) / 255
     mean, std = map(torch.tensor, (open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD))
     image = ((colour - mean) / std).view(1, 3, 1, 1).expand(1, 3, 16, 16)
-    logits, _ = model.get_logits(image, open_clip.tokenize(['run', 'sit']))
+    logits, _ = model.get_logits(image, open_clip.tokenize(['a photo of run.', 'a photo of sit.']))
     expected = dict(zip(['run', 'sit'], logits[0].softmax(0).tolist(), strict=True))
     scores = {each['label']: each['score'] for each in line['predictions']}
     assert scores == pytest.approx(expected, abs=1e-5)

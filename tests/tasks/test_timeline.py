@@ -2,16 +2,19 @@ import itertools
 import json
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+from mmovar import Archive
 from mmovar.cli import model_options
 from mmovar.encoding import along, moments
 from mmovar.encoding.model import NEUTRAL_LABELS
 from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.store import cache as store
+from mmovar.tasks.results import Event
 from mmovar.tasks.timeline.files import as_webvtt, plot
 from mmovar.tasks.timeline.finding import Timeline
 from mmovar.video import VideoError, iter_frames, probe, write_video
@@ -34,11 +37,15 @@ def test_a_moment_has_the_mean_of_its_windows(model, count, request, tmp_path, e
     path = tmp_path / 'long.mp4'
     write_video(path, blotches(33, shape=(2, 3)), 12)
     frames = np.stack([frame for _, frame in iter_frames(path)])
-    text = predictor.embed(LABELS)
+    text = predictor.embed([*LABELS, *NEUTRAL_LABELS])
     # Moments of three frames, four to a window. The last window ends with the video.
     starts = (0, 3, 6, 7)
-    clips = [predictor.preprocessor.read(frames[3 * start : 3 * start + 12]) for start in starts]
-    alone = predictor.probabilities(predictor.encode(clips), text).view(4, 3, -1).mean(dim=1)
+    clips = [
+        predictor.preprocessor.read(frames[3 * start : 3 * start + 12 : 3]) for start in starts
+    ]
+    with torch.inference_mode():
+        odds = predictor.recognizer.score(predictor.encode(clips), text).double().exp()
+    alone = (odds / (odds + odds[:, 3:].sum(1, True)))[:, :3].view(4, 3, -1).mean(dim=1)
     expected = [alone[[s <= moment < s + 4 for s in starts]].mean(0) for moment in range(11)]
 
     encoded.clear()
@@ -51,14 +58,12 @@ def test_a_moment_has_the_mean_of_its_windows(model, count, request, tmp_path, e
 @pytest.fixture
 def colours_seen(simva, monkeypatch):
     """A model for which a frame shows the label of its colour channel."""
-    predictor, channels = (
-        predictor_of(simva),
-        dict(zip(('red', 'green', 'blue'), torch.eye(3), strict=True)),
-    )
+    predictor = predictor_of(simva)
+    channels = dict(zip(('red', 'green', 'blue'), torch.eye(3), strict=True))
 
     def embed(labels, descriptions=None, background=()):
-        embeddings = torch.stack([channels[each] for each in (*labels, *background)])
-        return TextFeatures(embeddings, 20, names=(*labels, *background))
+        embeddings = [*(channels[each] for each in (*labels, *background)), torch.ones(3) / 3]
+        return TextFeatures(torch.stack(embeddings), 20, names=(*labels, *background, 'neutral'))
 
     def encode(inputs, request):
         scaling = predictor.recognizer.data_preprocessor
@@ -92,15 +97,58 @@ def spans_of(timeline):
 
 def test_segments_lie_where_the_clips_were_joined(colours_seen, tmp_path):
     path = colours(tmp_path / 'a.mp4', (RED, 24), (GREEN, 16), (BLUE, 32), (RED, 21))
-    settings = dict(background=['blue'], window=1, one_shot=True, threshold=0.5)
+    settings = dict(background=['blue'], window=1, threshold=0.5)
     timeline = colours_seen.timeline(path, ['red', 'green'], **settings)
     assert spans_of(timeline) == [('red', 0, 3), ('green', 3, 5), ('red', 9, 11.625)]
-    # At each end of green's 8 moments, one window loses 1 of them and one ties on 2.
-    assert timeline.segments[1].score == pytest.approx(1 - 2 * (1 + 2 / 2) / (8 * 4), abs=0.02)
     frames = np.stack([frame for _, frame in iter_frames(path)])
     assert spans_of(colours_seen.timeline(frames, ['red', 'green'], fps=8, **settings)) == spans_of(
         timeline
     )
+
+
+def test_nothing_or_several_things_may_happen(colours_seen, tmp_path):
+    path = colours(tmp_path / 'a.mp4', (GREY, 16), ((255, 255, 0), 16), (BLUE, 16), (RED, 16))
+    both = colours_seen.timeline(path, ['red', 'green'])
+    assert spans_of(both) == [('red', 2, 4), ('green', 2, 4), ('red', 6, 8)]
+    assert spans_of(both.at(0.7)) == spans_of(both) != spans_of(both.at(0.1))
+    np.testing.assert_allclose(
+        colours_seen.timeline(path, ['red']).scores['red'], both.scores['red']
+    )
+
+
+@pytest.mark.parametrize('suffix', ['mp4', 'mkv', 'ts'])
+def test_times_are_a_players_and_a_gap_holds_no_event(suffix, colours_seen, vifi, tmp_path):
+    stretches = [(RED, 3, 7), (GREEN, 70, 74)]
+    with av.open(path := tmp_path / f'a.{suffix}', 'w') as container:
+        stream = container.add_stream('libx264', 8, width=16, height=16)
+        sound = container.add_stream('mp2', 48000)
+        for number in range(40):
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 1152), np.int16), 's16', 'mono')
+            silence.sample_rate, silence.pts = 48000, 1152 * number
+            container.mux(sound.encode(silence))
+        for colour, start, end in stretches:
+            for stamp in range(8 * start, 8 * end):
+                frame = av.VideoFrame.from_ndarray(np.full((16, 16, 3), colour, np.uint8))
+                frame.pts, frame.time_base = stamp, Fraction(1, 8)
+                container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    events = colours_seen.timeline(path, ['red', 'green']).segments
+    assert [event.label for event in events] == ['red', 'green']
+    times = [(event.start, event.end) for event in events]
+    np.testing.assert_allclose(times, [(3, 7), (70, 74)], atol=0.55)
+    events[1].cut(tmp_path / 'cut.mp4')
+    assert all(frame[0, 0, 1] > 240 for _, frame in iter_frames(tmp_path / 'cut.mp4'))
+    archive = Archive(tmp_path / 'index', model=vifi)
+    assert (archive.update([path]).added, archive.update([path]).added) == (1, 0)
+    assert all(3 <= hit.peak < 7 or 70 <= hit.peak < 74 for hit in archive.search('run'))
+
+
+def test_a_timeline_shares_the_frames_of_an_index(vifi, tmp_path, encoded):
+    write_video(path := tmp_path / 'a.mp4', blotches(48), 8)
+    Archive(tmp_path / 'index', model=vifi).update([path])
+    for window, total in ((2, 12), (1, 24), (4, 24)):
+        predictor_of(vifi).timeline(path, LABELS, window=window)
+        assert len(encoded) == total
 
 
 def test_no_window_spans_a_cut(colours_seen, tmp_path):
@@ -110,7 +158,7 @@ def test_no_window_spans_a_cut(colours_seen, tmp_path):
         for one_shot in (True, False)
     )
     assert blurred == [('red', 0, 6.5)]
-    assert sharp == [('red', 0, 3), ('green', 3, 3.5), ('red', 3.5, 6.5)]
+    assert sharp == [('red', 0, 3), ('green', 3, 4), ('red', 4, 6.5)]
 
 
 def test_a_fast_pan_is_one_shot():
@@ -223,10 +271,9 @@ def test_the_command_writes_each_kind_of_file(simva, clip, tmp_path, capsys):
     status, out, _ = command(capsys, *flags, '--threshold', 0, '--json', '-o', *files)
     content = json.loads(out)
     assert (status, files[0].read_text()) == (0, out)
-    assert (content['format'], content['duration'], content['step']) == (1, 1.2, 0.1)
+    assert (content['format'], content['duration'], content['step']) == (2, 1.2, 0.1)
     assert (content['segments'][0]['start'], content['segments'][-1]['end']) == (0, 1.2)
     assert list(content['scores']) == LABELS and content['period'] == 0.1
-    np.testing.assert_allclose(np.sum([*content['scores'].values()], axis=0), [1] * 12, atol=1e-5)
     assert files[1].read_text().count(' --> ') == len(content['segments'])
     assert content == predictor_of(simva).timeline(clip, LABELS, window=0.4, threshold=0).to_dict()
     assert Image.open(files[2]).width == 1000
@@ -240,8 +287,8 @@ def test_the_command_writes_each_kind_of_file(simva, clip, tmp_path, capsys):
 def test_labels_stay_text_in_subtitles_and_plots():
     label = '<b>a --> $\\nonsense$\n\n& b'
     times = dict(duration=3661.5, window=2, step=1, period=59.9996, threshold=0.3)
-    best = dict(best_labels=[label, label], best_scores=[0, 0.5], scores={})
-    timeline = Timeline(video='$\\x$.mp4', **times, **best)
+    event = Event(label=label, start=59.9996, end=3661.5, score=0.5)
+    timeline = Timeline(video='$\\x$.mp4', **times, segments=[event], best_scores=[0, 1], scores={})
     assert as_webvtt(timeline) == (
         'WEBVTT\n\n00:01:00.000 --> 01:01:01.500\n&lt;b&gt;a --&gt; $\\nonsense$ &amp; b (50%)\n'
     )

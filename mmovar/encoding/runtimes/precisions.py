@@ -117,15 +117,9 @@ class Int8Runtime(Runtime):
             _check_alike(int8.Session(built)(probe), list(expected.values()))
             return built
 
-        def model() -> bytes:
-            try:
-                return _stored(Cache.find(key, values, f'{self._title}: the int8 encoder'), build)
-            except InputError as error:
-                warnings.warn(f'{error} Going on without storing the int8 encoder.', stacklevel=2)
-                return build()
-
+        stored = Cache.find(key, values, f'{self._title}: the int8 encoder')
         try:
-            session = int8.Session(model())
+            session = int8.Session(_stored(stored, build))
         except WeightsError as error:
             warnings.warn(f'{error} --fast goes on without int8.', stacklevel=2)
             self._refused.add(request)

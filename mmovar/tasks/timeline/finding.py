@@ -18,7 +18,7 @@ from torch import Tensor
 from mmovar.catalog.lists.classes import ClassSource, read_classes
 from mmovar.encoding.along import Tracker
 from mmovar.encoding.labels import Descriptions
-from mmovar.encoding.model import NEUTRAL_LABELS, Model
+from mmovar.encoding.model import Model
 from mmovar.encoding.moments import Moments, stated_duration
 from mmovar.encoding.streams import Progress, quietly
 from mmovar.encoding.track import Place
@@ -136,7 +136,6 @@ def find_timeline(
             f'These labels would have more than {MAX_SCORES:,} scores along this video. Give '
             'fewer labels, or a part of the video.'
         )
-    background = [*background, *(it for it in NEUTRAL_LABELS if it not in (*names, *background))]
     text = model.embed(labels, descriptions, background=background)
     moments = Moments(
         period, not one_shot, model.fast, view.num_frames, max(round(step / period), 1)
