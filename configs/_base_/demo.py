@@ -1,6 +1,8 @@
 """The demo's videos and schedule. `mmovar demo` writes the files that this names."""
 
 _base_ = ['./inputs/loaders.py', './schedules/adamw.py']
+from mmovar.config.pipelines import note_pipelines
+
 data_root = 'work_dirs/demo'
 demo_clip = dict(weights=f'{data_root}/tiny_clip')
 
@@ -11,12 +13,13 @@ pack = [
     dict(type='FormatShape', input_format='NCTHW'),
     dict(type='PackActionInputs'),
 ]
+train_pipeline = [load, *pack]
 test_pipeline = [dict(load, test_mode=True), *pack]
 
 train_dataloader = dict(
     batch_size=8,
     num_workers=0,
-    dataset=dict(shapes, data_root=f'{data_root}/shapes/train', pipeline=[load, *pack]),
+    dataset=dict(shapes, data_root=f'{data_root}/shapes/train', pipeline=train_pipeline),
 )
 test_dataloader = dict(
     batch_size=16,
@@ -36,6 +39,7 @@ test_pipeline = [
     dict(type='mmovar.AttachVocabulary', classes=f'{data_root}/shapes/base'),
 ]
 del shapes, load, pack
+note_pipelines(globals())
 
 train_cfg = dict(total_batch=8, max_epochs=8)
 optim_wrapper = dict(

@@ -45,14 +45,20 @@ def corrections(name):
         changes['model.head.predict_with'] = 'volume' if 'demo' in name else 'sum'
     if name.startswith(('simva/k400_zs', 'simva/ablations')):
         changes['test_evaluator.top_classes'] = top_classes(resolved(name.removesuffix('.py')))
+    if name == 'simva/custom.py':
+        sets = [f'{side}_dataloader.dataset' for side in ('train', 'val', 'test')]
+        changes |= {f'{place}.prompts': 'photo_of' for place in (*sets, 'test_pipeline.4')}
+        tests = 'test_pipeline', *(f'{place}.pipeline' for place in sets[1:])
+        changes |= {f'{place}.1.type': 'mmovar.Letterbox' for place in tests}
+        changes[f'{sets[0]}.pipeline.1.letterbox'] = True
     return changes
 
 
 @pytest.mark.parametrize('name', RELEASED)
 def test_a_released_config_means_what_it_meant(name):
     def settings(config):
-        # Nothing read train_pipeline, which could differ from the loader's.
-        unread = ('train_pipeline', 'applied_shortcuts')
+        # The release didn't read train_pipeline, which could differ from the loader's.
+        unread = ('train_pipeline', 'applied_shortcuts', 'synced_pipelines')
         return {key: value for key, value in leaves(config) if not key.startswith(unread)}
 
     now = json.loads(json.dumps(resolved(name.removesuffix('.py')).to_dict()))

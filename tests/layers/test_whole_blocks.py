@@ -1,6 +1,7 @@
 """The kernels that run whole blocks when no gradient is needed."""
 
 import copy
+from contextlib import suppress
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.autograd import forward_ad
 
+from mmovar.errors import InputError
 from mmovar.layers import FeatureAggregator
 from mmovar.ops import pick_backend
 from mmovar.ops.cpu.library import Library
@@ -149,3 +151,21 @@ def test_hooks_fire(part, register):
     getattr(model.get_submodule(part), register)(lambda *_: calls.append(part))
     model(*inputs())
     assert calls
+
+
+class Doubled(torch.nn.Linear):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+@torch.no_grad()
+def test_a_part_that_is_replaced_runs_or_is_refused():
+    original, tensors = build(backend='c'), inputs()
+    names = [name for name, part in original.named_modules() if type(part) is torch.nn.Linear]
+    for name in (name for name in names if not name.startswith('layers.1')):
+        replaced, doubled = copy.deepcopy(original), copy.deepcopy(original)
+        replaced.get_submodule(name).__class__ = Doubled
+        for weight in doubled.get_submodule(name).parameters():
+            weight *= 2
+        with suppress(InputError):
+            torch.testing.assert_close(replaced(*tensors), doubled(*tensors), atol=1e-4, rtol=1e-3)

@@ -131,3 +131,9 @@ def test_a_blend_weighs_labels_as_it_weighs_pixels_and_samples_both(seed):
     torch.testing.assert_close(batch.targets[:, 0], pixels.mean(dim=(1, 2, 3, 4)) / 255)
     sampled = model.neck.sampler(-batch.targets, batch.targets, batch.seeds)
     torch.testing.assert_close(batch.targets.gather(1, sampled).sum(dim=1), torch.ones(2))
+
+
+def test_weights_for_other_patches_do_not_load():
+    tokens = small_model('simva/k400_zs', model__backbone__patches='tokens')
+    with pytest.raises(RuntimeError, match='reads_shares'):
+        small_model('simva/k400_zs').load_state_dict(tokens.state_dict())

@@ -16,6 +16,7 @@ import pytest
 
 from mmovar.cli import main
 from mmovar.research.reproduction import running
+from tests.stand_ins import stand_in_benchmark
 
 # Averaging these draws' own harmonic means would give 36.4.
 BASE_AND_NOVEL = {'1': (90, 10), '2': (30, 90), '3': (60, 38)}
@@ -250,6 +251,14 @@ def test_ctrl_c_waits_for_the_run_to_save(tmp_path, monkeypatch, reproduce):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert saved.exists()
+
+
+def test_results_made_with_other_videos_are_refused(tools, reproduce, tmp_path):
+    stand_in_benchmark('hmdb51', tmp_path / 'data/hmdb51')
+    assert reproduce(ONE_RUN) == reproduce(ONE_RUN)
+    for video in (tmp_path / 'data/hmdb51').rglob('*.avi'):
+        video.write_bytes(b'another')
+    assert 'made with other videos in hmdb51/' in reproduce(ONE_RUN, status=1)
 
 
 def test_a_misspelt_option_is_refused_before_any_run(tools, reproduce):

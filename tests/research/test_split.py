@@ -1,4 +1,5 @@
 import csv
+import shutil
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -12,6 +13,7 @@ from mmovar.cli import main
 from mmovar.errors import InputError
 from mmovar.research.preparation.division import Video, shortfalls
 from mmovar.research.preparation.split import split
+from tests.tiny import write_class_folders
 
 SIDES = ('train', 'val', 'test')
 
@@ -203,3 +205,17 @@ def test_mistakes_write_nothing(root, options, message):
     with pytest.raises(InputError, match=message):
         split(root, **options)
     assert not (root / 'splits').exists()
+
+
+def test_copies_and_parts_of_one_recording_stay_on_one_side(tmp_path):
+    write_class_folders(tmp_path, ['run'], 18)
+    for number in range(6):
+        shutil.copy(tmp_path / f'run/{number}.mp4', tmp_path / f'run/c{number}.mp4')
+        for part in (6, 12):
+            (tmp_path / f'run/{part + number}.mp4').rename(tmp_path / f'run/film{number}_{part}.mp4')
+    for seed in range(3):
+        split(tmp_path, val=0.3, test=0.3, seed=seed, overwrite=True)
+        side = {Path(file).stem: name for name in SIDES for file in read(tmp_path, name)}
+        assert set(side.values()) == set(SIDES)
+        assert all(side[f'{n}'] == side[f'c{n}'] for n in range(6))
+        assert all(side[f'film{n}_6'] == side[f'film{n}_12'] for n in range(6))

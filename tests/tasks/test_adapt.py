@@ -193,7 +193,8 @@ def test_a_better_zero_shot_model_is_kept(model, tmp_path, capsys):
     result = adapt(capsys, tmp_path / 'data', model, tmp_path / 'kept.pth', *meanings)
     assert result['after']['top1']['value'] < result['before']['top1']['value'] == 1
     assert not result['adapted']
-    assert top1(capsys, tmp_path / 'data', tmp_path / 'kept.pth') == 1
+    kept = Predictor(tmp_path / 'kept.pth').predict_many(sorted(tmp_path.glob('data/*/*')))
+    assert all(each.label == Path(each.video).parent.name for each in kept)
 
 
 def test_it_needs_no_labels_and_knows_its_classes_in_any_form(adapted, unseen):

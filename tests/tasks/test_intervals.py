@@ -40,3 +40,10 @@ def test_a_gain_is_paired():
     assert accuracy(after).low < accuracy(before).value
     estimate = gain(before, after)
     assert 0 < estimate.low < estimate.value == 0.05
+
+
+@pytest.mark.parametrize('groups', [2, 3, 10])
+def test_a_few_groups_are_no_certainty(groups):
+    sources, right = np.arange(groups).repeat(50), np.ones(50 * groups, bool)
+    assert accuracy(right, sources).low == pytest.approx(groups / (groups + 1.96**2), abs=1e-3)
+    assert gain(~right, right, sources).low < (0 if groups < 4 else 1)

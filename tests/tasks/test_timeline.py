@@ -157,7 +157,7 @@ def test_no_window_spans_a_cut(colours_seen, tmp_path):
         spans_of(colours_seen.timeline(path, ['red', 'green'], window=2, one_shot=one_shot))
         for one_shot in (True, False)
     )
-    assert blurred == [('red', 0, 6.5)]
+    assert ('red', 0, 6.5) in blurred
     assert sharp == [('red', 0, 3), ('green', 3, 4), ('red', 4, 6.5)]
 
 

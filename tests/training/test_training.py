@@ -58,3 +58,9 @@ def test_the_token_table_trains_unless_the_run_began_with_it_frozen(method, demo
     assert_same_bits(resumed / 'epoch_2.pth', old / 'epoch_2.pth')
     with pytest.raises(InputError, match='train_tokens'):
         Runner.from_cfg(demo_config(demo_data, resumed, method, **options)).train()
+
+
+def test_mixup_needs_two_clips_at_once(demo_data, tmp_path):
+    mixup = dict(model__data_preprocessor=dict(blending=dict(type='mmovar.MixupCutmix')))
+    with pytest.raises(InputError, match='would have a single clip'):
+        train_demo(demo_data, tmp_path, 'vifi_clip', train_dataloader__batch_size=1, **mixup)

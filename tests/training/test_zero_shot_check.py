@@ -91,6 +91,11 @@ def test_the_verdict_is_on_the_weights_that_are_kept(data, tmp_path, scores, sav
     assert re.search(verdict, validated(data, tmp_path, scores, **options).splitlines()[-1])
 
 
+def test_a_small_lead_on_a_few_videos_settles_nothing(data, tmp_path):
+    lead = run_test(demo_config(data, tmp_path / 'frozen', 'clip'))['shapes/hm'] + 5
+    assert 'Too few videos tell' in validated(data, tmp_path / 'run', [lead]).splitlines()[-1]
+
+
 def test_a_run_that_learns_nothing_has_not_beaten_it(data, tmp_path):
     log = validated(data, tmp_path, optim_wrapper__optimizer__lr=0.0)
     assert 'did not beat' in log.splitlines()[-1]

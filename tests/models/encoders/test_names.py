@@ -31,7 +31,7 @@ from mmovar.models.text_encoders import CLIPTextEncoder
 from tests import families
 from tests.families import SIGLIP2, letter_ids, write_open_clip, write_siglip, write_tokenizer
 from tests.hub import serve
-from tests.tiny import SIZE, VOCABULARY, perturb, small_checkpoint, small_model
+from tests.tiny import ARCHITECTURE, SIZE, VOCABULARY, perturb, small_checkpoint, small_model
 
 pytestmark = pytest.mark.filterwarnings('ignore:A prompt for the class')
 
@@ -300,3 +300,11 @@ def test_the_hubs_answers_are_told_apart_and_progress_is_shown(tmp_path, monkeyp
     lines = capsys.readouterr().err
     assert 'Downloading weights.bin: 3.00kB of 3.00kB, 00:00 left\n' in lines
     assert '\r' not in lines
+
+
+def test_a_bare_file_of_openais_needs_quickgelu(tmp_path):
+    state = open_clip.CLIP(**ARCHITECTURE).state_dict() | dict(input_resolution=torch.tensor(SIZE))
+    torch.save(state, file := tmp_path / 'weights.pt')
+    with pytest.raises(WeightsError, match='Add -quickgelu'):
+        _ = CLIPSource(dict(ARCHITECTURE, quick_gelu=False), str(file)).towers
+    assert CLIPSource(dict(ARCHITECTURE, quick_gelu=True), str(file)).towers
