@@ -1,6 +1,6 @@
 """Base to novel on UCF-101's standard lists, with one frame standing for each video.
 
-    python -m benchmarks.ucf101_frames FRAMES [--lists DIR] [--run ROW ...]
+    python -m benchmarks.ucf101_frames FRAMES [--lists DIR] [--amp] [--run ROW ...]
 
 FRAMES has a picture for each video, as CLASS/VIDEO.jpg. Each ROW is trained by tools/train.py at
 its recipe's batch, rates and epochs, and tested by tools/test.py. A run that was stopped resumes.
@@ -74,11 +74,11 @@ def prepare(frames: Path, lists: Path | None, root: Path) -> None:
         (root / 'frames').symlink_to(frames.resolve())
 
 
-def run(row: Row, data: Path, folder: Path) -> list[dict]:
+def run(row: Row, data: Path, folder: Path, amp: bool) -> list[dict]:
     """Return the test's record of each video."""
     config, dump = f'{row.method}/ucf101_b2n', folder / 'predictions.pkl'
-    flags = ['--model', row.model, '--frames', '1', '--work-dir', folder, '--cfg-options']
-    flags += [f'data_root={data}', *row.options]
+    flags = ['--model', row.model, '--frames', '1', '--work-dir', folder, *['--amp'] * amp]
+    flags += ['--cfg-options', f'data_root={data}', *row.options]
     flags += ['test_dataloader.num_workers=0', 'test_dataloader.batch_size=32']
     if not dump.exists():
         if trains := row.method != 'clip':
@@ -147,6 +147,7 @@ def main() -> None:
     parser.add_argument('--lists', type=Path, help='as for `mmovar prepare`')
     parser.add_argument('--run', nargs='+', default=[], choices=ROWS, metavar='ROW')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/ucf101_frames'))
+    parser.add_argument('--amp', action='store_true', help='bfloat16, for a CPU that has it')
     flags = parser.parse_args()
     data = flags.work_dir.resolve() / 'data'
     prepare(flags.frames, flags.lists, data / 'ucf101')
@@ -155,7 +156,7 @@ def main() -> None:
     tested = DATASETS.build(config.test_dataloader.dataset).metainfo
     subsets = tested['subsets']
     for name in flags.run:
-        hits = hits_of(run(ROWS[name], data, flags.work_dir / name), subsets)
+        hits = hits_of(run(ROWS[name], data, flags.work_dir / name, flags.amp), subsets)
         RECORD.write_text(json.dumps(json.loads(RECORD.read_text()) | {name: hits}, indent=1))
     names = [Path(tested['videos'][video]).stem for subset in subsets for video in subset.videos]
     is_base = np.array([subset.name == 'base' for subset in subsets for _ in subset.videos])

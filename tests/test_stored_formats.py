@@ -66,7 +66,7 @@ def test_a_simva_of_format_1_keeps_its_patches_gains_and_reading(name, demo_data
     file, dump = unpacked(f'{name}_1.safetensors', tmp_path), tmp_path / 'scores.pkl'
     scores = dict(Predictor(file, device='cpu').predict(FRAMES, ['jump', 'wave']).ranking)
     assert scores['jump'] == pytest.approx(SIMVA_1[name][0], abs=1e-5)
-    with pytest.warns(UserWarning, match='keeps its own settings'):
+    with pytest.warns(UserWarning, match='keeps its own'):
         run_test(demo_config(demo_data, tmp_path, name), [file], str(dump))
     first = pickle.loads(dump.read_bytes())[0]['view_logits'][0]
     assert first.tolist() == pytest.approx(SIMVA_1[name][1], abs=0.005)

@@ -25,7 +25,7 @@ def average(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
     for other in checkpoints[:-1]:
         other.description.check_same_model(last.description)
         other_patches = other.description.other_patches_in(last.description)
-        if mismatch := describe_mismatch(last.weights, other.weights) or other_patches:
+        if mismatch := other_patches or describe_mismatch(last.weights, other.weights):
             raise WeightsError(f"Checkpoints of different models can't be averaged: {mismatch}.")
         if other.description.beta != last.description.beta:
             raise WeightsError('These checkpoints are mixed with CLIP in different shares.')

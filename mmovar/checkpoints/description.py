@@ -1,5 +1,6 @@
 """What a model is. A checkpoint stores this, and training, testing and prediction read it."""
 
+import inspect
 import json
 import re
 import warnings
@@ -21,6 +22,7 @@ from mmovar.models.clip_source import (
 )
 from mmovar.models.encoders.architecture import network_of, resolve_architecture
 from mmovar.models.parts import preprocessing_for
+from mmovar.registry import MODELS
 from mmovar.store.migrations import CHECKPOINT_FORMAT, migrated
 from mmovar.store.records import differences, leaves
 from mmovar.video.source import Source
@@ -208,11 +210,19 @@ class ModelDescription:
 
     def changes_in(self, other: 'ModelDescription') -> list[str]:
         """Say what another does otherwise. The weights fit both, but may score far worse there."""
-        then, now = (
-            {key: value for key, value in leaves(each.to_dict()) if not _FREE_TO_CHANGE.match(key)}
-            for each in (self, other)
-        )
-        return differences(then, now)
+        return differences(self._settings(), other._settings())
+
+    def _settings(self) -> dict[str, Any]:
+        """Return what affects the scores. To spell out a default changes nothing."""
+        entry = self.to_dict() | dict(prompts=self.prompts or 'name')
+        for part in entry['model'].values():
+            name = str(part.get('type')) if isinstance(part, dict) else ''
+            # MODELS.get would import whatever module a checkpoint names.
+            if kind := MODELS.module_dict.get(name.removeprefix('mmovar.')):
+                for key, parameter in inspect.signature(kind).parameters.items():
+                    if key in part and part[key] == parameter.default:
+                        del part[key]
+        return {key: value for key, value in leaves(entry) if not _FREE_TO_CHANGE.match(key)}
 
 
 def _another_model(reason: str) -> WeightsError:

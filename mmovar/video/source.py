@@ -105,7 +105,7 @@ class Source(os.PathLike[str]):
         try:
             digest, files = sha256(f'{self.stamp()[0]} {self.is_stills}'.encode()), self._files()
             for path in (some := files[:: len(files) // _BLOCKS + 1]):
-                if not path.is_file():  # A pipe would wait for ever.
+                if not (path.is_file() and path.stat().st_size):  # A pipe would wait for ever.
                     return None
                 last = max(path.stat().st_size - _BLOCK_BYTES, 0)
                 with path.open('rb') as file:

@@ -9,7 +9,7 @@ from mmengine.runner import Runner
 from mmovar.checkpoints.description import Encoder
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
-from mmovar.errors import WeightsError
+from mmovar.errors import InputError, WeightsError
 from mmovar.store.records import read_results
 from mmovar.training.testing import run_test
 from tests.runs import assert_same_bits, demo_config, train_demo, weights
@@ -101,7 +101,8 @@ def test_a_bad_file_gets_a_message_that_says_which_way(trained, tmp_path):
 )
 def test_another_models_file_is_refused(method, options, message, trained, demo_data, tmp_path):
     with pytest.raises(WeightsError, match=f"another model's.*{message}"):
-        run_test(demo_config(demo_data, tmp_path, method, **options), [trained])
+        config = demo_config(demo_data, tmp_path, method, **options)
+        run_test(config, [trained], other_settings=True)
     plain = demo_config(demo_data, tmp_path, method, load_from=str(trained), **options)
     with pytest.raises(WeightsError, match=f"another model's.*{message}"):
         Runner.from_cfg(plain).test()
@@ -159,7 +160,9 @@ def test_a_test_names_changed_settings_and_keeps_the_trainings_config(demo_data,
     run_test(demo_config(demo_data, tmp_path, model__head__predict_with='sum'), [tmp_path])
     assert read_results(tmp_path)['changed_since_training'] == []
     changed = demo_config(demo_data, tmp_path, num_frames=2, model__backbone__grid=2)
-    run_test(changed, [tmp_path])
+    with pytest.raises(InputError, match=r'grid was None and is now 2.*--other-settings'):
+        run_test(changed, [tmp_path])
+    run_test(changed, [tmp_path], other_settings=True)
     assert read_results(tmp_path)['changed_since_training'] == [
         'model.backbone.grid was None and is now 2',
         'test_pipeline.0.num_frames was 4 and is now 2',

@@ -280,14 +280,13 @@ def test_descriptions_reach_a_suites_subsets_with_its_templates(demo_data, tmp_p
     ('name', 'options', 'size', 'prompts'),
     [
         ('clip/zs', {}, 16, 'photo'),
-        ('simva/custom', {}, 16, 'photo'),
+        ('simva/custom', {}, 16, 'photo_of'),
         ('simva/custom', dict(image_size=224, prompts='name'), 224, 'name'),
         ('clip/zs', {'test_pipeline.1.crop_size': 32, 'prompts.descriptions': 'd'}, 32, ...),
         ('simva/hmdb51_fs', {}, 16, 'described'),
     ],
 )
 def test_size_and_prompts_come_with_the_model(monkeypatch, name, options, size, prompts):
-    monkeypatch.setattr(CLIPSource, 'prompts', 'photo')
     monkeypatch.delattr(CLIPSource, 'towers')
     clip = {'model.clip.architecture': ARCHITECTURE, 'model.clip.weights': 'random'}
     tested = load_config(name, clip | options).test_dataloader.dataset

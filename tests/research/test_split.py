@@ -212,7 +212,9 @@ def test_copies_and_parts_of_one_recording_stay_on_one_side(tmp_path):
     for number in range(6):
         shutil.copy(tmp_path / f'run/{number}.mp4', tmp_path / f'run/c{number}.mp4')
         for part in (6, 12):
-            (tmp_path / f'run/{part + number}.mp4').rename(tmp_path / f'run/film{number}_{part}.mp4')
+            (tmp_path / f'run/{part + number}.mp4').rename(
+                tmp_path / f'run/film{number}_{part}.mp4'
+            )
     for seed in range(3):
         split(tmp_path, val=0.3, test=0.3, seed=seed, overwrite=True)
         side = {Path(file).stem: name for name in SIDES for file in read(tmp_path, name)}

@@ -66,7 +66,9 @@ def test_a_second_camera_is_mentioned(tmp_path):
 @pytest.mark.parametrize('bits', [10, 12, 16])
 def test_deep_pictures_are_as_bright_as_they_were_taken(bits, tmp_path):
     for number, frame in enumerate(FRAMES[:3]):
-        Image.fromarray(frame[..., 0].astype(np.uint16) << bits - 8).save(tmp_path / f'{number}.png')
+        Image.fromarray(frame[..., 0].astype(np.uint16) << bits - 8).save(
+            tmp_path / f'{number}.png'
+        )
     assert np.array_equal(read_frames(tmp_path, range(3)), FRAMES[:3])
     with pytest.raises(VideoError, match='--fps'):
         Source(tmp_path).timed()

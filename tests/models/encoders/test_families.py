@@ -92,7 +92,7 @@ def test_open_clips_families_agree_with_open_clip(family, tmp_path):
         tokens = open_clip.tokenize(['Wave, then_sit!', 'run'], CONTEXT)
     assert_close(text.embeddings, model.encode_text(tokens, normalize=True))
     assert_close((text.logit_scale, text.logit_bias), (model.logit_scale.exp(), model.logit_bias))
-    assert (source.mean, source.squash, source.num_frames) == ([0.5] * 3, True, 8)
+    assert (source.mean, source.squash) == ([0.5] * 3, True)
 
 
 @pytest.mark.parametrize('family', OPEN_CLIPS)

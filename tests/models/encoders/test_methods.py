@@ -164,8 +164,8 @@ def test_onnx_agrees_on_siglip(simva, siglip, tmp_path, capsys):
     np.testing.assert_allclose(logits, expected, atol=5e-5, rtol=1e-4)
 
 
-def test_siglip_brings_its_prompt_which_gives_way_to_the_users(siglip, video, capsys):
-    model, typed = siglip['weights'], ['a photo of a person jumping.', 'a lawn']
+def test_the_default_prompt_gives_way_to_the_users(siglip, video, capsys):
+    model, typed = siglip['weights'], ['a photo of jumping.', 'a lawn']
     own = mmovar.Predictor(model).embed_labels(['jumping'])
     bare = mmovar.Predictor(model, prompt='name')
     np.testing.assert_allclose(own[0], bare.embed_labels(typed)[0], atol=1e-6)

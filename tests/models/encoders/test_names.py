@@ -92,7 +92,7 @@ def test_a_repository_in_transformers_format_brings_all_that_it_expects(
     assert asked == []
     for each in (source, stored):
         assert (each.mean, each.std, each.image_size) == ([0.5] * 3, [0.5] * 3, SIZE)
-        assert (each.squash, each.prompts, each.num_frames) == (source.squash, source.prompts, 8)
+        assert each.squash == source.squash
     assert_close(weights_of(stored.pretrained()), weights_of(source))
 
 
@@ -100,7 +100,7 @@ def test_clip_is_openais_whatever_architecture_the_config_had():
     source, default = CLIPSource('ViT-L-14', 'clip'), CLIPSource()
     assert source.architecture == open_clip.get_model_config('ViT-B-16-quickgelu')
     assert (source.weights, source.mean) == (default.weights, default.mean)
-    assert (source.image_size, source.squash, source.num_frames) == (224, False, 32)
+    assert (source.image_size, source.squash) == (224, False)
 
 
 def small_clip_config(kind, **text):
@@ -138,7 +138,7 @@ def test_xclips_towers_have_a_name_of_their_own(tmp_path, monkeypatch):
     source = CLIPSource(weights='xclip-towers')
     assert_close(source.towers[0].proj, model.visual_projection.weight.T)
     assert_close(source.towers[0].ln_pre.weight, model.vision_model.pre_layernorm.weight)
-    assert (source.weights, source.num_frames) == ('xclip-towers', 8)
+    assert source.weights == 'xclip-towers'
     for whole in (XCLIP, f'hf-hub:{XCLIP}', str(tmp_path)):
         with pytest.raises(WeightsError, match='weights to xclip-towers'):
             CLIPSource(weights=whole)
