@@ -17,7 +17,8 @@ def edited(folder, name, *lines):
     [
         '_base_.train_pipeline[0].short_side = 99',
         '_base_.train_dataloader.dataset.pipeline[0].short_side = 99',
-        'train_pipeline = [dict(_base_.train_pipeline[0], short_side=99), *_base_.train_pipeline[1:]]',
+        'train_pipeline = [dict(_base_.train_pipeline[0], short_side=99), '
+        '*_base_.train_pipeline[1:]]',
     ],
 )
 def test_an_edit_reaches_the_loader(name, line, tmp_path):
