@@ -37,8 +37,12 @@ CLIPS_FOR_THREADS = 6
 LABELS_AT_START = ('playing golf', 'riding a bike', 'swimming')
 
 
+def siglip(fast: bool) -> Predictor:
+    return Predictor(model='siglip', frames=FRAMES, prompt='person', device='cpu', fast=fast)
+
+
 def mmovar_on(classes: Sequence[str], fast: bool) -> Callable[[str], int]:
-    predictor = Predictor(model='siglip', frames=FRAMES, device='cpu', fast=fast)
+    predictor = siglip(fast)
     return lambda path: classes.index(predictor.predict(path, classes).label)
 
 
@@ -107,7 +111,7 @@ def threads(videos: VideoList) -> None:
     matrix = torch.rand(3072, 3072)
 
     def predicting(fast: bool) -> Callable[[], object]:
-        predictor = Predictor(model='siglip', frames=FRAMES, device='cpu', fast=fast)
+        predictor = siglip(fast)
         some = spread if fast else spread[:1]
         return lambda: list(predictor.predict_many(some, videos.classes))
 

@@ -32,7 +32,8 @@ def runs_whole(block: nn.Module, x: Tensor, backend: str) -> bool:
     if backend != 'c' or torch.compiler.is_compiling() or torch.is_autocast_enabled('cpu'):
         return False
     parts = [part for child in block.children() for part in child.modules()]
-    if not all(type(part) in _PLAIN or type(part).__module__.startswith(_OURS) for part in parts):
+    kinds = {type(part) for part in parts} - {*_PLAIN, nn.ModuleList}
+    if not all(kind.__module__.startswith(_OURS) for kind in kinds):
         return False
     return not any(part._forward_hooks or part._forward_pre_hooks for part in parts) and all(
         type(tensor) in (Tensor, nn.Parameter)

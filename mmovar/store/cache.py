@@ -186,12 +186,11 @@ def _drop_least_used() -> None:
     files = []
     for file in (file for root in _roots() for file in root.glob('*/*')):
         with suppress(FileNotFoundError):
-            if file.name != _ABOUT and file.stem != _PROBE:
-                files.append((file.stat(), file))
+            files.append((file.stat(), file))
     excess = sum(status.st_size for status, _ in files) - limit()
     if excess > 0:
         excess += (1 - _KEPT) * limit()
         for status, file in sorted(files, key=lambda each: each[0].st_mtime_ns):
-            file.unlink(missing_ok=True)
-            if (excess := excess - status.st_size) <= 0:
-                break
+            if excess > 0 and file.name != _ABOUT and file.stem != _PROBE:
+                file.unlink(missing_ok=True)
+                excess -= status.st_size

@@ -287,6 +287,7 @@ def test_descriptions_reach_a_suites_subsets_with_its_templates(demo_data, tmp_p
     ],
 )
 def test_size_and_prompts_come_with_the_model(monkeypatch, name, options, size, prompts):
+    monkeypatch.setattr(CLIPSource, 'prompts', 'photo')
     monkeypatch.delattr(CLIPSource, 'towers')
     clip = {'model.clip.architecture': ARCHITECTURE, 'model.clip.weights': 'random'}
     tested = load_config(name, clip | options).test_dataloader.dataset

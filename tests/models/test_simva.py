@@ -11,6 +11,7 @@ from mmaction.registry import MODELS
 
 from mmovar.catalog import Vocabulary
 from mmovar.config.loading import load_config
+from mmovar.errors import WeightsError
 from mmovar.models import VideoFeatures
 from mmovar.models.batches import training_batch
 from mmovar.models.necks import AdaptiveShortlist, SimilarityVolumeNeck, TopClassSampler
@@ -135,5 +136,5 @@ def test_a_blend_weighs_labels_as_it_weighs_pixels_and_samples_both(seed):
 
 def test_weights_for_other_patches_do_not_load():
     tokens = small_model('simva/k400_zs', model__backbone__patches='tokens')
-    with pytest.raises(RuntimeError, match='reads_shares'):
+    with pytest.raises(WeightsError, match='reads_shares'):
         small_model('simva/k400_zs').load_state_dict(tokens.state_dict())

@@ -15,7 +15,7 @@ from mmovar import errors
 from mmovar.encoding import along, loading
 from mmovar.errors import InputError
 from mmovar.store import cache as store
-from mmovar.video import iter_frames, probe, write_video
+from mmovar.video import VideoError, iter_frames, probe, write_video
 from tests.predicting import blotches, command, predictor_of
 from tests.tiny import small_checkpoint
 
@@ -179,7 +179,7 @@ def test_a_changed_video_is_marked_and_a_kill_loses_none(archive, videos, tmp_pa
     for video in videos.rglob('*.mp4'):
         write_video(video, blotches(6, 9), 4)
     (hit,) = archive.search('run', top_k=1)
-    with pytest.raises(InputError, match='marked changed'):
+    with pytest.raises(VideoError, match='marked changed'):
         hit.cut(tmp_path / 'cut.mp4')
     with pytest.raises(KeyboardInterrupt):
         archive.update([videos], stop)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import sys
 
 import pytest
@@ -33,8 +34,9 @@ def test_the_zero_shot_recipe_gives_the_same_on_two_ranks_as_on_one(tmp_path):
     assert 'back end on cpu is' in log
     gradients = first_moments(two / 'epoch_1.pth')
     torch.testing.assert_close(gradients, first_moments(one / 'epoch_1.pth'), rtol=1e-3, atol=2e-5)
-    # Only the token table is frozen.
-    assert len(gradients) == len(weights(two / 'epoch_1.pth')) - 1
+    untrained = [name for name in weights(two / 'epoch_1.pth') if re.search('token_e|reads_', name)]
+    assert len(untrained) == 2
+    assert len(gradients) == len(weights(two / 'epoch_1.pth')) - len(untrained)
 
     def dumping(folder):
         return ['--dump', f'{folder}/dump.pkl', *arguments(folder)]
