@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='what else may be seen; each label is judged against it too',
     )
     bar = none.add_mutually_exclusive_group()
-    bar.add_argument('--threshold', type=float, default=0.7, help='the score to exceed (0.7)')
+    bar.add_argument('--threshold', type=float, default=0.5, help='the score to exceed (0.5)')
     bar.add_argument(
         '--calibrate',
         metavar='VIDEO',

@@ -207,14 +207,21 @@ class Model(Encoder):
     def against_background(self, features: VideoFeatures, text: TextFeatures, count: int) -> Tensor:
         """Score each of the first ``count`` labels among itself and those after them."""
         logits = self.recognizer.score(features, text)
-        return self._against(logits, logits[:, count:], features, text)[:, :count]
+        rows = range(count, len(text.names))
+        background = [row for row in rows if text.names[row] not in NEUTRAL_LABELS]
+        return self._against(logits, logits[:, count:], features, text, background)[:, :count]
 
     def _against(
-        self, logits: Tensor, rivals: Tensor, features: VideoFeatures, text: TextFeatures
+        self,
+        logits: Tensor,
+        rivals: Tensor,
+        features: VideoFeatures,
+        text: TextFeatures,
+        background: Sequence[int] = (),
     ) -> Tensor:
         odds = logits - rivals.logsumexp(dim=1, keepdim=True)
         if isinstance(head := self.recognizer.head, AdaptedHead):
-            odds = head.with_own_odds(features, text, odds)
+            odds = head.with_own_odds(features, text, odds, background)
         return _checked(odds).sigmoid()
 
     @cached_property

@@ -93,7 +93,10 @@ class FrameTable:
     def remove(self, keys: Collection[int]) -> None:
         with self._writing(), self._opened() as table:
             if keys and table is not None:
+                rows = table.count_rows()
                 table.delete(_among(keys))
+                if 2 * table.count_rows() < rows:
+                    table.optimize(cleanup_older_than=_GRACE)
 
     def tidy(self, fewest_to_partition: int = FEWEST_TO_PARTITION) -> None:
         """Drop replaced files, and partition the vectors anew when most of them are new."""

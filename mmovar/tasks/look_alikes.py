@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain, repeat
 from pathlib import Path
 
 import cv2
@@ -32,7 +33,7 @@ def joined_groups(
     """Join the groups that share a copy, and with ``by_looks``, those that seem of one recording.
 
     Those have names that begin alike, or nearly the same picture. One camera may have filmed
-    everything, so such signs never gather more than half of a class.
+    everything, so such signs never gather more than half of a class, unless they show its copies.
     """
     sets, sizes = DisjointSet(groups), Counter(labels)
     first: dict[Hashable, str] = {}
@@ -41,10 +42,11 @@ def joined_groups(
     held: dict[str, Counter[Hashable]] = {sets[group]: Counter() for group in groups}
     for label, group in zip(labels, groups, strict=True):
         held[sets[group]][label] += 1
-    for rows in _alike(files) if by_looks else ():
+    for rows, are_copies in _alike(files) if by_looks else ():
         one, *others = roots = {sets[groups[row]] for row in rows}
         together = sum((held[root] for root in roots), Counter[Hashable]())
-        if others and all(count <= max(sizes[n] / 2, 1) for n, count in together.items()):
+        is_small = all(count <= max(sizes[n] / 2, 1) for n, count in together.items())
+        if others and (is_small or (are_copies and len(together) == 1)):
             for other in others:
                 sets.merge(one, other)
             held[sets[one]] = together
@@ -52,16 +54,15 @@ def joined_groups(
     return [names[group] for group in groups]
 
 
-def _alike(files: Sequence[str]) -> Iterator[list[int]]:
-    """Yield sets of rows, the surest first. The order of the files plays no part."""
+def _alike(files: Sequence[str]) -> Iterator[tuple[list[int], bool]]:
+    """Yield sets of rows, and whether they are copies. The order of the files plays no part."""
     key = f'looks {_FRAMES} {_SIDE} {_LEVELS} {_CELLS}'
     cache = Cache.find(key, np.ones(1), "videos' looks")
     rows = sorted(range(len(files)), key=files.__getitem__)
     found = map_ahead(lambda row: _looks(Source(files[row]), cache), rows, _NEIGHBOURS)
     looks = {row: each for row, each in zip(rows, found, strict=True) if each}
-    yield from _near(looks, 'thumbnails', _COPY_NEARNESS)
-    yield from _named_alike(files)
-    yield from _near(looks, 'colours', NEARNESS)
+    yield from zip(_near(looks, 'thumbnails', _COPY_NEARNESS), repeat(True))
+    yield from zip(chain(_named_alike(files), _near(looks, 'colours', NEARNESS)), repeat(False))
 
 
 def _named_alike(files: Sequence[str]) -> Iterator[list[int]]:

@@ -22,7 +22,10 @@ _SYSTEMS_OWN = re.compile(
     r'|System Volume Information'
 )
 _OF_A_REPORT = {'index.html', 'clips'}
-_NO_VIDEOS = ('.ckpt', '.db', '.log', '.npy', '.npz', '.onnx', '.pkl', '.pth', '.safetensors')
+_NO_VIDEOS = (
+    '.ckpt', '.db', '.docx', '.flac', '.json', '.log', '.mp3', '.npy', '.npz', '.ods', '.onnx',
+    '.pdf', '.pkl', '.pth', '.safetensors', '.srt', '.wav', '.xls', '.xlsx', '.xml', '.yaml',
+)  # fmt: skip
 _SMALLEST_VIDEO = 10_000
 
 
@@ -53,8 +56,8 @@ def find_videos(folder: StrPath) -> list[Path]:
     if doubtful:
         warnings.warn(
             f'{folder}: passing over {len(doubtful):,} folder(s), such as {min(doubtful)}, that '
-            f'have under {_FEWEST_FRAMES_AMONG_FILES} pictures, are named after a video file, '
-            'or look like a report. To use them as videos, name them in a list.',
+            f'have under {_FEWEST_FRAMES_AMONG_FILES} pictures, hold or are named after a video '
+            'file, or look like a report. To use them as videos, name them in a list.',
             VideoWarning,
             stacklevel=2,
         )
@@ -95,7 +98,10 @@ def _find_under(folder: Path, ancestors: frozenset[str]) -> _Found:
             others.append(entry.name)
             if _may_be_video(entry):
                 found.unknown.append(folder / entry.name)
-    frames = [] if found.files else next(iter(picture_series(others)), [])
+    frames = next(iter(picture_series(others)), [])
+    if found.files:
+        has_own = len(frames) >= _FEWEST_FRAMES_AMONG_FILES + 2 * len(found.files)
+        return found._replace(reports=[*found.reports, *[folder] * has_own])
     # A class folder may have a thumbnail for each of its videos, and a video a folder of masks.
     if len(frames) < _FEWEST_FRAMES + 2 * len(found.folders):
         return found
@@ -108,5 +114,5 @@ def _find_under(folder: Path, ancestors: frozenset[str]) -> _Found:
 def _may_be_video(file: os.DirEntry[str]) -> bool:
     if file.name.lower().endswith(PICTURE_SUFFIXES + _NO_VIDEOS) or not file.is_file():
         return False
-    kind = mimetypes.guess_type(file.name)[0] or 'video'
-    return kind.startswith(('video', 'application/octet')) and file.stat().st_size > _SMALLEST_VIDEO
+    kind = mimetypes.guess_type(file.name)[0] or ''
+    return not kind.startswith(('text', 'image')) and file.stat().st_size > _SMALLEST_VIDEO

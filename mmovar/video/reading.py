@@ -18,12 +18,10 @@ from mmovar.video.errors import FrameIndexError
 from mmovar.video.files import StrPath
 from mmovar.video.index import MisleadingIndex, PacketIndex, build_index
 from mmovar.video.picture import Display, Shape
-from mmovar.video.source import NOTICEABLE, Source, Video
+from mmovar.video.source import LONGEST_PAUSE, NOTICEABLE, Source, Video, is_gap
 from mmovar.video.stills import Stills
 
 _FRAMES_TO_MEASURE_RATE = 30
-# Some recorders write a frame only when the picture changes. A pause past both limits is a gap.
-_LONGEST_PAUSE, _GAP_FACTOR = 30, 100
 _Numbered = Iterable[tuple[int, av.VideoFrame]]
 
 
@@ -167,7 +165,7 @@ def timed_frames(path: StrPath) -> Iterator[Frame]:
         if shown:
             lasted = frame.time - shown.time
             usual = step or shown.end - shown.time
-            step = usual if lasted > _LONGEST_PAUSE and lasted > _GAP_FACTOR * usual else lasted
+            step = usual if is_gap(lasted, usual) else lasted
             yield shown._replace(end=shown.time + step)
         shown = frame
     assert shown is not None
@@ -175,7 +173,7 @@ def timed_frames(path: StrPath) -> Iterator[Frame]:
         with open_decoder(source) as decoder:
             end = 0 if decoder.cut_short else min(decoder.stated_duration or 0, source.span[1])
         left = Fraction(end - source.span[0]) - shown.time
-        if shown.end - shown.time + NOTICEABLE < left <= _LONGEST_PAUSE:
+        if shown.end - shown.time + NOTICEABLE < left <= LONGEST_PAUSE:
             shown = shown._replace(end=shown.time + left)
     yield shown
 

@@ -32,10 +32,16 @@ _ROUNDING = Fraction(1, 1000)
 # Annotators round the end of a video up to a whole second.
 _HARMLESS_OVERRUN = 1
 _BLOCKS, _BLOCK_BYTES = 32, 2**15
+LONGEST_PAUSE, _GAP_FACTOR = 30, 100
 NOTICEABLE = Fraction(1, 5)
 """Seconds by which a frame may be late, as the usual rates and codecs' delays make it."""
 
 _Item = TypeVar('_Item')
+
+
+def is_gap(pause: Fraction, step_before: Fraction) -> bool:
+    """Tell a break in the recording from one that has a frame only when the picture changes."""
+    return pause > LONGEST_PAUSE and pause > _GAP_FACTOR * step_before
 
 
 def split_segment(name: str) -> tuple[str, tuple[float, float] | None]:
@@ -163,7 +169,12 @@ class Source(os.PathLike[str]):
         start, end = bounds
         origin = None
         shown: list[_Item] = []
+        before, step = Fraction(0), last_step
         for time, frame in timed:
+            if shown and before + step <= start <= time and is_gap(time - before, step):
+                if time >= end:
+                    raise VideoError(self, 'the segment lies in a gap in the recording.')
+                shown = []
             if time >= end and shown:
                 break
             if time >= start and origin is None:
@@ -172,7 +183,7 @@ class Source(os.PathLike[str]):
                     yield Fraction(0), shown[0]
             if origin is not None:
                 yield time - origin, frame
-            shown = [frame]
+            shown, before, step = [frame], time, time - before if shown else step
         else:
             length = time + last_step
             ending = f'the video ends, at {float(length):.2f} seconds'

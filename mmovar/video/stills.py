@@ -61,6 +61,9 @@ def _read_picture(source: Source, file: str) -> np.ndarray:
     try:
         with Image.open(path, formats=_FORMATS) as picture:
             check_frame_size(source, *picture.size)
+            # A camera's MPO has a preview beside the picture.
+            if not file and picture.format != 'MPO' and getattr(picture, 'is_animated', False):
+                raise VideoError(source, 'it holds several pictures. Save them in a folder.')
             ImageOps.exif_transpose(picture, in_place=True)
             if picture.mode == 'F':
                 raise VideoError(source, f'{subject} holds floats. Save it in 8 or 16 bits.')

@@ -15,6 +15,7 @@ from mmovar.checkpoints.files import read_checkpoint
 from mmovar.checkpoints.run_folder import last_checkpoint
 from mmovar.cli import main
 from mmovar.errors import InputError
+from mmovar.tasks.labelled import read_labelled
 from mmovar.training.testing import run_test
 from mmovar.video import transcode, write_video
 from tests.predicting import blotches, command, predicted, predictor_of
@@ -226,6 +227,33 @@ def test_copies_do_not_make_random_labels_learnable(model, tmp_path):
             transcode(path, path.with_name(f'c{number}.mp4'))
     found = mmovar.adapt(tmp_path, model)
     assert found.groups <= 40 and found.after.top1.value < 0.7
+
+
+def test_a_class_of_one_recording_is_one_group(tmp_path):
+    for number in range(12):
+        noise = np.random.default_rng(number).integers(0, 3, (4, 1, 1, 3), np.uint8)
+        frames = blotches(1, number % 2).clip(0, 250) + noise
+        write_video(tmp_path / CLASSES[number % 2] / f'{number}.mp4', frames, 10)
+    assert len(set(read_labelled(tmp_path).groups)) == 2
+
+
+def test_a_background_contests_the_fitted_classes(adapted, unseen):
+    predictor, video = Predictor(adapted), unseen / 'dawn/scene10.mp4'
+    alone, contested = (
+        sum(map(np.array, predictor.timeline(video, CLASSES, background=words).scores.values()))
+        for words in ([], ['a lawn', 'a road', 'the sea'])
+    )
+    assert alone == pytest.approx(1, abs=1e-3) and contested.max() < 0.99
+
+
+def test_a_model_that_was_not_fitted_judges_its_words_as_any_others(model, data, tmp_path):
+    found = mmovar.adapt(data, model, group='dawn|dusk')
+    found.save(tmp_path / 'kept.pth')
+    plain, kept = (
+        Predictor(each).predict(data / 'dawn/scene0.mp4', CLASSES).independent
+        for each in (model, tmp_path / 'kept.pth')
+    )
+    assert not found.adapted and kept == pytest.approx(plain, abs=1e-4)
 
 
 def test_a_fit_that_cannot_be_tested_is_not_kept(model, data, tmp_path, capsys):

@@ -153,12 +153,13 @@ def test_other_folders_and_missing_disks_keep_their_videos(archive, videos, tmp_
     with pytest.raises(InputError, match='no such video or folder'):
         archive.update([videos])
     videos.mkdir()
+    (videos / '.DS_Store').touch()
     with pytest.raises(InputError, match='holds no videos'):
         archive.update([videos])
     (tmp_path / 'unmounted').rename(tmp_path / '.hidden')
     write_video(tmp_path / 'e.mp4', blotches(4), 4)
     assert archive.update([tmp_path]).removed == 0
-    videos.rmdir()
+    shutil.rmtree(videos)
     assert archive.update([tmp_path / 'e.mp4']).removed == 0
     assert len(archive.update([tmp_path]).missing) == 3
     assert {hit.state for hit in archive.search('run', top_k=20)} == {'ok', 'missing'}

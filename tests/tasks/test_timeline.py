@@ -110,7 +110,7 @@ def test_nothing_or_several_things_may_happen(colours_seen, tmp_path):
     path = colours(tmp_path / 'a.mp4', (GREY, 16), ((255, 255, 0), 16), (BLUE, 16), (RED, 16))
     both = colours_seen.timeline(path, ['red', 'green'])
     assert spans_of(both) == [('red', 2, 4), ('green', 2, 4), ('red', 6, 8)]
-    assert spans_of(both.at(0.7)) == spans_of(both) != spans_of(both.at(0.1))
+    assert spans_of(both.at(0.5)) == spans_of(both) != spans_of(both.at(0.1))
     np.testing.assert_allclose(
         colours_seen.timeline(path, ['red']).scores['red'], both.scores['red']
     )

@@ -62,8 +62,8 @@ def test_files_and_folders_of_frames_mix(tmp_path):
     'pictures',
     [
         ['run/thumbnail.jpg'],
-        series('run/{}.jpg'),
-        series('{}.jpg'),
+        series('run/{}.jpg', 6),
+        series('{}.jpg', 6),
         ['charts/loss.png', 'charts/top1.png', 'charts/confusion.png'],
     ],
 )

@@ -29,6 +29,9 @@ def test_a_gap_keeps_its_length_and_shows_nothing(suffix, tmp_path):
     path = encode(tmp_path / f'a.{suffix}', FRAMES, options=dict(bf='0'), stamps=stamps)
     assert times_of(path) == stamps
     assert max(frame.end - frame.time for frame in timed_frames(path)) < 0.1
+    with pytest.raises(VideoError, match='in a gap'):
+        read_frames(f'{path}#t=20,30', [0])
+    assert numbers_of(read_frames(f'{path}#t=50,60.1', range(3))) == [6, 7, 8]
 
 
 def test_a_frame_that_is_shown_for_long_is_in_the_segments_that_it_covers(tmp_path):
@@ -86,3 +89,18 @@ def test_files_that_differ_only_in_the_middle_are_two_videos(tmp_path):
     for name in (b'a', b'b'):
         (tmp_path / name.decode()).write_bytes(bytes(10**5) + name * 10**5 + bytes(10**5))
     assert Source(tmp_path / 'a').content() != Source(tmp_path / 'b').content()
+
+
+def test_what_may_be_a_video_is_not_passed_over_in_silence(tmp_path):
+    pictures = list(map(Image.fromarray, FRAMES))
+    for number, picture in enumerate(pictures):
+        picture.save(tmp_path / f'{number}.png')
+    pictures[0].save(tmp_path / 'preview.gif')
+    (tmp_path / 'talk.ogg').write_bytes(bytes(20_000))
+    with pytest.warns(VideoWarning) as caught:
+        assert find_videos(tmp_path) == [tmp_path / 'preview.gif']
+    assert ['talk.ogg' in str(each.message) for each in caught] == [False, True]
+    first, *rest = map(Image.fromarray, FRAMES)
+    first.save(tmp_path / 'pages.tiff', save_all=True, append_images=rest)
+    with pytest.raises(VideoError, match='several pictures'):
+        read_frames(tmp_path / 'pages.tiff', [0])

@@ -18,6 +18,7 @@ from mmovar.registry import MODELS
 
 _LOWEST = -1e4
 _ENDINGS = re.compile(r'(?<=\w)([a-z])\1?(?:ing|ed|e|s)*\b')
+_ARTICLE = re.compile(r'^(an?|the) (?=\w{3})')
 SAME_WORDS = 0.999
 """The cosine above which two embeddings are of the same words, with room for half precision."""
 
@@ -100,15 +101,29 @@ class AdaptedHead(CosineHead):
         then, now = (torch.where(is_known, it, _LOWEST).amax(1, True) for it in (zero_shot, known))
         return torch.where(is_known, known - now + then, zero_shot)
 
-    def with_own_odds(self, video: VideoFeatures, text: TextFeatures, odds: Tensor) -> Tensor:
-        """Give each label that is a class its log odds among all the classes, asked for or not."""
+    def with_own_odds(
+        self, video: VideoFeatures, text: TextFeatures, odds: Tensor, background: Sequence[int]
+    ) -> Tensor:
+        """Give each label that is a class its log odds among all the classes, asked for or not.
+
+        The rows of ``background`` contest them all, by their words. The neutral labels don't, since
+        a class's name needn't mean anything to the encoders.
+        """
+        if not self.weight.any():  # Nothing was fitted, so the words are all that it has.
+            return odds
         is_known, nearest = self._classes_of(text)
-        own = self._adapted(video, text).double().softmax(dim=1).logit(1e-12)
-        return torch.where(is_known, own[:, nearest], odds)
+        own = self._adapted(video, text).double().softmax(dim=1)
+        if rivals := [row for row in background if not is_known[row]]:
+            theirs = super().forward(video, text)[:, rivals].logsumexp(dim=1, keepdim=True)
+            own = own * (self._zero_shot(video, text).logsumexp(1, True) - theirs).sigmoid()
+        return torch.where(is_known, own.logit(1e-12)[:, nearest], odds)
+
+    def _zero_shot(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
+        return super().forward(video, replace(text, embeddings=self.anchors))
 
     def _adapted(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
-        zero_shot = super().forward(video, replace(text, embeddings=self.anchors))
-        return self.trust * zero_shot + F.linear(summarise(video), self.weight, self.bias)
+        correction = F.linear(summarise(video), self.weight, self.bias)
+        return self.trust * self._zero_shot(video, text) + correction
 
     def _classes_of(self, text: TextFeatures) -> tuple[Tensor, Tensor]:
         with without_autocast(self.anchors.device):
@@ -122,8 +137,8 @@ class AdaptedHead(CosineHead):
 
 
 def _stem(label: str) -> str:
-    """Reduce "sitting", "sits" and "sit" to the same."""
-    return name_key(_ENDINGS.sub(r'\1', in_words(label).lower()))
+    """Reduce "sitting", "sits" and "a sit" to the same."""
+    return name_key(_ENDINGS.sub(r'\1', _ARTICLE.sub('', in_words(label).lower())))
 
 
 def _by_stem(names: Sequence[str]) -> dict[str, int]:

@@ -109,6 +109,8 @@ class Archive:
                 errors.append(error)
         if pending:
             self._start()
+        if pending:  # While it is one file, what that replaced can go without writing it anew.
+            self._table.tidy()
         added = self._add(pending, replaced, errors, progress) if pending else 0
         if dropped := deleted + missing * prune:
             self._table.remove(dropped)

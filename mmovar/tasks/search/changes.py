@@ -56,7 +56,7 @@ def changes(paths: Sequence[StrPath], indexed: Mapping[int, str]) -> Changes:
         else:
             by_place[Path(video).resolve()].append(key)
     new, replaced, errors, doubles = {}, {}, [], []
-    for place, video in _videos_in(sorted(named)).items():
+    for place, video in (present := _videos_in(sorted(named))).items():
         try:
             stamp = Source(video).stamp()
         except VideoError as error:
@@ -70,12 +70,14 @@ def changes(paths: Sequence[StrPath], indexed: Mapping[int, str]) -> Changes:
         new[key := key_of(video, stamp)], replaced[key] = video, known + moved
 
     folders = named | {path.parent for path in named if not path.is_dir()}
+    # A mount point may hold stray files while its disk is away.
+    inhabited = {folder for video in present.values() for folder in Path(video).parents}
     gone = absent.keys() - {key for keys in replaced.values() for key in keys}
     deleted = [
         key
         for key in gone
         if not (named.isdisjoint(above := Path(absent[key]).parents) and above[0] not in folders)
-        if any(above[0].glob('*')) and not os.path.lexists(absent[key])
+        if above[0] in inhabited and not os.path.lexists(absent[key])
     ]
     return Changes(new, replaced, deleted + doubles, list(gone.difference(deleted)), errors)
 

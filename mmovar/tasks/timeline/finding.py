@@ -29,7 +29,7 @@ from mmovar.tasks.results import HIDDEN, Event, Result, Seconds
 from mmovar.video.files import StrPath
 from mmovar.video.source import Source, Video
 
-THRESHOLD = 0.7
+THRESHOLD = 0.5
 MAX_SCORES = 20_000_000
 _USUAL_WINDOW, _SHORTEST_WINDOW, _LONGEST_WINDOW = 2.0, 0.1, 600
 # A calibrated threshold passes this share of the footage that it was calibrated on.
