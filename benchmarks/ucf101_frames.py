@@ -74,9 +74,9 @@ def prepare(frames: Path, lists: Path | None, root: Path) -> None:
         (root / 'frames').symlink_to(frames.resolve())
 
 
-def run(row: Row, data: Path, folder: Path, amp: bool) -> list[dict]:
+def run(row: Row, data: Path, folder: Path, amp: bool, config: str = '') -> list[dict]:
     """Return the test's record of each video."""
-    config, dump = f'{row.method}/ucf101_b2n', folder / 'predictions.pkl'
+    config, dump = config or f'{row.method}/ucf101_b2n', folder / 'predictions.pkl'
     flags = ['--model', row.model, '--frames', '1', '--work-dir', folder, *['--amp'] * amp]
     flags += ['--cfg-options', f'data_root={data}', *row.options]
     flags += ['test_dataloader.num_workers=0', 'test_dataloader.batch_size=32']
@@ -141,16 +141,28 @@ def print_table(record: dict[str, dict[str, str]], groups: np.ndarray, is_base: 
         print(f'| {name} | {" | ".join(map(str, cells))} |')
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def group_of(video: str) -> str:
+    """As in v_Archery_g01_c02, the clips of a group were cut from one video."""
+    return Path(video).stem.rpartition('_')[0]
+
+
+def parse(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, Path]:
+    """Return the flags, and the folder in which the frames are now prepared."""
     parser.add_argument('frames', type=Path)
     parser.add_argument('--lists', type=Path, help='as for `mmovar prepare`')
-    parser.add_argument('--run', nargs='+', default=[], choices=ROWS, metavar='ROW')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/ucf101_frames'))
     parser.add_argument('--amp', action='store_true', help='bfloat16, for a CPU that has it')
     flags = parser.parse_args()
-    data = flags.work_dir.resolve() / 'data'
-    prepare(flags.frames, flags.lists, data / 'ucf101')
+    root = flags.work_dir.resolve() / 'data/ucf101'
+    prepare(flags.frames, flags.lists, root)
+    return flags, root
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--run', nargs='+', default=[], choices=ROWS, metavar='ROW')
+    flags, root = parse(parser)
+    data = root.parent
     init_default_scope('mmaction')
     config = load_config('clip/ucf101_b2n', {'data_root': str(data)})
     tested = DATASETS.build(config.test_dataloader.dataset).metainfo
@@ -158,10 +170,9 @@ def main() -> None:
     for name in flags.run:
         hits = hits_of(run(ROWS[name], data, flags.work_dir / name, flags.amp), subsets)
         RECORD.write_text(json.dumps(json.loads(RECORD.read_text()) | {name: hits}, indent=1))
-    names = [Path(tested['videos'][video]).stem for subset in subsets for video in subset.videos]
+    videos = [tested['videos'][video] for subset in subsets for video in subset.videos]
     is_base = np.array([subset.name == 'base' for subset in subsets for _ in subset.videos])
-    # As in v_Archery_g01_c02, the clips of a group were cut from one video.
-    groups = np.array([name.rpartition('_')[0] for name in names])
+    groups = np.array(list(map(group_of, videos)))
     print_table(json.loads(RECORD.read_text()), groups, is_base)
 
 

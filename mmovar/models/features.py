@@ -15,6 +15,7 @@ from torch import Tensor
 
 from mmovar.catalog import Vocabulary
 from mmovar.errors import InputError
+from mmovar.layers.precision import exact_product
 
 
 @dataclass(frozen=True)
@@ -163,9 +164,8 @@ class TextFeatures:
 
     def cosines(self, clips: Tensor) -> Tensor:
         """Compare ``clips [B, D]`` with embeddings of either shape, giving ``[B, K]``."""
-        if self.embeddings.ndim == 2:
-            return (clips @ self.embeddings.T).float()
-        return (self.embeddings @ clips[..., None])[..., 0].float()
+        classes = 'k d' if self.embeddings.ndim == 2 else 'b k d'
+        return exact_product(clips, self.embeddings, f'b d, {classes} -> b k')
 
 
 @dataclass

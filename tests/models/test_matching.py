@@ -99,3 +99,13 @@ def test_accumulation_leaves_the_gradient_as_it_is(method, demo_data, tmp_path):
         )
     whole, in_parts = (first_moments(tmp_path / f'{size}/epoch_1.pth') for size in (7, 2))
     torch.testing.assert_close(in_parts, whole, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize('method', ['clip', 'ost'])
+@torch.no_grad()
+def test_mixed_precision_does_not_round_the_cosines(method):
+    model = small_model(f'{method}/demo').eval()
+    inputs = model.data_preprocessor(dict(random_batch(3)))['inputs']
+    video, text = model.extract_feat(inputs), model.embed(VOCABULARY)
+    mixed = torch.autocast('cpu', torch.bfloat16)(model.score)(video, text)
+    torch.testing.assert_close(mixed, model.score(video, text))

@@ -202,7 +202,8 @@ def test_it_needs_no_labels_and_knows_its_classes_in_any_form(adapted, unseen):
     predictor, video = predictor_of(adapted), unseen / 'dusk/scene10.mp4'
     scores = dict(predictor.predict(video).ranking)
     assert list(scores) == ['dusk', 'dawn']
-    assert dict(predictor.predict(video, ['Dawning', 'dusk']).ranking)['Dawning'] == scores['dawn']
+    for form in ('Dawning', 'the dawn'):
+        assert dict(predictor.predict(video, [form, 'dusk']).ranking)[form] == scores['dawn']
     assert predictor.predict(video, ['dawn']).score == pytest.approx(scores['dawn'], rel=1e-4)
     with pytest.warns(UserWarning, match="scores 'sunrise' as it did before"):
         predictor.predict(video, ['sunrise', 'dusk'])

@@ -4,11 +4,11 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
-from einops import einsum
 from torch import Tensor
 
 from mmovar.errors import InputError
 from mmovar.layers.frame_fusion import FrameFusion
+from mmovar.layers.precision import exact_product
 from mmovar.models.features import ClassScores, FeatureRequest, TextFeatures, VideoFeatures
 from mmovar.models.heads.matching import MatchingHead
 from mmovar.models.mixtures import Mixture
@@ -50,8 +50,8 @@ class ActionCLIPHead(MatchingHead):
     ) -> Mixture:
         """Return the logits of each template, whose probabilities count equally."""
         templates = text.sentences.table()
-        cosines = einsum(self.summarise(video), templates, 'b d, k s d -> b s k')
-        return Mixture(_TEST_SCALE * cosines.float())
+        cosines = exact_product(self.summarise(video), templates, 'b d, k s d -> b s k')
+        return Mixture(_TEST_SCALE * cosines)
 
     def forward(
         self, video: VideoFeatures, text: TextFeatures, scores: ClassScores | None = None

@@ -1,10 +1,11 @@
 """OST's head (Chen et al., 2024)."""
 
 import torch.nn.functional as F
-from einops import einsum, rearrange
+from einops import rearrange
 from torch import Tensor
 
 from mmovar.errors import InputError
+from mmovar.layers.precision import exact_product
 from mmovar.layers.sinkhorn import transport_plan
 from mmovar.models.features import ClassScores, FeatureRequest, TextFeatures, VideoFeatures
 from mmovar.models.heads.matching import MatchingHead
@@ -37,7 +38,7 @@ class TransportHead(MatchingHead):
         if (most := max(text.sentences.counts)) > _SENTENCES:
             raise InputError(f'OST takes up to {_SENTENCES} prompts a class, and one has {most}.')
         sets = rearrange(text.sentences.table(_SENTENCES), 'k (two s) d -> k two s d', two=2)
-        cosines = einsum(summaries, sets, 'b t d, k two s d -> b k two t s').float()
+        cosines = exact_product(summaries, sets, 'b t d, k two s d -> b k two t s')
         matched = (transport_plan(_SHARPNESS * cosines) * cosines).sum(dim=(-2, -1))
         return text.logit_scale * (matched + cosines.mean(dim=(-2, -1))).mean(dim=-1)
 

@@ -30,6 +30,4 @@ class FeatureAggregationNeck(nn.Module):
         self, video: VideoFeatures, text: TextFeatures, batch: Batch | None = None
     ) -> ClassScores:
         pooled = self.aggregator(video.patches).float().mean(dim=(1, 2, 3))
-        return ClassScores(
-            text.logit_scale * (F.normalize(pooled, dim=-1) @ text.embeddings.T).float()
-        )
+        return ClassScores(text.logit_scale * text.cosines(F.normalize(pooled, dim=-1)))

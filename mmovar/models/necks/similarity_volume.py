@@ -55,7 +55,7 @@ class SimilarityVolumeNeck(nn.Module):
         # A shortlist's length depends on the data, which an exported graph's can't.
         if batch is None and (self.shortlist is None or torch.compiler.is_exporting()):
             return ClassScores(self._logits_in_blocks(video, text.embeddings))
-        prior = (video.clip @ text.embeddings.T).detach().float()
+        prior = text.cosines(video.clip).detach()
         if batch is None:
             assert video.patches is not None
             clips = map(VideoFeatures, video.frames.split(1), video.patches.split(1))
