@@ -64,7 +64,7 @@ def main() -> None:
     config, held_out = write_config(root)
     labels = np.array([label for _, label in held_out])
     groups, is_base = np.array([group_of(file) for file, _ in held_out]), labels % 2 == 0
-    table, firsts = [], {}
+    table, firsts = [], dict[str, np.ndarray]()
     for patches in flags.patches:
         row = Row('simva', options=(f'model.backbone.patches={patches}',))
         records = run(row, root.parent, flags.work_dir / patches, flags.amp, str(config))

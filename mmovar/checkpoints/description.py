@@ -214,7 +214,7 @@ class ModelDescription:
 
     def _settings(self) -> dict[str, Any]:
         """Return what affects the scores. To spell out a default changes nothing."""
-        entry = self.to_dict() | dict(prompts=self.prompts or 'name')
+        entry: dict[str, Any] = self.to_dict() | dict(prompts=self.prompts or 'name')
         for part in entry['model'].values():
             name = str(part.get('type')) if isinstance(part, dict) else ''
             # MODELS.get would import whatever module a checkpoint names.
