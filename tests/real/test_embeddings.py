@@ -19,9 +19,10 @@ from mmovar.video import read_frames
 from tests.hub import OPENAI_CLIP
 from tests.runs import ROOT
 
+SHOWN = 'a screenshot of a web page'
 PROMPTS = [
     *(prompt for (prompt,) in build_vocabulary('hmdb51', 'described').prompts[::17]),
-    'golf',
+    SHOWN,
     "A video of Someone's  hand-stand, in a café!",
 ]
 pytestmark = pytest.mark.usefixtures('no_gradients')
@@ -35,7 +36,7 @@ def no_gradients():
 
 @pytest.fixture(scope='module')
 def frames():
-    """Two pictures of real footage, ``[H, W, 3]``, which need no data set."""
+    """Two screenshots with real footage, ``[H, W, 3]``, which need no data set."""
     return [read_frames(ROOT / 'docs/images' / name, [0])[0] for name in ('page.jpg', 'search.jpg')]
 
 
@@ -74,7 +75,7 @@ def test_siglip_agrees_with_transformers(frames):
     assert_agree(logits, theirs.logits_per_image)
     alone = theirs.vision_model_output.last_hidden_state.flatten(0, 1)[:, None]
     assert_agree(unit(patches).flatten(0, 1), unit(model.vision_model.head(alone)))
-    assert logits[0].argmax() == PROMPTS.index('golf')
+    assert logits[0].argmax() == PROMPTS.index(SHOWN)
 
 
 def test_xclips_towers_agree_with_transformers_clip(frames):
@@ -111,4 +112,4 @@ def test_openais_clip_agrees_with_open_clip(frames):
     image, _, text = encode(source, pixels)
     assert_agree(image, model.encode_image(pixels))
     assert_agree(text.embeddings, model.encode_text(open_clip.tokenize(PROMPTS), normalize=True))
-    assert (image[0] @ text.embeddings.T).argmax() == PROMPTS.index('golf')
+    assert (image[0] @ text.embeddings.T).argmax() == PROMPTS.index(SHOWN)
