@@ -125,17 +125,18 @@ def print_table(record: dict[str, dict[str, str]], groups: np.ndarray, is_base: 
     }
     print(f'{is_base.sum()} base and {(~is_base).sum()} novel videos in {len(set(groups))} groups')
     rivals = ['frozen', 'frozen_described', 'vifi_clip']
-    print(f'| Row | Base | Novel | Harmonic mean | Its gain on {" | On ".join(rivals)} |')
+    gains = ' | On '.join([*rivals, 'its global cosine'])
+    print(f'| Row | Base | Novel | Harmonic mean | Its gain on {gains} |')
     for name, correct in hits.items():
         size = 'b16_' * name.startswith('b16_')
         cells = [
             *(accuracy(correct[on], groups[on]) for on in (is_base, ~is_base)),
             harmonic_mean(correct, is_base, groups),
             *(
-                gain_in_harmonic_mean(hits[size + rival], correct, is_base, groups)
-                if size + rival in hits.keys() - {name}
+                gain_in_harmonic_mean(hits[rival], correct, is_base, groups)
+                if rival in hits.keys() - {name}
                 else ''
-                for rival in rivals
+                for rival in [*(size + each for each in rivals), f'{name.split(",")[0]}, global']
             ),
         ]
         print(f'| {name} | {" | ".join(map(str, cells))} |')
