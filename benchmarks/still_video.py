@@ -25,7 +25,8 @@ from benchmarks.real_timeline import DAILY_LIFE, FALL, FPS, Footage, falls, foun
 from mmovar import Archive, Predictor
 from mmovar.encoding.changes import cells_of
 from mmovar.store.cache import FOLDER_VARIABLE
-from mmovar.tasks.timeline.finding import THRESHOLD, Timeline
+from mmovar.tasks.timeline.finding import Timeline
+from mmovar.tasks.timeline.rule import THRESHOLD
 from mmovar.video import iter_frames, probe, write_video
 
 PADDING = 9

@@ -64,6 +64,7 @@ class ModelDescription:
         version: The release that made it.
         classes: The names in a user's own data, if it was fitted on such.
         fitted_on: The content digest of each of those videos.
+        regions: The ``zones`` and the ``zoom`` that it looks through, if any.
     """
 
     parts: dict[str, Any]
@@ -75,6 +76,7 @@ class ModelDescription:
     version: str = __version__
     classes: tuple[str, ...] = ()
     fitted_on: tuple[str, ...] = ()
+    regions: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, config: Config, stored: 'ModelDescription | None' = None) -> 'ModelDescription':
@@ -107,11 +109,12 @@ class ModelDescription:
         encoder = None if clip is None else Encoder(clip['architecture'], clip['weights'])
         rest = {key: entry[key] for key in _STORED_AS_THEY_ARE}
         rest |= {key: tuple(map(str, entry.get(key, ()))) for key in _OF_THE_DATA}
-        return cls(parts, encoder, **rest)
+        return cls(parts, encoder, **rest, regions=entry.get('regions'))
 
     def to_dict(self) -> dict[str, Any]:
         model = self.parts | (dict(clip=asdict(self.encoder)) if self.encoder else {})
         rest = {key: getattr(self, key) for key in _STORED_AS_THEY_ARE + _OF_THE_DATA}
+        rest |= dict(regions=self.regions) if self.regions else {}
         return _plain(dict(format=CHECKPOINT_FORMAT, model=model, **rest))
 
     def with_parts(self, **parts: Any) -> 'ModelDescription':

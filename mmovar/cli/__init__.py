@@ -17,7 +17,7 @@ from mmovar.cli.terminal import plain_warnings
 from mmovar.errors import MmovarError
 
 GROUPS = {
-    'Try a model on your videos': ('predict', 'timeline', 'explain', 'evaluate'),
+    'Try a model on your videos': ('predict', 'timeline', 'watch', 'explain', 'evaluate'),
     'Search an archive, and share it': ('index', 'search', 'serve'),
     'Make it better': ('adapt', 'split', 'train', 'test', 'config'),
     'Handle checkpoints and stored features': ('export', 'average', 'convert', 'features'),

@@ -30,14 +30,15 @@ def check_cut(folder: Path | None) -> None:
         check_outputs([folder / 'video'])
 
 
-def cut(folder: Path | None, events: Sequence['Event']) -> int:
+def cut(folder: Path | None, events: Sequence['Event'], with_video: bool = False) -> int:
     """Write each event as a video, if there is a folder, and return the exit status."""
     if not (folder and events):
         return 0
     written, digits = 0, len(str(len(events)))
     with progress('Cutting', len(events)) as show:
         for number, event in enumerate(events, start=1):
-            words = '_'.join(re.findall(r'\w+', event.label or Path(event.video).stem))
+            video = Path(event.video).stem * (with_video or not event.label)
+            words = '_'.join(re.findall(r'\w+', f'{video} {event.label}'))
             try:
                 event.cut(
                     folder / f'{number:0{digits}}_{words[:_LONGEST_TITLE]}_{event.start:.1f}s.mp4'

@@ -1,20 +1,22 @@
-"""Measure models and wordings on your own labelled videos."""
+"""Measure models and wordings on your own labelled videos or recordings."""
 
 import argparse
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import mmovar
-from mmovar.cli import model_options
+from mmovar.cli import event_options, model_options
 from mmovar.cli.startup import import_libraries
 from mmovar.cli.terminal import note, print_table, progress, results_stream
 from mmovar.store.atomic import check_outputs
 
 if TYPE_CHECKING:
+    from mmovar.tasks.evaluate.events import EventEvaluation
     from mmovar.tasks.evaluate.results import ClassResult, Evaluation
 
-_SETTINGS = ('words', 'prompts', 'descriptions', 'precision', 'recall', 'independent')
+_WORDINGS = 'words', 'prompts', 'descriptions'
+_OF_CLIPS, _OF_EVENTS = ('precision', 'recall', 'independent'), ('within', *event_options.JUDGING)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     thresholds = parser.add_argument_group("each class's threshold")
     wanted = thresholds.add_mutually_exclusive_group()
     wanted.add_argument(
-        '--precision', type=float, default=0.9, metavar='SHARE', help='the precision to reach (0.9)'
+        '--precision', type=float, metavar='SHARE', help='the precision to reach (0.9)'
     )
     wanted.add_argument('--recall', type=float, metavar='SHARE', help='or the recall to reach')
     thresholds.add_argument(
@@ -52,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='store_true',
         help='take thresholds, AUC and curves from the score of `predict --independent`',
     )
+    event_options.add_judging(event_options.add_events(parser))
     parser.add_argument('--json', action='store_true', help='print JSON in place of tables')
     parser.add_argument(
         '-o',
@@ -65,12 +68,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.report] if arguments.report else [])
     with results_stream() as stream:
-        data = model_options.data_of(arguments, empty_classes=True)
+        data, settings = event_options.data_of(arguments, _OF_CLIPS, _OF_EVENTS, empty_classes=True)
         import_libraries()
-        names, settings = arguments.model or [None], {n: getattr(arguments, n) for n in _SETTINGS}
+        names, settings = (
+            arguments.model or [None],
+            settings | model_options.given(arguments, _WORDINGS),
+        )
         models = (model_options.predictor_of(arguments, model=it) for it in dict.fromkeys(names))
-        with progress('Scoring videos', len(data.groups)) as show:
-            evaluation = mmovar.evaluate(data, models, progress=show, **settings)
+        with progress(
+            'Scoring videos', len(data.each if arguments.events else data.groups)
+        ) as show:
+            evaluation: Any = mmovar.evaluate(data, models, progress=show, **settings)
         for video, cause in evaluation.unreadable.items():
             note(f'error: {video}: {cause} It is left out.')
         if count := evaluation.fitted_on:
@@ -78,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.json:
             print(json.dumps(evaluation.to_dict(), indent=2), file=stream)
         else:
-            _print_tables(evaluation, stream)
+            (_print_events if arguments.events else _print_tables)(evaluation, stream)
         if arguments.report:
             with progress('Writing clips, in percent', 100) as show:
                 page = evaluation.write_report(arguments.report, str(arguments.data), show)
@@ -103,6 +111,21 @@ def _print_tables(evaluation: 'Evaluation', stream: TextIO) -> None:
         ),
         texts=2,
     )
+
+
+def _print_events(evaluation: 'EventEvaluation', stream: TextIO) -> None:
+    for trial in evaluation.trials:
+        print_table(
+            stream,
+            f'{trial.model}, {trial.wording}: events found / false alarms, at each threshold',
+            ['Label', *(f'{it.threshold:g}' for it in next(iter(trial.trade_off.values())))],
+            (
+                [label, *(f'{it.found} / {it.false_alarms}' for it in row)]
+                for label, row in trial.trade_off.items()
+            ),
+        )
+    rows = {f'{trial.model}, {trial.wording}': trial.labels for trial in evaluation.trials}
+    event_options.print_results(stream, evaluation.recordings, evaluation.seconds, rows)
 
 
 def _cells(result: 'ClassResult') -> list[object]:

@@ -14,36 +14,46 @@ _SUFFIXES = ('.safetensors', '.onnx', '.npy')
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser, runs=False)
     options.add_labels(parser)
+    parser.add_argument(
+        '--standalone',
+        action='store_true',
+        help='put the resizing, labels and thresholds in the .onnx, as --labels and a detector do',
+    )
     add_outputs(parser, _SUFFIXES)
 
 
 def run(arguments: argparse.Namespace) -> None:
     outputs = {path: path.suffix.lower() for path in arguments.output}
     check_outputs(arguments.output, _SUFFIXES)
-    has_labels = bool(arguments.labels or arguments.labels_file)
-    if has_labels != ('.npy' in outputs.values()):
+    kinds, has_labels = set(outputs.values()), bool(arguments.labels or arguments.labels_file)
+    is_standalone = arguments.standalone or (has_labels and '.npy' not in kinds)
+    if (is_standalone and '.onnx' not in kinds) or ('.npy' in kinds and not has_labels):
         raise InputError(
-            'An exported model holds no labels: they go in a file of their own. Give --labels '
-            'together with -o FILE.npy, or neither.'
+            'Labels go into a standalone .onnx, or into a file of their own. Give --labels '
+            'together with -o FILE.onnx or -o FILE.npy, or neither.'
         )
     labels = options.labels_of(arguments) if has_labels else None
     with results_stream():
-        from mmovar.tasks import export
+        from mmovar.tasks import export, standalone
 
-        check_outputs(
-            [export.settings_path(path) for path, kind in outputs.items() if kind == '.onnx']
-        )
         model = options.predictor_of(arguments, device='cpu')
+        is_standalone |= bool(model.detector) and '.onnx' in kinds
+        graphs = [path for path, kind in outputs.items() if kind == '.onnx']
+        check_outputs([] if is_standalone else list(map(export.settings_path, graphs)))
         # Labels can still be at fault, and nothing should be written before that is known.
-        if has_labels:
-            embeddings = model.embed_labels(labels, descriptions=arguments.descriptions)
+        if has_labels or is_standalone:
+            text = model.embed(labels, arguments.descriptions)
         # Only ONNX can still be refused. Files written before it would block the next try.
         for path, kind in sorted(outputs.items(), key=lambda output: output[1] != '.onnx'):
-            if kind == '.onnx':
+            if kind == '.onnx' and is_standalone:
+                standalone.write_standalone(model, text, path)
+            elif kind == '.onnx':
                 export.write_onnx(model, path)
                 note(f'Wrote {export.settings_path(path)}')
+                if model.description.classes:
+                    note('--standalone would put the resizing and the classes into the graph.')
             elif kind == '.npy':
-                export.write_embeddings(embeddings, path)
+                export.write_embeddings(text.embeddings.numpy(), path)
             else:
                 export.write_slim(model, path)
             note(f'Wrote {path}')

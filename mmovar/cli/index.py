@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import mmovar
-from mmovar.cli.model_options import add_fast, add_fps
+from mmovar.cli.model_options import add_fast, add_fps, add_regions
 from mmovar.cli.terminal import note, printable, progress, results_stream
 
 
@@ -29,11 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_fast(parser)
     add_fps(parser)
+    add_regions(parser)
     parser.add_argument('--prune', action='store_true', help='drop all videos that are missing')
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = {name: getattr(arguments, name) for name in ('model', 'every', 'fast', 'fps')}
+    settings = {
+        name: getattr(arguments, name)
+        for name in ('model', 'every', 'fast', 'fps', 'zones', 'zoom')
+    }
     with results_stream() as stream:
         archive = mmovar.Archive(arguments.index, device=arguments.device or _own_gpu(), **settings)
         with progress('Indexing, in percent', 100) as show:

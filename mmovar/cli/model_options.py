@@ -1,6 +1,8 @@
 """The arguments for a model, and for the labels or the labelled videos that it is given."""
 
 import argparse
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +18,10 @@ if TYPE_CHECKING:
     from mmovar.tasks.predictor import Predictor
 
 _SETTINGS = (
-    'model', 'frames', 'crop', 'prompt', 'clip', 'clip_architecture', 'shortlist', 'device', 'fast'
+    'model', 'frames', 'crop', 'prompt', 'clip', 'clip_architecture', 'shortlist', 'device', 'fast',
+    'zones', 'zoom',
 )  # fmt: skip
+READING = 'root', 'classes', 'first_label', 'columns', 'fps', 'group', 'groups'
 
 
 def add_model(parser: argparse.ArgumentParser, *, runs: bool = True, several: bool = False) -> None:
@@ -36,6 +40,8 @@ def add_model(parser: argparse.ArgumentParser, *, runs: bool = True, several: bo
     group.add_argument(
         '--crop', action='store_true', help="show a pre-trained model only the picture's centre"
     )
+    if runs:
+        add_regions(group)
     group.add_argument(
         '--clip',
         metavar='WEIGHTS',
@@ -54,7 +60,24 @@ def add_model(parser: argparse.ArgumentParser, *, runs: bool = True, several: bo
         group.add_argument('--device', help='such as cpu or cuda:1; by default a GPU, if any')
 
 
-def add_fast(parser: argparse.ArgumentParser) -> None:
+def add_regions(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        '--zone',
+        dest='zones',
+        action='append',
+        metavar='L,T,R,B',
+        help="look only here: a box or a polygon's corners, in shares of the picture; repeatable",
+    )
+    parser.add_argument(
+        '--zoom',
+        nargs='?',
+        const='motion',
+        metavar='TILES',
+        help='also look closely at what moves, or at tiles such as 3x2',
+    )
+
+
+def add_fast(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         '--fast',
         action='store_true',
@@ -71,6 +94,20 @@ def predictor_of(arguments: argparse.Namespace, **settings: Any) -> 'Predictor':
 
 def add_fps(parser: argparse._ActionsContainer) -> None:
     parser.add_argument('--fps', type=float, help='the rate of any folders of frames')
+
+
+def find_all(names: Sequence[str]) -> list[str]:
+    """Return the videos that are named, and those in the folders that are."""
+    from mmovar.video import find_videos
+    from mmovar.video.addresses import is_address, without_secrets
+
+    videos: list[str] = []
+    for name in names:
+        found = find_videos(name) if os.path.isdir(name) else [name]  # noqa: PTH112
+        if not found:
+            raise InputError(f'{name} holds no videos, such as .mp4 files. Name another folder.')
+        videos += map(str, found)
+    return [without_secrets(video) if is_address(video) else video for video in videos]
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:
@@ -101,6 +138,7 @@ def labels_of(arguments: argparse.Namespace) -> 'ClassSource | None':
     from mmovar.catalog import Vocabulary, get_benchmark
     from mmovar.catalog.lists.classes import read_classes
     from mmovar.video import VIDEO_SUFFIXES
+    from mmovar.video.addresses import is_address
 
     if arguments.labels_file:
         return read_classes(arguments.labels_file)
@@ -108,6 +146,8 @@ def labels_of(arguments: argparse.Namespace) -> 'ClassSource | None':
         if not Path(arguments.model or '').is_file():
             raise InputError('Say what to look for, with --labels or --labels-file.')
         return None
+    if any(map(is_address, labels)):
+        raise InputError('An address would be a label. Put it before --labels.')
     if len(labels) == 1:
         with suppress(InputError):
             return get_benchmark(labels[0]).name
@@ -125,7 +165,10 @@ def labels_of(arguments: argparse.Namespace) -> 'ClassSource | None':
 
 def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        'data', type=Path, metavar='DATA', help='a folder of class folders, or a list of videos'
+        'data',
+        type=Path,
+        metavar='DATA',
+        help='a folder of class folders, a list of videos, or with --events, recordings',
     )
     data = parser.add_argument_group('data')
     data.add_argument(
@@ -161,9 +204,13 @@ def data_of(arguments: argparse.Namespace, empty_classes: bool = False) -> 'Labe
     """Read the videos of :func:`add_data`. Mistakes show before the model is loaded."""
     from mmovar.tasks.labelled import read_labelled
 
-    names = 'root', 'classes', 'first_label', 'columns', 'fps', 'group', 'groups'
-    reading = {name: getattr(arguments, name) for name in names}
-    return read_labelled(arguments.data, empty_classes=empty_classes, **reading)
+    return read_labelled(arguments.data, empty_classes=empty_classes, **given(arguments, READING))
+
+
+def given(arguments: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
+    """Return those of these flags that were used."""
+    flags = {name: getattr(arguments, name) for name in names}
+    return {name: it for name, it in flags.items() if it is not False and it not in (None, [])}
 
 
 def add_words(parser: argparse._ActionsContainer, action: str = 'extend') -> None:

@@ -1,27 +1,23 @@
 """Say what videos show, in your own words."""
 
 import argparse
-import csv
 import json
-import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from mmovar.cli import model_options as options
 from mmovar.cli.options import count
-from mmovar.cli.terminal import note, print_bars, printable, progress, results_stream
-from mmovar.errors import InputError, MmovarError
+from mmovar.cli.terminal import note, print_bars, progress, results_stream
+from mmovar.errors import MmovarError
 from mmovar.store.atomic import check_outputs, replacing
+from mmovar.store.tables import write_rows
 
 if TYPE_CHECKING:
     from mmovar.tasks.classify import Prediction
     from mmovar.video import VideoError
 
-# Where a cell starts, also for a spreadsheet that splits at semicolons, and a formula would.
-_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
 _STANDARD_OUTPUT = Path('-')
 
 
@@ -53,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    videos, labels = _find_all(arguments.videos), options.labels_of(arguments)
+    videos, labels = options.find_all(arguments.videos), options.labels_of(arguments)
     if arguments.csv not in (None, _STANDARD_OUTPUT):
         check_outputs([arguments.csv])
     failures = 0
@@ -96,31 +92,13 @@ def _write_rows(
 ) -> None:
     rows: list[list[object]]
     if isinstance(result, MmovarError):
-        rows = [['', '', '', _as_text(result.cause), '']]
+        rows = [['', '', '', result.cause, '']]
     else:
         rows = [
-            [place, _as_text(label), score, '', result.independent[label]]
+            [place, label, score, '', result.independent[label]]
             for place, (label, score) in enumerate(result.ranking, start=1)
         ]
-    table = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator='\n')
-    table.writerows([_as_text(video), *(row if independent else row[:-1])] for row in rows)
-
-
-def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    return _FORMULA_START.sub("'", printable(cell))
-
-
-def _find_all(names: Sequence[str]) -> list[str]:
-    from mmovar.video import find_videos
-
-    videos: list[str] = []
-    for name in names:
-        found = find_videos(name) if os.path.isdir(name) else [name]  # noqa: PTH112
-        if not found:
-            raise InputError(f'{name} holds no videos, such as .mp4 files. Name another folder.')
-        videos += map(str, found)
-    return videos
+    write_rows(stream, ([video, *(row if independent else row[:-1])] for row in rows))
 
 
 @contextmanager

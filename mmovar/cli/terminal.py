@@ -1,6 +1,5 @@
 """Keep standard output for results, and users' text from acting on the terminal."""
 
-import re
 import sys
 import warnings
 from collections import deque
@@ -11,6 +10,8 @@ from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
+from mmovar.store.tables import printable as printable
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 _BAR_WIDTH = 24
 _WIDEST_LINE = 10**6
 _SECONDS_BETWEEN_LINES = 10
-_UNPRINTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 
 
 @contextmanager
@@ -41,11 +41,6 @@ def plain_warnings() -> Iterator[None]:
 
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, and the bytes of a file's name that aren't text."""
-    return _UNPRINTABLE.sub(lambda letter: ascii(letter[0])[1:-1], text)
 
 
 def plain_console(stream: TextIO) -> 'Console':
@@ -105,7 +100,8 @@ def print_bars(stream: TextIO, video: str, ranking: Iterable[tuple[str, float]])
 def print_event(stream: TextIO, event: 'Event', text: str) -> None:
     from mmovar.video.durations import clock
 
-    print(f'{clock(event.start)}  {clock(event.end)}  {printable(text)}', file=stream)
+    box = f'  at {",".join(f"{share:.2f}" for share in event.box)}' if event.box else ''
+    print(f'{clock(event.start)}  {clock(event.end)}  {printable(text)}{box}', file=stream)
 
 
 def print_table(

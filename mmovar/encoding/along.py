@@ -7,20 +7,22 @@ stored too, and is then followed without decoding.
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from hashlib import sha256
 from itertools import chain, groupby
 from pathlib import Path
+from threading import Lock
 from time import monotonic
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mmovar.encoding import changes
+from mmovar.encoding import changes, motion
 from mmovar.encoding.encoder import Entry
 from mmovar.encoding.model import Model
-from mmovar.encoding.moments import Moments, stated_duration
+from mmovar.encoding.moments import Moments, Shown, stated_duration
+from mmovar.encoding.regions import MOTION
 from mmovar.encoding.streams import Progress, batched
 from mmovar.encoding.track import FeatureTrack, Frames, Place, each_part, joined
 from mmovar.models import VideoFeatures
@@ -30,6 +32,8 @@ from mmovar.video.source import Source
 _FRAMES_AT_ONCE, _WINDOWS_AT_ONCE = 16, 4
 # A file is written anew as it grows, and a kill loses what came since.
 _FILE_BYTES, _SECONDS_BETWEEN_SAVES = 2**24, 10
+Score = Callable[[VideoFeatures], Tensor]
+"""It maps B clips to ``[B, ...]``."""
 
 
 class Tracker:
@@ -40,58 +44,93 @@ class Tracker:
     """
 
     def __init__(self, model: Model, moments: Moments, folder: Path | None = None) -> None:
-        self.model, self.moments, view = model, moments, model.preprocessor
+        self.model, self._folder = model, folder
+        self.moments = replace(moments, regions=model.preprocessor.regions)
         self._frames = 1 if model.sees_frames_alone else moments.length
-        side = view.short_side or 256
-        crops, _, _, *sides = view.finish(np.zeros((side, side, 3), np.uint8)).shape
-        steps, shape = ['along', view.short_side, *view.finishing], (crops, 3, self._frames, *sides)
-        use = 'along whole videos'
-        self._cache, self._frame_bytes = model.cache(steps, shape, use, folder=folder)
+
+    @cached_property
+    def _store(self) -> tuple[Cache, int]:
+        """The cache, and the bytes that a frame takes in it."""
+        view, regions = self.model.preprocessor, self.moments.regions
+        views, _, _, *sides = view.frame_shape
+        steps = ['along', view.short_side, *view.finishing, *[regions] * bool(regions)]
+        if regions.zoom == MOTION:  # Where the box is depends on the frames before.
+            steps += [self.moments.period, self.moments.anchor, motion.RECIPE]
+        shape = views, 3, self._frames, *sides
+        return self.model.cache(steps, shape, 'along whole videos', folder=self._folder)
 
     def tracks(self, source: Source, progress: Progress) -> Iterator[FeatureTrack]:
         """Yield, a few at a time, a row for each frame, or for each window if frames are mixed."""
-        duration, identity, store = stated_duration(source), source.identity(), self._cache
+        duration, identity = stated_duration(source), source.identity()
+        (store, frame_bytes), side = self._store, self.model.preprocessor.short_side
         choice = (
             replace(self.moments, length=1, hop=1) if self.model.sees_frames_alone else self.moments
         )
         name = sha256(f'{choice} {source.rate} {changes.RECIPE}'.encode()).hexdigest()[:16]
-        chosen, numbers = self._chosen(source), array('d')
+        chosen, numbers = self._chosen(self.moments.pictures(source, side)), array('d')
         if plan := store.read(identity and f'{identity}-{name}'):
             chosen = _following(plan['places'], chosen)
         else:
             repeats = max(self._frames / self.moments.hop, 1)
-            store = store.with_room(duration / self.moments.period * repeats * self._frame_bytes)
+            store = store.with_room(duration / self.moments.period * repeats * frame_bytes)
         for track in self._encoded(chosen, store, identity):
-            numbers.extend(n for place, _ in track for n in (*place[1:], *place.frames))
+            numbers.extend(number for place, _ in track for number in _as_numbers(place))
             progress(min(track[-1][0].end / (duration or np.inf), 1))
             yield track
         if not plan:
-            places = np.asarray(numbers).reshape(-1, len(Place._fields) - 1 + self._frames)
+            places = np.asarray(numbers).reshape(-1, len(_as_numbers(track[0][0])))
             store.write(identity and f'{identity}-{name}', dict(places=places))
 
     def windows(
-        self, source: Source, score: Callable[[VideoFeatures], Tensor], progress: Progress
+        self, source: Source, score: Score, progress: Progress
     ) -> Iterator[tuple[Place, Tensor]]:
-        """Yield what ``score`` makes of each window, as a mean over its views.
+        """Yield what ``score`` makes of each window's regions, ``[R, ...]``.
 
-        It maps B clips to ``[B, ...]``. Along a still, it is called once.
+        That is a mean over a region's views. Along a still, it is called once.
         """
-        model, rows = self.model, chain.from_iterable(self.tracks(source, progress))
+        rows = chain.from_iterable(self.tracks(source, progress))
+        return self._scored(rows, score, _WINDOWS_AT_ONCE)
+
+    def live_windows(
+        self, shown: Iterable[Shown], score: Score, turn: Lock
+    ) -> Iterator[tuple[Place, Tensor]]:
+        """Likewise, but each as soon as its last moment has come, and storing nothing.
+
+        Threads that share the model take turns with it.
+        """
+
+        def in_turn(features: VideoFeatures) -> Tensor:
+            with turn:
+                return score(features)
+
+        def rows() -> Iterator[tuple[Place, VideoFeatures]]:
+            entry = Entry()
+            for frames in self._chosen(shown):
+                if frames.place not in entry:
+                    with turn:
+                        self.model.complete([(entry := Entry(), frames)])
+                yield frames.place, entry[frames.place]
+
+        return self._scored(rows(), in_turn, 1)
+
+    def _scored(
+        self, rows: Iterable[tuple[Place, VideoFeatures]], score: Score, at_once: int
+    ) -> Iterator[tuple[Place, Tensor]]:
+        model, regions = self.model, self.moments.regions.count
         alone = model.sees_frames_alone
         windows = self.moments.windows(rows) if alone else ((at, [it]) for at, it in rows)
         known: dict[tuple[int, ...], Tensor] = {}
-        for batch in batched(windows, _WINDOWS_AT_ONCE):
+        for batch in batched(windows, at_once):
             if new := {at.frames: joined(it, 1) for at, it in batch if at.frames not in known}:
                 features = each_part(joined(list(new.values())), lambda it: it.to(model.device))
-                views = score(features).unflatten(0, (len(new), -1))
-                known.update(zip(new, views.mean(dim=1), strict=True))
+                views = score(features).unflatten(0, (len(new), regions, -1))
+                known.update(zip(new, views.mean(dim=2), strict=True))
             known = {place.frames: known[place.frames] for place, _ in batch}
             yield from ((place, known[place.frames]) for place, _ in batch)
 
-    def _chosen(self, source: Source) -> Iterator[Frames]:
-        view = self.model.preprocessor
-        pictures = self.moments.pictures(source, view.short_side)
-        singles = (Frames(place, cache(partial(view.finish, each))) for place, each in pictures)
+    def _chosen(self, shown: Iterable[Shown]) -> Iterator[Frames]:
+        finish = self.model.preprocessor.finish
+        singles = (Frames(place, cache(partial(finish, crops))) for place, crops in shown)
         if self.model.sees_frames_alone:
             return singles
         return (
@@ -102,7 +141,7 @@ class Tracker:
     def _encoded(
         self, chosen: Iterable[Frames], store: Cache, identity: str | None
     ) -> Iterator[FeatureTrack]:
-        span = max(_FILE_BYTES // (self._frames * self._frame_bytes), _FRAMES_AT_ONCE)
+        span = max(_FILE_BYTES // (self._frames * self._store[1]), _FRAMES_AT_ONCE)
         for number, stretch in groupby(chosen, key=lambda each: each.place.frames[0] // span):
             entry, saved = Entry(store, identity and f'{identity}-{number}'), monotonic()
             try:
@@ -123,6 +162,12 @@ def _following(places: np.ndarray, chosen: Iterable[Frames]) -> Iterator[Frames]
     def pixels(wanted: int) -> Tensor:
         return next(frames for row, frames in decoded if row == wanted).pixels()
 
-    for row, (start, end, *counts) in enumerate(map(np.ndarray.tolist, places)):
+    for row, numbers in enumerate(map(np.ndarray.tolist, places)):
+        box, (start, end, *counts) = tuple(numbers[:4]), numbers[4:]
         shot, moments, *frames = map(int, counts)
-        yield Frames(Place(tuple(frames), start, end, shot, moments), partial(pixels, row))
+        place = Place(tuple(frames), start, end, shot, moments, box if any(box) else None)
+        yield Frames(place, partial(pixels, row))
+
+
+def _as_numbers(place: Place) -> tuple[float, ...]:
+    return *(place.moving or (0,) * 4), *place[1:-1], *place.frames

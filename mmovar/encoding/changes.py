@@ -6,6 +6,7 @@ from collections import deque
 import cv2
 import numpy as np
 
+from mmovar.encoding.regions import Regions
 from mmovar.video.reading import Frame
 
 _THUMBNAIL_SIDE = 16
@@ -27,8 +28,8 @@ class ShotCounter:
         self._last: np.ndarray | None = None
         self._changes: deque[float] = deque(maxlen=_RECENT_FRAMES)
 
-    def shot_of(self, frame: Frame) -> int:
-        thumbnail = frame.picture(_THUMBNAIL_SIDE).astype(np.int16)
+    def shot_of(self, frame: Frame, regions: Regions) -> int:
+        thumbnail = regions.masked(frame.picture(_THUMBNAIL_SIDE)).astype(np.int16)
         if self._last is not None:
             change = float(np.abs(thumbnail - self._last).mean())
             usual = max(self._changes, default=math.inf)

@@ -11,6 +11,7 @@ from mmovar.checkpoints.vetting import vet
 from mmovar.checkpoints.xclip import open_checkpoint, xclip_place
 from mmovar.config.entries import arguments_of
 from mmovar.encoding.preprocessing import Preprocessor, with_frames
+from mmovar.encoding.regions import Regions
 from mmovar.errors import InputError, MmovarError, WeightsError
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.architecture import is_classic
@@ -32,7 +33,7 @@ def is_checkpoint(name: str) -> bool:
 
 
 def from_checkpoint(
-    path: str, frames: int | None, shortlist: float | None, fast: bool, crop: bool
+    path: str, frames: int | None, shortlist: float | None, fast: bool, crop: bool, regions: Regions
 ) -> Loaded:
     checkpoint = open_checkpoint(path)
     description = checkpoint.description
@@ -43,6 +44,9 @@ def from_checkpoint(
     try:
         if frames is not None:
             description = _with_frames(description, frames)
+        own = Regions.of(**description.regions or {})
+        regions = Regions.of(regions.zones or own.zones, regions.zoom or own.zoom)
+        description = replace(description, regions=regions.to_dict())
         parts, pipeline = vet(description)
         neck = parts.get('neck')
         if neck and 'shortlist' in arguments_of(MODELS.get(neck['type']))[0]:
@@ -50,7 +54,7 @@ def from_checkpoint(
                 neck['shortlist'] = dict(type='mmovar.AdaptiveShortlist', coverage=shortlist)
             elif fast:
                 neck['shortlist'] = neck.get('shortlist') or _FAST_SHORTLIST
-        preprocessor, recognizer = Preprocessor(pipeline), MODELS.build(parts)
+        preprocessor, recognizer = Preprocessor(pipeline, regions), MODELS.build(parts)
         recognizer.load_state_dict(checkpoint.weights)
     except MmovarError as error:
         raise WeightsError(f"{path} can't be used: {error}") from error
@@ -62,7 +66,7 @@ def from_checkpoint(
     return recognizer, preprocessor, description
 
 
-def pretrained(clip: dict[str, Any], frames: int | None, crop: bool) -> Loaded:
+def pretrained(clip: dict[str, Any], frames: int | None, crop: bool, regions: Regions) -> Loaded:
     """Build a frozen model that sees the whole picture, or with ``crop`` what its training did."""
     source = CLIPSource(**clip)
     size = source.image_size
@@ -82,8 +86,9 @@ def pretrained(clip: dict[str, Any], frames: int | None, crop: bool) -> Loaded:
     pack = dict(type='FormatShape', input_format='NCTHW'), dict(type='PackActionInputs')
     steps: list[dict[str, Any]] = [dict(load, test_mode=True), view, *pack]
     encoder = Encoder(source.architecture, source.weights)
-    description = ModelDescription(parts, encoder, steps, PROMPTS)
-    return MODELS.build(dict(parts, clip=clip)), Preprocessor(vet(description)[1]), description
+    description = ModelDescription(parts, encoder, steps, PROMPTS, regions=regions.to_dict())
+    preprocessor = Preprocessor(vet(description)[1], regions)
+    return MODELS.build(dict(parts, clip=clip)), preprocessor, description
 
 
 def _with_frames(description: ModelDescription, frames: int) -> ModelDescription:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from mmengine.registry import DefaultScope
 from torch import Tensor
 
@@ -19,11 +20,12 @@ from mmovar.encoding.early_exit import exit_early, from_fewest, order_of
 from mmovar.encoding.encoder import Encoder, Entry
 from mmovar.encoding.label_cache import LabelCache
 from mmovar.encoding.labels import Descriptions, settings_of, vocabulary_for
+from mmovar.encoding.regions import Regions, Zones
 from mmovar.encoding.runtimes.precisions import fewer_bits, pick_device
 from mmovar.encoding.streams import batched, map_ahead
 from mmovar.errors import InputError, WeightsError
 from mmovar.models import FeatureRequest, TextFeatures, VideoFeatures
-from mmovar.models.heads import AdaptedHead
+from mmovar.models.heads import AdaptedHead, DetectorHead
 from mmovar.store.cache import Cache
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
@@ -31,6 +33,7 @@ from mmovar.video.source import Source
 
 MAX_FRAMES = 1024
 NEUTRAL_LABELS = ('an action', 'an activity', 'a person doing something', 'a sport')
+_NO_CHANGE = 1e-12
 
 
 class Scores(NamedTuple):
@@ -58,11 +61,14 @@ class Model(Encoder):
         device: By default a GPU, if there is one.
         fast: Answer several times sooner, and now and then differently. See docs/fast.md.
         crop: Show a pre-trained model the picture's centre, as published figures do.
+        zones: The parts of the picture to look at, if not the model's own. See docs/events.md.
+        zoom: Also look closely at what moves, or with ``'3x2'`` at tiles.
         keeps_labels: Whether ``fast`` stores the labels' embeddings.
 
     Attributes:
         name: As it was given.
         description: What a checkpoint of it stores.
+        detector: Its head, if it was fitted on events.
     """
 
     def __init__(
@@ -78,6 +84,8 @@ class Model(Encoder):
         device: str | None = None,
         fast: bool = False,
         crop: bool = False,
+        zones: Zones | None = None,
+        zoom: str | bool | None = None,
         keeps_labels: bool = True,
     ) -> None:
         if model is not None and checkpoint is not None:
@@ -91,18 +99,18 @@ class Model(Encoder):
             raise InputError(f'frames is {frames!r}. Give a whole number from 1 to {MAX_FRAMES:,}.')
         if shortlist is not None and not 0 < shortlist <= 1:
             raise InputError(f'The shortlist is {shortlist}. Give a share, such as 0.99.')
-        place = pick_device(device)
+        place, regions = pick_device(device), Regions.of(zones, zoom)
         chosen = None if prompt is None else spell_out(settings_of(prompt))
         self.name, self.fast = str(model or clip or 'clip'), fast
         with DefaultScope.overwrite_default_scope('mmaction'):
             if model is not None and loading.is_checkpoint(str(model)):
-                loaded = loading.from_checkpoint(str(model), frames, shortlist, fast, crop)
+                loaded = loading.from_checkpoint(str(model), frames, shortlist, fast, crop, regions)
             else:
                 named = dict(
                     weights=clip if model is None else model, architecture=clip_architecture
                 )
                 given = {key: str(name) for key, name in named.items() if name is not None}
-                loaded = loading.pretrained(given, frames, crop)
+                loaded = loading.pretrained(given, frames, crop, regions)
         recognizer, self.preprocessor, self.description = loaded
         if shortlist is not None and not getattr(recognizer.neck, 'shortlist', None):
             raise InputError("A shortlist needs SimVA's volume. Give a SimVA checkpoint.")
@@ -113,7 +121,8 @@ class Model(Encoder):
         saves = fast and place.type == 'cpu' and not recognizer.text_follows_video
         is_kept = saves and keeps_labels and not recognizer.request.sentences
         self._labels = LabelCache(recognizer.text_encoder, title) if is_kept else None
-        exits = saves and self.sees_frames_alone
+        self.detector = recognizer.head if isinstance(recognizer.head, DetectorHead) else None
+        exits = saves and self.sees_frames_alone and self.preprocessor.regions.count == 1
         self._fewest_frames = recognizer.abilities.fewest_frames if exits else None
 
     def labels(self, given: ClassSource | None) -> ClassSource:
@@ -121,6 +130,11 @@ class Model(Encoder):
         if given is None and not self.description.classes:
             raise InputError(f'{self.title} has no classes of its own. Give it --labels.')
         return self.description.classes if given is None else given
+
+    def threshold_of(self, label: str) -> float | None:
+        """Return the score that starts a fitted class's event, or None if words alone judge it."""
+        head = self.recognizer.head
+        return head.threshold_of(label) if isinstance(head, AdaptedHead) else None
 
     @torch.inference_mode()
     def embed(
@@ -196,12 +210,34 @@ class Model(Encoder):
 
     @torch.inference_mode()
     def scores(self, features: VideoFeatures, text: TextFeatures) -> Scores:
-        """A label's own score is its probability among itself and the neutral labels."""
-        own, rivals = (self.recognizer.score_alone(features, it) for it in (text, self.neutral))
-        alone = self._against(own, rivals, features, text)
+        """Score views. Each region's view gets the answer of all the regions.
+
+        A label's own score is its highest in any of them.
+        """
+        by_region = self.preprocessor.by_region
+        own = _checked(self.own_odds(features, text)).sigmoid().unflatten(0, by_region)
+        alone = own.amax(dim=1, keepdim=True).expand_as(own).flatten(0, 2)
         if len(text.names) == 1:
             return Scores(alone, alone)
-        return Scores(_checked(self.recognizer.score(features, text)).softmax(dim=1), alone)
+        shares = _checked(self.recognizer.score(features, text)).softmax(dim=1)
+        return Scores(self.pooled(shares, features), alone)
+
+    def pooled(self, values: Tensor, features: VideoFeatures) -> Tensor:
+        """Replace values ``[B, N]`` by their mean over regions, of which the liveliest count."""
+        weights = self.liveliness(features).to(values)[..., None]
+        values = values.unflatten(0, weights.shape[:3])
+        return (weights * values).sum(dim=1, keepdim=True).expand_as(values).flatten(0, 2)
+
+    def liveliness(self, features: VideoFeatures) -> Tensor:
+        """Return weights ``[clips, regions, views]`` that go by how much each region changes."""
+        spread = F.normalize(features.frames.float(), dim=-1).var(dim=1, correction=0).sum(dim=1)
+        weights = spread.view(self.preprocessor.by_region).square() + _NO_CHANGE
+        return weights / weights.sum(dim=1, keepdim=True)
+
+    def own_odds(self, features: VideoFeatures, text: TextFeatures) -> Tensor:
+        """Return each label's log odds among itself and the neutral labels, ``[B, K]``."""
+        own, rivals = (self.recognizer.score_alone(features, it) for it in (text, self.neutral))
+        return self._against(own, rivals, features, text)
 
     @torch.inference_mode()
     def against_background(self, features: VideoFeatures, text: TextFeatures, count: int) -> Tensor:
@@ -209,7 +245,8 @@ class Model(Encoder):
         logits = self.recognizer.score(features, text)
         rows = range(count, len(text.names))
         background = [row for row in rows if text.names[row] not in NEUTRAL_LABELS]
-        return self._against(logits, logits[:, count:], features, text, background)[:, :count]
+        odds = self._against(logits, logits[:, count:], features, text, background)
+        return _checked(odds[:, :count]).sigmoid()
 
     def _against(
         self,
@@ -222,7 +259,7 @@ class Model(Encoder):
         odds = logits - rivals.logsumexp(dim=1, keepdim=True)
         if isinstance(head := self.recognizer.head, AdaptedHead):
             odds = head.with_own_odds(features, text, odds, background)
-        return _checked(odds).sigmoid()
+        return odds
 
     @cached_property
     def neutral(self) -> TextFeatures:

@@ -11,9 +11,11 @@ from typing import TypeVar
 import numpy as np
 
 from mmovar.encoding.changes import ShotCounter, cells_of, hardly_differ
+from mmovar.encoding.motion import Follower
+from mmovar.encoding.regions import MOTION, Regions
 from mmovar.encoding.track import Place
 from mmovar.video import VideoError, probe
-from mmovar.video.reading import timed_frames
+from mmovar.video.reading import Frame, timed_frames
 from mmovar.video.sampling import sample_indices
 from mmovar.video.source import Source
 
@@ -22,6 +24,8 @@ MAX_HOURS = 24
 _LONGEST_STILL = 120
 
 _Item = TypeVar('_Item')
+Shown = tuple[Place, list[np.ndarray]]
+"""A frame's place, and a picture of each of its regions."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Moments:
         hop: The moments from one window to the next.
         anchor: A second whose frame is taken, as are those whole periods from it. With the same,
             grids of halves, wholes and doubles share their frames.
+        regions: When the one that follows motion goes to something else, a shot ends.
     """
 
     period: Fraction
@@ -44,39 +49,66 @@ class Moments:
     length: int = 1
     hop: int = 1
     anchor: Fraction = Fraction(1, 2)
+    regions: Regions = Regions()  # noqa: RUF009  It is frozen.
 
-    def pictures(
-        self, source: Source, short_side: int | None
-    ) -> Iterator[tuple[Place, np.ndarray]]:
+    def pictures(self, source: Source, short_side: int | None) -> Iterator[Shown]:
         """Yield each picture once, for all the moments in a row that show it."""
-        held, shots, begun, cells = None, ShotCounter(), 0, np.empty(0)
-        gaps, reached = 0, Fraction(0)
-        for number, frame in enumerate(timed_frames(source)):
-            _check_length(source, frame.end)
+        last: Frame
+
+        def frames() -> Iterator[Frame]:
+            nonlocal last
+            for last in timed_frames(source):
+                _check_length(source, last.end)
+                yield last
+
+        held = None
+        for place, crops in self.shown(frames(), short_side):
+            if held and held[0].frames == place.frames:
+                place = place._replace(start=held[0].start, moments=held[0].moments + place.moments)
+            elif held:
+                yield held
+            held = place, crops
+        assert held
+        yield held[0]._replace(end=float(last.end)), held[1]
+
+    def shown(self, frames: Iterable[Frame], short_side: int | None) -> Iterator[Shown]:
+        """Yield moments as soon as their frame has come. A still repeats the earlier frame."""
+        held: Shown | None = None
+        shots, follower, cells = ShotCounter(), Follower(), list[np.ndarray]()
+        begun, gaps, reached = 0, 0, Fraction(0)
+        for number, frame in enumerate(frames):
             if frame.time > reached:
-                gaps += 1
-                if held:
-                    yield held[0]._replace(end=float(begun * self.period)), held[1]
-                held, begun = None, self._moment_after(frame.time)
-            shot, reached = gaps + (shots.shot_of(frame) if self.cuts else 0), frame.end
+                gaps, begun = gaps + 1, self._moment_after(frame.time)
+            cuts, reached = shots.shot_of(frame, self.regions) if self.cuts else 0, frame.end
             first, begun = begun, max(self._moment_after(frame.end), begun)
             if begun == first:
                 continue
-            picture, start = frame.picture(short_side), float(first * self.period)
-            own = cells_of(picture) if self.skips_stills else cells
-            if held:
-                # The picture that is held is the measure, so that a slow change adds up.
-                place = held[0]._replace(end=start)
-                is_recent = place.moments * self.period < _LONGEST_STILL and shot == place.shot
-                if self.skips_stills and is_recent and hardly_differ(cells, own):
-                    held = place._replace(moments=place.moments + begun - first), held[1]
-                    continue
-                yield place, held[1]
-            held, cells = (Place((number,), start, start, shot, begun - first), picture), own
-        # Even the shortest video has one moment.
-        start = float(min(begun, frame.time // self.period) * self.period)
-        place, picture = held or (Place((number,), start, shot=shot), frame.picture(short_side))
-        yield place._replace(end=float(frame.end)), picture
+            crops = self._crops(frame, follower, short_side)
+            start, end, shot = float(first * self.period), float(begun * self.period), gaps + cuts
+            place = Place((number,), start, end, shot + follower.jumps, begun - first, follower.box)
+            own = list(map(cells_of, crops)) if self.skips_stills else []
+            # The picture that is held is the measure, so that a slow change adds up.
+            if (
+                held
+                and own
+                and start - held[0].start < _LONGEST_STILL
+                and (place.shot, place.moving) == (held[0].shot, held[0].moving)
+                and all(map(hardly_differ, cells, own))
+            ):
+                yield place._replace(frames=held[0].frames), held[1]
+            else:
+                held, cells = (place, crops), own
+                yield held
+        if not held and reached:  # Even the shortest video has one moment.
+            start = float(min(begun, frame.time // self.period) * self.period)
+            yield Place((number,), start, float(reached)), self._crops(frame, follower, short_side)
+
+    def _crops(self, frame: Frame, follower: Follower, side: int | None) -> list[np.ndarray]:
+        if not self.regions:
+            return [frame.picture(side)]
+        picture = self.regions.masked(frame.picture(None))
+        moving = follower.follow([picture]) if self.regions.zoom == MOTION else None
+        return self.regions.crops(picture, moving, side)
 
     def _moment_after(self, time: Fraction) -> int:
         """Return the first moment whose frame isn't before a time."""
@@ -85,13 +117,13 @@ class Moments:
     def windows(self, shown: Iterable[tuple[Place, _Item]]) -> Iterator[tuple[Place, list[_Item]]]:
         """Yield each window with its moments' items. None spans a cut.
 
-        A shot's last window ends with it, and a shot that is shorter than a window is stretched.
+        One is due every ``hop`` moments, and at a shot's end. The first ones stretch what there is.
         """
         for _, shot in groupby(shown, key=lambda pair: pair[0].shot):
             recent: deque[tuple[Place, _Item]] = deque(maxlen=self.length)
             for count, moment in enumerate(self._each_moment(shot), start=1):
                 recent.append(moment)
-                if is_due := count >= self.length and (count - self.length) % self.hop == 0:
+                if is_due := count % self.hop == 0:
                     yield self._window(list(recent))
             if not is_due:
                 yield self._window(list(recent))
@@ -105,7 +137,9 @@ class Moments:
     def _window(self, moments: list[tuple[Place, _Item]]) -> tuple[Place, list[_Item]]:
         chosen = [moments[index] for index in sample_indices(len(moments), self.length)[0]]
         frames = tuple(place.frames[0] for place, _ in chosen)
-        whole = moments[0][0]._replace(frames=frames, end=moments[-1][0].end, moments=len(moments))
+        whole = moments[-1][0]._replace(
+            frames=frames, start=moments[0][0].start, moments=len(moments)
+        )
         return whole, [item for _, item in chosen]
 
 

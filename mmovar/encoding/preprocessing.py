@@ -1,6 +1,7 @@
 """Run a checkpoint's test pipeline on a file, on an array of frames, or on a single picture."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from torch import Tensor
 
 from mmovar.checkpoints.vetting import STOCK_DECODERS, STOCK_OPENERS, STOCK_SAMPLERS
 from mmovar.datasets.transforms import LoadClip
+from mmovar.encoding.motion import Follower
+from mmovar.encoding.regions import MOTION, Regions
 from mmovar.errors import WeightsError
 from mmovar.video import VideoError, probe
 from mmovar.video.sampling import STRIDE_FPS
@@ -29,15 +32,17 @@ class Preprocessor:
         num_frames: T, the frames in a clip.
         short_side: What loading scales frames to, if it does.
         seconds: The time that a clip spans, or None if it spans the whole video.
+        regions: What is shown of a picture. A clip's views are those of each region in turn.
     """
 
-    def __init__(self, pipeline: Sequence[dict[str, Any]]) -> None:
+    def __init__(self, pipeline: Sequence[dict[str, Any]], regions: Regions | None = None) -> None:
         loading = [step for step in pipeline if step['type'] in _LOADING]
         if not loading:
             raise WeightsError(
                 'it was trained from a config with no test pipeline, so nothing says how it '
                 'expects videos. Use `mmovar test` with a config that has one.'
             )
+        self.regions = regions or Regions()
         self._load = Compose(loading)
         self._finish = Compose([step for step in pipeline if step not in loading])
         self.finishing = self._finish.transforms
@@ -54,6 +59,11 @@ class Preprocessor:
             stride = getattr(self._stock_sampler, 'frame_interval', None)
         self.short_side: int | None = getattr(first, 'short_side', None)
         self.seconds: float | None = stride and self.num_frames * stride / STRIDE_FPS
+        if self.regions:
+            self.transforms.append(self.regions)
+            if isinstance(first, LoadClip):
+                first.short_side = None  # Regions are cut first, and then scaled.
+                self.transforms.append(self.short_side)
 
     def read(self, video: Video) -> Tensor:
         """Return a video's views, as uint8 ``[views, 3, T, height, width]``."""
@@ -65,12 +75,36 @@ class Preprocessor:
             loaded.update(imgs=list(frames[loaded['frame_inds']]), img_shape=frames.shape[1:3])
         else:
             loaded = self._with_stock_decoder(source, sample)
-        return self._finish(loaded | dict(filename=source.name))['inputs']
+        views = [loaded['imgs']]
+        if regions := self.regions:
+            pictures = list(map(regions.masked, loaded['imgs']))
+            moving = Follower().follow(pictures) if regions.zoom == MOTION else None
+            crops = (regions.crops(picture, moving, self.short_side) for picture in pictures)
+            views = list(map(list, zip(*crops, strict=True)))
+        return self._finished(loaded | dict(filename=source.name), views)
 
-    def finish(self, picture: np.ndarray) -> Tensor:
-        """Crop one picture, already at ``short_side``, to ``[crops, 3, 1, height, width]``."""
-        sample = dict(img_shape=picture.shape[:2], num_clips=1, clip_len=1, modality='RGB')
-        return self._finish(dict(sample, imgs=[picture]))['inputs']
+    def finish(self, crops: Sequence[np.ndarray]) -> Tensor:
+        """Turn a frame's regions, at ``short_side``, to ``[views, 3, 1, height, width]``."""
+        sample = dict(num_clips=1, clip_len=1, modality='RGB')
+        return self._finished(sample, [[crop] for crop in crops])
+
+    def _finished(self, sample: dict[str, Any], regions: Sequence[list[np.ndarray]]) -> Tensor:
+        samples = (dict(sample, imgs=each, img_shape=each[0].shape[:2]) for each in regions)
+        clips = [self._finish(each)['inputs'] for each in samples]
+        return torch.stack(
+            [each.unflatten(0, (sample['num_clips'], -1)) for each in clips], 1
+        ).flatten(0, 2)
+
+    @cached_property
+    def frame_shape(self) -> torch.Size:
+        side = self.short_side or 256
+        return self.finish([np.zeros((side, side, 3), np.uint8)] * self.regions.count).shape
+
+    @cached_property
+    def by_region(self) -> tuple[int, int, int]:
+        """The shape that sorts a batch of views by clip, region and crop."""
+        regions = self.regions.count
+        return -1, regions, self.frame_shape[0] // regions if regions > 1 else 1
 
     def clip_shape(self) -> torch.Size:
         return self.read(np.zeros((1, 256, 256, 3), np.uint8)).shape

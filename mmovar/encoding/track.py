@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from mmovar.encoding.regions import Box
 from mmovar.models import VideoFeatures
 from mmovar.models.batches import features_by_name, named_features
 
@@ -19,6 +20,7 @@ class Place(NamedTuple):
         start: In seconds, as is ``end``.
         shot: How many cuts came before.
         moments: How many equal parts of the time they fill.
+        moving: Where the region that follows motion is, in the last of them.
     """
 
     frames: tuple[int, ...]
@@ -26,6 +28,7 @@ class Place(NamedTuple):
     end: float = 0.0
     shot: int = 0
     moments: int = 1
+    moving: Box | None = None
 
 
 class Frames(NamedTuple):

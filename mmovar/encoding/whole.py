@@ -40,7 +40,8 @@ class LongVideo(NamedTuple):
     def summary(self, score: Callable[[VideoFeatures], Tensor]) -> Summary:
         """Sum up what ``score`` makes of each window, in flat memory."""
         weight, mean, highest, when = 0, torch.zeros(()), torch.tensor(-torch.inf), torch.zeros(2)
-        for place, values in self.tracker.windows(self.source, score, quietly):
+        for place, regions in self.tracker.windows(self.source, score, quietly):
+            values = regions.mean(dim=0)
             weight += place.moments
             mean = mean + (values - mean) * place.moments / weight
             span = torch.tensor([place.start, place.end], dtype=torch.float64)
@@ -58,9 +59,11 @@ def is_long(source: Source) -> bool:
 
 def whole_tracker(model: Model, window: float | None = None, folder: Path | None = None) -> Tracker:
     """Return a tracker whose windows follow one another, and end at cuts."""
-    view = model.preprocessor
-    period = Fraction(window or view.seconds or _WINDOW).limit_denominator(10**6) / view.num_frames
-    moments = Moments(period, True, model.fast, view.num_frames, view.num_frames)
+    view, own = model.preprocessor, model.detector and model.detector.window
+    seconds = Fraction(own or window or view.seconds or _WINDOW).limit_denominator(10**6)
+    length = view.num_frames
+    # A detector answers for a window's last moment, so its windows slide.
+    moments = Moments(seconds / length, True, model.fast, length, 1 if own else length)
     return Tracker(model, moments, folder)
 
 
@@ -68,7 +71,7 @@ def whole_videos(
     model: Model, sources: Iterable[Source], stored: bool = False, batch_size: int = 4
 ) -> Iterator[tuple[Source, Clip | LongVideo | VideoError]]:
     """Yield each source with what to score, in order. The arguments are :meth:`Model.clips`'s."""
-    ahead, behind = tee((source, is_long(source)) for source in sources)
+    ahead, behind = tee((source, model.detector or is_long(source)) for source in sources)
     clips = model.clips((source for source, long in ahead if not long), stored, batch_size)
     tracker = cache(partial(whole_tracker, model))
     for source, long in behind:

@@ -11,6 +11,7 @@ from mmovar.server.uploads import Upload
 from mmovar.tasks.classify import Prediction, scores_of
 from mmovar.tasks.explain.maps import explain, request_for
 from mmovar.tasks.timeline.finding import find_timeline
+from mmovar.tasks.timeline.judge import Judge
 from mmovar.video.writing import write_playable
 
 _COPY_SIDE = 480
@@ -20,7 +21,7 @@ def ranking(
     model: Model, upload: Upload, labels: list[str], window: float | None = None
 ) -> list[schemas.LabelScore]:
     video: Clip | LongVideo = upload.clips.get(upload.source.name) or model.clip(upload.source)
-    if is_long(upload.source):
+    if model.detector or is_long(upload.source):
         video = LongVideo(whole_tracker(model, window, upload.folder), upload.source)
     (scores,) = scores_of(model, video, [model.embed(labels)])
     found = Prediction.of(None, labels, scores)
@@ -33,9 +34,8 @@ def ranking(
 def analyse(
     model: Model, upload: Upload, asked: schemas.AnalysisRequest, progress: Progress
 ) -> schemas.Analysis:
-    found = find_timeline(
-        model, upload.source, **dict(asked), progress=progress, folder=upload.folder
-    )
+    judge = Judge(model, **dict(asked), folder=upload.folder)
+    found = find_timeline(judge, upload.source, progress=progress)
     # Its path is the server's own.
     upload.timeline = found.model_copy(update=dict(video=upload.id))
     heat_map = None

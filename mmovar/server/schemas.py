@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from mmovar.server.jobs import State
 from mmovar.tasks.results import HIDDEN, Event, Seconds
-from mmovar.tasks.timeline.finding import THRESHOLD, Timeline
+from mmovar.tasks.timeline.finding import Timeline
 
 MOST_LABELS, LONGEST_LABEL, MOST_HITS = 200, 300, 100
 _AS_IS = "Whether the file's clock starts at 0, so that a browser's times are the server's."
@@ -27,7 +27,7 @@ class AnalysisRequest(_Request):
         description='In the timeline, each label is judged against these too.',
     )
     window: float | None = Field(None, ge=0.5, le=600, description="An action's usual seconds.")
-    threshold: float = Field(THRESHOLD, ge=0, le=1)
+    threshold: float | None = Field(None, ge=0, le=1, description="By default 0.9, or a fit's own.")
 
 
 class SearchRequest(_Request):

@@ -24,6 +24,7 @@ class Settings(BaseModel):
         fast: Whether its frames are encoded as with ``--fast``.
         crop: Whether they are as with ``--crop``.
         fps: The rate of its folders of frames, if one was given.
+        zones: Those of ``--zone``, as is ``zoom``. Each region of a frame then has a row.
     """
 
     format: int = INDEX_FORMAT
@@ -33,6 +34,8 @@ class Settings(BaseModel):
     fast: bool = False
     crop: bool = False
     fps: float | None = None
+    zones: tuple[tuple[float, ...], ...] = ()
+    zoom: str | None = None
 
     @property
     def period(self) -> Fraction:

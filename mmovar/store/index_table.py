@@ -38,11 +38,15 @@ _GRACE = timedelta(minutes=10)
 
 
 class Rows(NamedTuple):
-    """Frames of one video: their numbers, the seconds at which their moments end, and vectors."""
+    """Frames of one video: their numbers, the seconds at which their moments end, and vectors.
+
+    In an index of regions, a frame has a row for each, with its box.
+    """
 
     positions: np.ndarray
     ends: np.ndarray
     vectors: np.ndarray
+    boxes: np.ndarray | None = None
 
 
 class Match(NamedTuple):
@@ -52,6 +56,7 @@ class Match(NamedTuple):
     key: int
     position: int
     end: float
+    box: tuple[float, ...] | None = None
 
 
 class FrameTable:
@@ -123,9 +128,19 @@ class FrameTable:
             search: Any = table.search(query)
             search = search.distance_type('dot').limit(count)
             search = search.nprobes(probes).refine_factor(_CANDIDATES_PER_FRAME)
-            rows = search.select(['key', 'path', 'position', 'end', '_distance']).to_list()
+            columns = [name for name in table.schema.names if name != 'vector']
+            rows = search.select([*columns, '_distance']).to_list()
         rows = [row for row in rows if row['end'] > 0]
-        matches = [Match(1 - r['_distance'], r['key'], r['position'], r['end']) for r in rows]
+        matches = [
+            Match(
+                1 - r['_distance'],
+                r['key'],
+                r['position'],
+                r['end'],
+                tuple(r.get('box', ())) or None,
+            )
+            for r in rows
+        ]
         return matches, {row['key']: os.fsdecode(row['path']) for row in rows}
 
     def _writing(self) -> FileLock:
@@ -169,6 +184,7 @@ def _among(keys: Collection[int]) -> str:
 
 def _as_batch(key: int, path: str, rows: Rows) -> pa.RecordBatch:
     count, width = rows.vectors.shape
+    boxes = {} if rows.boxes is None else dict(box=pa.array(rows.boxes.round(4).tolist()))
     return pa.record_batch(
         dict(
             key=np.full(count, key, np.int64),
@@ -177,5 +193,6 @@ def _as_batch(key: int, path: str, rows: Rows) -> pa.RecordBatch:
             end=rows.ends.astype(np.float64),
             # In half precision, LanceDB partitions three times more slowly.
             vector=pa.FixedSizeListArray.from_arrays(rows.vectors.astype('f4').ravel(), width),
+            **boxes,
         )
     )

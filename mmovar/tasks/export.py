@@ -3,6 +3,7 @@
 import io
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from mmovar.checkpoints.files import Checkpoint, write_checkpoint
 from mmovar.encoding.model import Model
 from mmovar.encoding.runtimes.tracing import trace
 from mmovar.errors import WeightsError, require
-from mmovar.models import TextFeatures
+from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.models.recognizers import OpenVocabRecognizer
 from mmovar.store.atomic import replacing, write_whole
 
@@ -39,10 +40,9 @@ def settings_path(path: Path) -> Path:
     return path.with_suffix('.json')
 
 
-def write_onnx(model: Model, path: Path) -> None:
-    """Write the video side of a model on the CPU, and its settings beside it."""
+def check_exportable(model: Model) -> None:
     require('onnx', but='onnxruntime')
-    recognizer, frames = model.recognizer, model.preprocessor.num_frames
+    recognizer = model.recognizer
     if recognizer.text_follows_video or recognizer.request.sentences:
         needs = (
             'rewrites its text for each clip'
@@ -55,6 +55,15 @@ def write_onnx(model: Model, path: Path) -> None:
         )
     if sum(weight.nbytes for weight in recognizer.backbone.parameters()) >= _LARGEST_ONNX_FILE:
         raise WeightsError("The backbone is past ONNX's 2 GB for one file. Export .safetensors.")
+    if model.preprocessor.regions:
+        regions = model.preprocessor.regions
+        raise WeightsError(f"An ONNX file can't hold this model's {regions}. Export .safetensors.")
+
+
+def write_onnx(model: Model, path: Path) -> None:
+    """Write the video side of a model on the CPU, and its settings beside it."""
+    check_exportable(model)
+    recognizer, frames = model.recognizer, model.preprocessor.num_frames
     height, width = model.preprocessor.clip_shape()[-2:]
     embed_dim = recognizer.clip.embed_dim
     # Sizes of 1, or equal ones, would be taken for constants.
@@ -86,21 +95,32 @@ class _VideoSide(nn.Module):
 
     def forward(self, clips: Tensor, label_embeddings: Tensor) -> Tensor:
         """Map uint8 RGB ``[B, T, height, width, 3]`` and ``[K, D]`` to logits ``[B, K]``."""
-        recognizer, preprocessor = self.recognizer, self.recognizer.data_preprocessor
-        inputs = rearrange(clips.float(), 'b t h w c -> b 1 c t h w')
-        if preprocessor.to_rgb:
-            inputs = inputs.flip(2)
-        video = recognizer.extract_feat((inputs - preprocessor.mean) / preprocessor.std)
-        scale = recognizer.text_encoder.tower.logit_scale.exp()
-        return recognizer.score(video, TextFeatures(label_embeddings, scale))
+        scale = self.recognizer.text_encoder.tower.logit_scale.exp()
+        video = features(self.recognizer, clips)
+        return self.recognizer.score(video, TextFeatures(label_embeddings, scale))
+
+
+def features(recognizer: OpenVocabRecognizer, clips: Tensor) -> VideoFeatures:
+    """Encode uint8 RGB ``[B, T, height, width, 3]`` in a way that can be traced."""
+    inputs, scaling = (
+        rearrange(clips.float(), 'b t h w c -> b 1 c t h w'),
+        recognizer.data_preprocessor,
+    )
+    if scaling.to_rgb:
+        inputs = inputs.flip(2)
+    return recognizer.extract_feat((inputs - scaling.mean) / scaling.std)
+
+
+def traced(module: nn.Module, example: tuple[Tensor, ...], **how: Any) -> torch.onnx.ONNXProgram:
+    try:
+        return trace(module, example, **how)
+    except WeightsError as error:
+        raise WeightsError(f'{error} Export .safetensors.') from error
 
 
 def _trace(module: nn.Module, example: tuple[Tensor, Tensor]) -> torch.onnx.ONNXProgram:
     sizes = {0: torch.export.Dim('batch')}, {0: torch.export.Dim('labels')}
-    try:
-        program = trace(module, example, dynamic_shapes=sizes, output_names=['logits'])
-    except WeightsError as error:
-        raise WeightsError(f'{error} Export .safetensors.') from error
+    program = traced(module, example, dynamic_shapes=sizes, output_names=['logits'])
     # The exporter falls back on fixed sizes without a word.
     if any(value.shape and isinstance(value.shape[0], int) for value in program.model.graph.inputs):
         raise WeightsError(

@@ -26,6 +26,11 @@ class Estimate:
     def __str__(self) -> str:
         return f'{100 * self.value:.1f} ({100 * self.low:.1f} to {100 * self.high:.1f})'
 
+    @property
+    def plain(self) -> str:
+        """As text, where it is no share."""
+        return f'{self.value:,.1f} ({self.low:,.1f} to {self.high:,.1f})'
+
 
 def bootstrap(statistic: Callable[[np.ndarray], float], videos: int, groups: Groups) -> Estimate:
     """Estimate ``statistic(weights)``, where a video's weight is how often its group was drawn.
@@ -73,7 +78,7 @@ def gain(before: ArrayLike, after: ArrayLike, groups: Groups = None) -> Estimate
     # A group that is won and one that is lost stand for what has not been seen.
     means = np.append(np.bincount(members, change) / np.bincount(members), [1, -1])
     low, high = np.clip(t.interval(0.95, len(means) - 1, means.mean(), sem(means)), -1, 1)
-    return _no_narrower(found, low, high)
+    return no_narrower(found, low, high)
 
 
 def _numbered(videos: int, groups: Groups) -> np.ndarray:
@@ -91,8 +96,8 @@ def _no_narrower_than_wilson(estimate: Estimate, trials: int, groups: Groups) ->
     if count < _ENOUGH_GROUPS or estimate.low == estimate.high:
         trials = min(trials, count)
     wilson = binomtest(round(estimate.value * trials), trials).proportion_ci(method='wilson')
-    return _no_narrower(estimate, wilson.low, wilson.high)
+    return no_narrower(estimate, wilson.low, wilson.high)
 
 
-def _no_narrower(estimate: Estimate, low: float, high: float) -> Estimate:
+def no_narrower(estimate: Estimate, low: float, high: float) -> Estimate:
     return Estimate(estimate.value, float(min(estimate.low, low)), float(max(estimate.high, high)))

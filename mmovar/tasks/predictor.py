@@ -1,7 +1,8 @@
 """Any video against any labels."""
 
 import os
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,18 @@ import numpy as np
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.encoding.labels import Descriptions
 from mmovar.encoding.model import Model
+from mmovar.encoding.streams import Progress, quietly
 from mmovar.errors import InputError
 from mmovar.tasks.classify import Prediction, score_all
 from mmovar.tasks.explain.maps import Explanation, explain
-from mmovar.tasks.timeline.finding import Timeline, find_timeline
+from mmovar.tasks.timeline import finding
+from mmovar.tasks.timeline.false_alarms import AN_HOUR
+from mmovar.tasks.timeline.finding import Timeline
+from mmovar.tasks.timeline.judge import Judge
+from mmovar.tasks.watch.watching import BEFORE, Alert, watch
 from mmovar.video import VideoError
+from mmovar.video.files import StrPath
+from mmovar.video.live import cameras_of
 from mmovar.video.source import Source, Video
 
 
@@ -72,10 +80,31 @@ class Predictor(Model):
         labels: ClassSource | None = None,
         *,
         fps: float | None = None,
+        calibrate: Video | None = None,
+        false_alarms: float = AN_HOUR,
+        all_scores: bool = True,
+        progress: Progress = quietly,
         **settings: Any,
     ) -> Timeline:
-        """Find when each label happens. See :func:`mmovar.tasks.timeline.finding.find_timeline`."""
-        return find_timeline(self, Source.of(video, fps), self.labels(labels), **settings)
+        """Find when each label happens. See :class:`mmovar.tasks.timeline.judge.Judge`."""
+        judge = Judge(self, labels, **settings)
+        if calibrate is not None:
+            finding.calibrate(judge, [Source.of(calibrate, fps)], false_alarms)
+        return finding.find_timeline(judge, Source.of(video, fps), all_scores, progress)
+
+    def watch(
+        self,
+        sources: StrPath | Sequence[StrPath],
+        labels: ClassSource | None = None,
+        *,
+        cut: StrPath | None = None,
+        before: float = BEFORE,
+        stop: threading.Event | None = None,
+        **settings: Any,
+    ) -> Iterator[Alert]:
+        """Yield what cameras show, until their streams end, ``stop`` is set, or this is closed."""
+        given = [sources] if isinstance(sources, str | os.PathLike) else sources
+        return watch(Judge(self, labels, **settings), cameras_of(given), cut, before, stop)
 
     def explain(
         self,

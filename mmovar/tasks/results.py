@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
+from mmovar.encoding.regions import Box
 from mmovar.errors import InputError
 from mmovar.store.atomic import check_outputs
 from mmovar.video.files import StrPath
@@ -25,17 +26,21 @@ class Result(BaseModel):
 
 
 class Event(Result):
-    """A stretch of a video that shows a label. Events may overlap. ``fps`` is a folder's."""
+    """A stretch of a video that shows a label. Events may overlap.
+
+    With zones or a zoom, ``box`` is the region that showed it best. ``fps`` is a folder's.
+    """
 
     label: str
     start: Seconds
     end: Seconds
     score: float
+    box: Box | None = None
     video: Annotated[str, HIDDEN] = ''
     fps: Annotated[float | None, HIDDEN] = None
 
     def cut(self, path: StrPath) -> None:
-        """Write it as a new MP4 file, without sound."""
+        """Write it as a new MP4 file."""
         if not self.video:
             raise InputError('These frames came as an array, so there is no video to cut.')
         check_outputs([Path(path)])

@@ -14,6 +14,7 @@ import av
 from av.container import InputContainer
 from av.stream import Discard, Disposition
 
+from mmovar.video.addresses import is_address
 from mmovar.video.errors import VideoError, VideoWarning
 from mmovar.video.files import StrPath
 from mmovar.video.source import Source
@@ -21,12 +22,12 @@ from mmovar.video.source import Source
 MAX_FRAME_PIXELS = 8192 * 8192
 
 # Playlists and image sequences are FFmpeg formats too, and would lead it to other files and hosts.
-_SELF_CONTAINED_FORMATS = (
+SELF_CONTAINED_FORMATS = (
     'asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,ogg,rm,'
     'yuv4mpegpipe'
 )
 # Old files have titles in any encoding. From PyAV 19 on these always pass, and the option is gone.
-_LENIENT_METADATA: dict[str, Any] = (
+LENIENT_METADATA: dict[str, Any] = (
     {'metadata_errors': 'replace'} if int(av.__version__.split('.')[0]) < 19 else {}
 )
 _PEEK_BYTES = 256
@@ -69,7 +70,7 @@ def open_stream(source: Source) -> Iterator[tuple[InputContainer, av.VideoStream
         head = file.read(_PEEK_BYTES)
         file.seek(0)
         with _open_container(source, file, head) as container:
-            stream = _choose_stream(source, container)
+            stream = choose_stream(source, container)
             # Some downloaders fill a file with zeros first, which Matroska's reader skips silently.
             unfilled = _is_matroska(stream) and not any(tail)
             yield container, stream, _promised_bytes(head, stream) > (0 if unfilled else size)
@@ -91,9 +92,9 @@ def _open_file(source: Source) -> BinaryIO:
         if stat.S_ISREG(mode):
             return _VideoFile(io.FileIO(file))
     except FileNotFoundError:
-        if re.match(r'\w\w+:/', file):
+        if is_address(file):
             raise VideoError(
-                source, 'this is a URL, not a local file. Download it first.'
+                source, 'this is a URL, not a local file. Download it first, or give it to watch.'
             ) from None
         hint = ' A segment is named PATH#t=START,END, in seconds.' if '#t=' in file else ''
         raise VideoError(source, f'no such file.{hint}') from None
@@ -104,18 +105,18 @@ def _open_file(source: Source) -> BinaryIO:
 
 
 def _open_container(source: Source, file: BinaryIO, head: bytes) -> InputContainer:
-    options = {'protocol_whitelist': 'none', 'format_whitelist': _SELF_CONTAINED_FORMATS}
+    options = {'protocol_whitelist': 'none', 'format_whitelist': SELF_CONTAINED_FORMATS}
     failure = None
     if head:
         try:
-            return av.open(file, 'r', container_options=options, **_LENIENT_METADATA)
+            return av.open(file, 'r', container_options=options, **LENIENT_METADATA)
         except (av.FFmpegError, OSError) as error:
             failure = error
     cause = next(cause for pattern, cause in _CAUSES.items() if re.search(pattern, head))
     raise VideoError(source, cause) from failure
 
 
-def _choose_stream(source: Source, container: InputContainer) -> av.VideoStream:
+def choose_stream(source: Source, container: InputContainer) -> av.VideoStream:
     moving = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not moving:
         content = 'only audio' if container.streams.audio else 'and may be cut short'

@@ -3,6 +3,7 @@
 import os
 
 from mmovar.errors import MmovarError
+from mmovar.video.addresses import is_address, without_secrets
 from mmovar.video.files import StrPath
 
 
@@ -15,6 +16,7 @@ class VideoError(MmovarError):
 
     def __init__(self, path: StrPath, cause: str | None = None) -> None:
         path = os.fspath(path)
+        path = without_secrets(path) if is_address(path) and cause else path
         self.path, self.cause = ('', path) if cause is None else (path, cause)
         super().__init__(self.path, self.cause)
 

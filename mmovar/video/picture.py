@@ -16,7 +16,7 @@ from mmovar.video.errors import VideoError
 Shape = tuple[int, int]
 
 # Up to this reduction OpenCV's two-tap filter skips no pixel, and is several times FFmpeg's speed.
-_MILD_REDUCTION = 1.5
+MILD_REDUCTION = 1.5
 
 
 class Display:
@@ -94,7 +94,7 @@ def _to_rgb(frame: av.VideoFrame, shape: Shape, scaler: VideoReformatter) -> np.
         same = Colorspace.ITU601
         planes = scaler.reformat(frame, width, height, 'yuv444p', same, same, threads=1)
         return color.planes_to_rgb(planes, matrix)
-    if frame.height > _MILD_REDUCTION * height or frame.width > _MILD_REDUCTION * width:
+    if frame.height > MILD_REDUCTION * height or frame.width > MILD_REDUCTION * width:
         return scaler.reformat(frame, width, height, 'rgb24', threads=1).to_ndarray()
     picture = scaler.reformat(frame, format='rgb24', threads=1).to_ndarray()
     return picture if picture.shape[:2] == shape else cv2.resize(picture, (width, height))

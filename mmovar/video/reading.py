@@ -160,8 +160,26 @@ def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[
 
 def timed_frames(path: StrPath) -> Iterator[Frame]:
     """Yield every frame, at least one. Each is shown until the next, unless a gap lies between."""
-    source, shown, step = Source.of(path), None, None
-    for frame in _frames_of(source):
+    source = Source.of(path)
+
+    def stretched(last: Frame) -> Frame:
+        if source.span and not source.is_stills:
+            with open_decoder(source) as decoder:
+                end = 0 if decoder.cut_short else min(decoder.stated_duration or 0, source.span[1])
+            left = Fraction(end - source.span[0]) - last.time
+            if last.end - last.time + NOTICEABLE < left <= LONGEST_PAUSE:
+                return last._replace(end=last.time + left)
+        return last
+
+    return lasting(_frames_of(source), stretched)
+
+
+def lasting(
+    frames: Iterable[Frame], ending: Callable[[Frame], Frame] = lambda last: last
+) -> Iterator[Frame]:
+    """Let each frame last until the next. ``ending`` may change the last one."""
+    shown, step = None, None
+    for frame in frames:
         if shown:
             lasted = frame.time - shown.time
             usual = step or shown.end - shown.time
@@ -169,13 +187,7 @@ def timed_frames(path: StrPath) -> Iterator[Frame]:
             yield shown._replace(end=shown.time + step)
         shown = frame
     assert shown is not None
-    if source.span and not source.is_stills:
-        with open_decoder(source) as decoder:
-            end = 0 if decoder.cut_short else min(decoder.stated_duration or 0, source.span[1])
-        left = Fraction(end - source.span[0]) - shown.time
-        if shown.end - shown.time + NOTICEABLE < left <= LONGEST_PAUSE:
-            shown = shown._replace(end=shown.time + left)
-    yield shown
+    yield ending(shown)
 
 
 def _frames_of(source: Source) -> Iterator[Frame]:

@@ -17,6 +17,7 @@ from mmovar.store.atomic import replacing
 from mmovar.video.errors import VideoError
 from mmovar.video.files import StrPath
 from mmovar.video.reading import probe, timed_frames
+from mmovar.video.sound import Sound
 from mmovar.video.source import NOTICEABLE, Source
 
 _FOR_VIEWING = {'crf': '18', 'preset': 'veryfast'}
@@ -54,7 +55,7 @@ def write_playable(
     short_side: int | None = None,
     progress: Callable[[float], object] = lambda share: None,
 ) -> None:
-    """Write a video or a segment so that any browser plays it, without sound and never enlarged."""
+    """Write a video or a segment so that any browser plays it, with its sound, never enlarged."""
     info = probe(source)
     rate = _exact_rate(info.fps)
 
@@ -70,7 +71,7 @@ def write_playable(
         if (last := frame.end - 1 / rate) > frame.time + NOTICEABLE:
             yield last, picture  # A file ends one step after its last frame.
 
-    _encode(Path(target), frames(), rate, _FOR_VIEWING)
+    _encode(Path(target), frames(), rate, _FOR_VIEWING, Source.of(source))
 
 
 def plays_as_is(source: StrPath) -> bool:
@@ -97,6 +98,7 @@ def _encode(
     timed: Iterator[tuple[Fraction, np.ndarray]],
     rate: Fraction,
     options: dict[str, str],
+    heard: Source | None = None,
 ) -> None:
     first = next(timed, None)
     if first is None:
@@ -114,7 +116,7 @@ def _encode(
         # Untagged, a large picture would be taken for BT.709 by players.
         encoder.colorspace, encoder.color_range = _BT601_TAG, ColorRange.MPEG
         encoder.time_base = stream.time_base = Fraction(1, ticks_per_second)
-        stamp = -1
+        stamp, sound = -1, heard and Sound(heard, container)
         for number, (time, picture) in enumerate(chain([first], timed)):
             _check_picture(path, number, picture, (height, width))
             frame = converter.reformat(
@@ -127,7 +129,11 @@ def _encode(
             stamp = max(round(time * ticks_per_second), stamp + 1)
             frame.pts, frame.time_base = stamp, encoder.time_base
             container.mux(stream.encode(frame))
+            if sound:
+                sound.write_until(time + 1 / rate)
         container.mux(stream.encode(None))
+        if sound:
+            sound.close()
 
 
 def _check_picture(

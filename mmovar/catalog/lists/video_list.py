@@ -13,6 +13,7 @@ from mmovar.catalog.lists.list_formats import read_rows
 from mmovar.catalog.lists.paths import PackedPaths
 from mmovar.catalog.text_file import error_at
 from mmovar.errors import InputError
+from mmovar.store.tables import as_written
 from mmovar.video.source import split_segment
 
 _URL = re.compile(r'[A-Za-z][A-Za-z0-9+.:-]+://')
@@ -44,6 +45,7 @@ def read_video_list(
     testing: bool = False,
     columns: str | None = None,
     root: Path | None = None,
+    overlaps: bool = False,
 ) -> VideoList:
     """Read a list of ``file label`` pairs, or a benchmark's list in its makers' form.
 
@@ -55,6 +57,8 @@ def read_video_list(
         testing: Take the test videos of HMDB-51's lists, which also hold the training videos.
         columns: Of any other table, as ``video=TITLE,start=TITLE,end=TITLE,label=TITLE``.
         root: Where the videos are, if not beside the list. Label Studio's needs their rates.
+        overlaps: Whether the rows are events. One stretch may then have several classes, and
+            named labels needn't be among the ``classes``.
     """
     path = Path(path).expanduser()
     if not isinstance(first_label, int | None):
@@ -69,7 +73,7 @@ def read_video_list(
         nonlocal has_segments
         by_folder = False
         for line, file, label in source.rows:
-            file = file.replace('\\', '/').rstrip('/')
+            file, label = as_written(file).replace('\\', '/').rstrip('/'), as_written(label)
             if '://' in file and _URL.match(file):
                 raise error_at(path, line, f'{file!r} is a URL. Download it, and list the file.')
             folder = file.rpartition('/')[0].rpartition('/')[2].strip()
@@ -92,9 +96,11 @@ def read_video_list(
     packed = PackedPaths(files())
     if not packed:
         raise InputError(f'{path} lists no video. Write a line as "clips/a.mp4 3".')
+    if overlaps and not all(map(str.isdigit, shared)):
+        known = None
     names, positions = listed.settle(known, first_label)
     found = VideoList(packed, tuple(map(positions.__getitem__, texts)), names, source.checksum)
-    if has_segments:
+    if has_segments and not overlaps:
         _mention_shared_stretches(path, found)
     return found
 

@@ -109,14 +109,16 @@ class AdaptedHead(CosineHead):
         The rows of ``background`` contest them all, by their words. The neutral labels don't, since
         a class's name needn't mean anything to the encoders.
         """
-        if not self.weight.any():  # Nothing was fitted, so the words are all that it has.
-            return odds
         is_known, nearest = self._classes_of(text)
         own = self._adapted(video, text).double().softmax(dim=1)
         if rivals := [row for row in background if not is_known[row]]:
             theirs = super().forward(video, text)[:, rivals].logsumexp(dim=1, keepdim=True)
             own = own * (self._zero_shot(video, text).logsumexp(1, True) - theirs).sigmoid()
-        return torch.where(is_known, own.logit(1e-12)[:, nearest], odds)
+        # If nothing was fitted, the words are all that it has.
+        return torch.where(is_known & self.weight.any(), own.logit(1e-12)[:, nearest], odds)
+
+    def threshold_of(self, label: str) -> float | None:
+        return 0.5 if self._find(label) is not None and self.weight.any() else None
 
     def _zero_shot(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
         return super().forward(video, replace(text, embeddings=self.anchors))

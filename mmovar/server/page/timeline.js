@@ -33,6 +33,7 @@ export function showTimeline(timeline, labels, play, segmentsAt) {
   }));
   $('length').textContent = clock(timeline.duration);
 
+  if (!$('threshold').oninput) $('threshold').value = Math.min(timeline.threshold, 0.99);
   $('threshold').oninput = async () => {
     const { valueAsNumber: threshold, oninput: mine } = $('threshold');
     $('threshold-value').textContent = percent(threshold);

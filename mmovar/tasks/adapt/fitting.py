@@ -9,22 +9,24 @@ import torch
 from pydantic import computed_field
 from torch import Tensor
 
-from mmovar.checkpoints.files import Checkpoint, write_checkpoint
+from mmovar.checkpoints.files import write_checkpoint
 from mmovar.encoding.clips import Clip
-from mmovar.encoding.labels import vocabulary_for
 from mmovar.encoding.model import Model
 from mmovar.encoding.streams import Progress, quietly
 from mmovar.encoding.whole import whole_videos
 from mmovar.errors import InputError, WeightsError
 from mmovar.models import TextFeatures, VideoFeatures
-from mmovar.models.heads.adapted import SAME_WORDS, AdaptedHead, summarise
+from mmovar.models.heads.adapted import AdaptedHead, summarise
 from mmovar.models.heads.cosine import CosineHead
 from mmovar.store.atomic import check_outputs
 from mmovar.tasks import intervals, suffixes
 from mmovar.tasks.adapt.correction import Examples
 from mmovar.tasks.adapt.cross_validation import fit, held_out_hits
+from mmovar.tasks.adapt.events import adapt_events
+from mmovar.tasks.adapt.heads import embed_classes, with_head, zero_shot
 from mmovar.tasks.intervals import Estimate
 from mmovar.tasks.labelled import Labelled, Words, read_labelled, words_of
+from mmovar.tasks.recordings import Recordings
 from mmovar.tasks.results import HIDDEN, Result
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
@@ -73,8 +75,14 @@ class Adaptation(Result):
         write_checkpoint(self.checkpoint, Path(path))
 
 
+def adapt(data: Any, predictor: Model | StrPath, **settings: Any) -> Any:
+    """Do :func:`adapt_clips`, or with ``events``, :func:`adapt_events`."""
+    has_events = isinstance(data, Recordings) or settings.get('events') is not None
+    return (adapt_events if has_events else adapt_clips)(data, predictor, **settings)
+
+
 @torch.no_grad()
-def adapt(
+def adapt_clips(
     data: StrPath | Labelled,
     predictor: Model | StrPath,
     *,
@@ -87,18 +95,9 @@ def adapt(
     An earlier fit is replaced. ``reading`` is for :func:`mmovar.tasks.labelled.read_labelled`.
     """
     videos = (data := read_labelled(data, **reading)).videos
-    model = predictor if isinstance(predictor, Model) else Model(predictor)
-    if not model.recognizer.abilities.is_cosine:
-        raise InputError(
-            f"Adapting corrects a model's cosines, and this one scores with a "
-            f'{type(model.recognizer.head).__name__}. Adapt its pre-trained model, or train it '
-            'further with `mmovar train` and start_from.'
-        )
-    cosine = CosineHead(model.recognizer.head.average)
-    words = words_of(words, videos.classes)
-    # The model's own `embed` would answer with an earlier fit's anchors.
-    text = model.recognizer.text_encoder(vocabulary_for(words, model.prompts, None))
-    _check_distinct(videos.classes, text)
+    model = zero_shot(predictor if isinstance(predictor, Model) else Model(predictor))
+    cosine, words = model.recognizer.head, words_of(words, videos.classes)
+    text = embed_classes(model, videos.classes, words)
     examples, present, unreadable = _read(model, cosine, text, data, progress)
     classes = [videos.classes[position] for position in present]
     labels, members = examples.labels.numpy(), examples.groups.numpy()
@@ -115,16 +114,10 @@ def adapt(
     own['average'] = cosine.average
     head, settings = AdaptedHead(text.embeddings.shape[1], **own), None
     head.anchors = text.embeddings[present].cpu()
-    description = model.description.with_parts(
-        head=dict(type='mmovar.AdaptedHead', **own), distiller=None
-    )
     if after.mean_class_accuracy.value > before.mean_class_accuracy.value:
         settings, correction = fit(examples)
         fitted = {name: torch.as_tensor(value) for name, value in vars(correction).items()}
         head.load_state_dict(dict(fitted, anchors=head.anchors))
-    weights = model.recognizer.state_dict()
-    weights = {name: weights[name].cpu() for name in weights if not name.startswith('head.')}
-    description = description.having_seen(classes, videos.files if settings else ())
     return Adaptation(
         classes=classes,
         videos=len(examples),
@@ -135,19 +128,8 @@ def adapt(
         settings=settings._asdict() if settings else None,
         unreadable=unreadable,
         lone_classes=[classes[n] for n, count in enumerate(examples.groups_by_class) if count == 1],
-        checkpoint=Checkpoint(weights | head.state_dict(prefix='head.'), description),
+        checkpoint=with_head(model, head, own, videos.files if settings else ()),
     )
-
-
-def _check_distinct(classes: Sequence[str], text: TextFeatures) -> None:
-    """The head will know the classes by their embeddings."""
-    alike = (text.embeddings @ text.embeddings.T).triu(1) > SAME_WORDS
-    if alike.any():
-        first, second = (classes[position] for position in alike.nonzero()[0])
-        raise InputError(
-            f'To this model, {first!r} and {second!r} are the same words. Tell them apart with '
-            '--words.'
-        )
 
 
 def _read(
@@ -159,7 +141,8 @@ def _read(
 
     def seen(features: VideoFeatures) -> Tensor:
         # Prediction averages the probabilities of views and of windows.
-        return torch.cat([summarise(features), head(features, text).double().softmax(1)], 1).cpu()
+        each = torch.cat([summarise(features), head(features, text).double().softmax(1)], 1)
+        return model.pooled(each, features).cpu()
 
     rows, means, unreadable = [], [], {}
     sources = data.sources(range(len(groups)))

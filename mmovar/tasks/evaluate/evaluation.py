@@ -1,6 +1,5 @@
 """Try models and wordings on labelled videos. A model encodes a video once, for all wordings."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,8 +11,11 @@ from mmovar.encoding.streams import Progress, quietly
 from mmovar.errors import InputError
 from mmovar.tasks import intervals
 from mmovar.tasks.classify import score_all
+from mmovar.tasks.evaluate.events import evaluate_events
 from mmovar.tasks.evaluate.results import Evaluation, Mistake, Trial, Wanted, class_results
-from mmovar.tasks.labelled import Labelled, Words, read_labelled, words_of
+from mmovar.tasks.evaluate.wordings import listed, wordings_of
+from mmovar.tasks.labelled import Labelled, Words, read_labelled
+from mmovar.tasks.recordings import Recordings
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 from mmovar.video.source import Source
@@ -28,7 +30,13 @@ class _Scored(NamedTuple):
     scores: np.ndarray
 
 
-def evaluate(
+def evaluate(data: Any, predictors: Any, **settings: Any) -> Any:
+    """Do :func:`evaluate_clips`, or with ``events``, :func:`evaluate_events`."""
+    has_events = isinstance(data, Recordings) or settings.get('events') is not None
+    return (evaluate_events if has_events else evaluate_clips)(data, predictors, **settings)
+
+
+def evaluate_clips(
     data: StrPath | Labelled,
     predictors: Model | StrPath | Iterable[Model | StrPath],
     *,
@@ -56,19 +64,10 @@ def evaluate(
     if not 0 < share <= 1:
         raise InputError(f'The wanted {measure} is {share:g}. Give a share, as 0.9.')
     wanted = Wanted.model_validate(dict(measure=measure, share=share))
-    wordings: list[tuple[str, Any, Descriptions, str | None]] = [('class names', names, None, None)]
-    for number, given in enumerate(_listed(words), start=1):
-        given = [given] if isinstance(given, str) else given
-        is_one = isinstance(given, Sequence) and len(given) == 1
-        name = next(iter(given)) if is_one else f'words {number}'
-        wordings.append((name, words_of(given, videos.classes), None, None))
-    wordings += [(prompt, names, None, prompt) for prompt in _listed(prompts)]
-    for number, each in enumerate(_listed(descriptions), start=1):
-        name = f'descriptions {number}' if isinstance(each, Mapping) else str(each)
-        wordings.append((name, names, each, None))
+    wordings = wordings_of(names, videos.classes, words, prompts, descriptions)
 
     scored, causes, rows = [], {}, list(range(len(videos.files)))
-    for model in _listed(predictors):
+    for model in listed(predictors):
         model = model if isinstance(model, Model) else Model(model)
         texts = [model.embed(*wording[1:]) for wording in wordings]
         tables = np.zeros((len(texts), 2, len(videos.files), len(videos.classes)))
@@ -131,12 +130,6 @@ def evaluate(
         classes=classes,
         labels=labels,
     )
-
-
-def _listed(given: Any) -> Iterable[Any]:
-    if isinstance(given, str | os.PathLike | Mapping | Model | None):
-        return [given] if given else []
-    return given
 
 
 def _new_to(model: Model, data: Labelled, rows: list[int]) -> list[int]:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from mmovar.video import write_video
+from mmovar.video.files import StrPath
 from mmovar.video.reading import read_sample
 from mmovar.video.sampling import sample_indices
 
@@ -23,7 +24,7 @@ class Preview:
     speed: float
 
 
-def write_preview(video: str, folder: Path, name: str) -> Preview:
+def write_preview(video: StrPath, folder: Path, name: str) -> Preview:
     """Show all of a video in a few hundred frames, speeding it up if it is long."""
 
     def choose(total: int, fps: float) -> np.ndarray:

@@ -4,11 +4,13 @@ import shutil
 import uuid
 import warnings
 from collections import Counter
-from importlib.resources import files
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from mmovar.encoding.streams import Progress
@@ -16,43 +18,81 @@ from mmovar.store.atomic import PARTIAL_PREFIX, write_whole
 from mmovar.tasks.evaluate.previews import Preview, write_preview
 from mmovar.tasks.evaluate.results import Evaluation, Trial
 from mmovar.video import VideoError, VideoWarning
+from mmovar.video.durations import clock
+from mmovar.video.source import Source
+
+if TYPE_CHECKING:
+    from mmovar.tasks.evaluate.events import EventEvaluation
 
 PAGE = 'index.html'
 _CLIPS_OF_A_TRIAL = 48
+_LEAD_IN = 2
 
 
 def write_report(evaluation: Evaluation, title: str, folder: Path, progress: Progress) -> Path:
     """Write a new folder, which appears whole or not at all."""
-    partial = folder.with_name(f'{PARTIAL_PREFIX}{uuid.uuid4().hex}')
     worst = (each for trial in evaluation.trials for each in trial.mistakes[:_CLIPS_OF_A_TRIAL])
-    videos, previews = dict.fromkeys(mistake.video for mistake in worst), {}
-    try:
-        for number, video in enumerate(videos, start=1):
-            try:
-                previews[video] = write_preview(video, partial / 'clips', str(number))
-            except VideoError as error:
-                warnings.warn(f'The report lacks a clip. {error}', VideoWarning, stacklevel=2)
-            progress(number / len(videos))
-        write_whole(partial / PAGE, render(evaluation, title, previews))
-        partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-    return folder / PAGE
+    videos = {mistake.video: Source(mistake.video) for mistake in worst}
+    return _write(folder, videos, partial(render, evaluation, title), progress)
+
+
+def write_event_report(
+    evaluation: 'EventEvaluation', title: str, folder: Path, progress: Progress
+) -> Path:
+    """Likewise, with clips that start a little before each miss and each false alarm."""
+    lists = (each for trial in evaluation.trials for each in (trial.misses, trial.false_alarms))
+    videos = {
+        event: Source(event.video, evaluation.fps).cut(max(event.start - _LEAD_IN, 0), event.end)
+        for events in lists
+        for event in events[: _CLIPS_OF_A_TRIAL // 2]
+    }
+    page = partial(_page, 'events.html', evaluation, title, clock=clock)
+    return _write(folder, videos, page, progress)
 
 
 def render(evaluation: Evaluation, title: str, previews: dict[str, Preview]) -> str:
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters['percent'] = lambda share: '–' if share is None else f'{100 * share:.1f}'
-    template = files('mmovar.tasks.evaluate').joinpath('report.html').read_text('utf-8')
-    return environment.from_string(template).render(
-        title=title,
-        evaluation=evaluation,
-        previews=previews,
-        most_clips=_CLIPS_OF_A_TRIAL,
+    return _page(
+        'report.html',
+        evaluation,
+        title,
+        previews,
         confusions=lambda trial: _confusions(evaluation, trial),
         curves=lambda trial, label: _curves(evaluation.labels == label, trial.scores[:, label]),
+    )
+
+
+def _write(
+    folder: Path,
+    videos: Mapping[Any, Source],
+    page: Callable[[dict[Any, Preview]], str],
+    progress: Progress,
+) -> Path:
+    unfinished, previews = folder.with_name(f'{PARTIAL_PREFIX}{uuid.uuid4().hex}'), {}
+    try:
+        for number, (key, video) in enumerate(videos.items(), start=1):
+            try:
+                previews[key] = write_preview(video, unfinished / 'clips', str(number))
+            except VideoError as error:
+                warnings.warn(f'The report lacks a clip. {error}', VideoWarning, stacklevel=2)
+            progress(number / len(videos))
+        write_whole(unfinished / PAGE, page(previews))
+        unfinished.rename(folder)
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
+    return folder / PAGE
+
+
+def _page(template: str, evaluation: Any, title: str, previews: Any, **helpers: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader('mmovar.tasks.evaluate', '.'),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters['percent'] = lambda share: '–' if share is None else f'{100 * share:.1f}'
+    return environment.get_template(template).render(
+        helpers, title=title, evaluation=evaluation, previews=previews, most_clips=_CLIPS_OF_A_TRIAL
     )
 
 

@@ -96,7 +96,8 @@ def explain(
     view_scores = model.score(clip, text).probabilities
     ranking = rank(text.names, view_scores.mean(dim=0) if overall is None else overall, top_k)
     chosen = [text.names.index(label) for label, _ in ranking]
-    view, words = int(view_scores[:, chosen[0]].argmax()), text.embeddings[chosen]
+    liveliness = model.liveliness(clip.features()).flatten().cpu()
+    view, words = int((view_scores[:, chosen[0]] * liveliness).argmax()), text.embeddings[chosen]
     seen, maps = each_part(clip.features(), lambda part: part[view, None]), {}
     if seen.shares is not None:
         leads = words - torch.cat([text.embeddings, model.neutral.embeddings]).mean(dim=0)
@@ -106,7 +107,8 @@ def explain(
         maps |= _stages(neck, seen, words)
     frames = rearrange(clip.pixels()[view], 'c t h w -> t h w c').numpy()
     info, arrays = probe(source), {name: maps[name].cpu().numpy() for name in maps}
-    height, width = (info.height, info.width) if model.preprocessor.squashes else frames.shape[1:3]
+    is_squashed = model.preprocessor.squashes and not model.preprocessor.regions
+    height, width = (info.height, info.width) if is_squashed else frames.shape[1:3]
     return Explanation(ranking, frames, width / height, **arrays)
 
 

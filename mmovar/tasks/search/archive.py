@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from mmovar.encoding.regions import Regions, Zones
 from mmovar.encoding.streams import Progress, quietly
 from mmovar.errors import InputError
 from mmovar.store.atomic import PARTIAL_PREFIX
@@ -54,6 +55,7 @@ class Archive:
         device: By default a GPU, if there is one.
         fast: Make a new index as with ``--fast``. An index stays as it was made.
         fps: The rate of folders of frames, which an index remembers.
+        zones: As for ``Predictor``, like ``zoom``. An index remembers them too.
     """
 
     def __init__(
@@ -65,6 +67,8 @@ class Archive:
         device: str | None = None,
         fast: bool = False,
         fps: float | None = None,
+        zones: Zones | None = None,
+        zoom: str | bool | None = None,
     ) -> None:
         if every is not None and not _SHORTEST_SECONDS <= every <= _LONGEST_SECONDS:
             raise InputError(
@@ -74,7 +78,7 @@ class Archive:
         self._model = None if model is None else _lasting_name(model)
         self._table = FrameTable(self._folder)
         self._loaded: Model | None = None
-        self._fingerprint, self._fps = '', fps
+        self._fingerprint, self._fps, self._regions = '', fps, Regions.of(zones, zoom)
 
     @property
     def model(self) -> str:
@@ -131,8 +135,9 @@ class Archive:
         """Return the moments that look most like a clip, such as ``'long.mp4#t=12,15'``."""
         self._check_search(top_k)
         probe(source := Source(video))
-        frames = self._own_model().clip(source).features().frames
-        return self._hits((frames / frames.norm(dim=-1, keepdim=True)).mean(dim=(0, 1)), top_k)
+        features = (model := self._own_model()).clip(source).features()
+        views = (features.frames / features.frames.norm(dim=-1, keepdim=True)).mean(dim=1)
+        return self._hits(model.pooled(views, features).mean(dim=0), top_k)
 
     def videos(self) -> list[str]:
         """Return the paths of the indexed videos, sorted."""
@@ -212,6 +217,12 @@ class Archive:
             raise InputError(
                 f'{self._folder} was made without --fast. Leave it out, or name another folder.'
             )
+        own = Regions(settings.zones, settings.zoom) if settings else self._regions
+        if self._regions.zones not in ((), own.zones) or self._regions.zoom not in (None, own.zoom):
+            raise InputError(
+                f'{self._folder} was made with {own}. Leave out --zone and --zoom, or name another '
+                'folder.'
+            )
         return settings
 
     def _settings(self) -> Settings:
@@ -225,6 +236,7 @@ class Archive:
     def _start(self) -> None:
         """Start the index, unless another process has, and check that the model is its own."""
         name, every = self._own_model().name, self._every or _USUAL_SECONDS
+        regions = self._own_model().preprocessor.regions
         with FileLock(self._folder / 'locks' / 'writing'):
             if self._stored_settings() is None:
                 Settings(
@@ -233,6 +245,7 @@ class Archive:
                     every=every,
                     fast=self._fast,
                     fps=self._fps,
+                    **vars(regions),
                 ).write(self._folder)
         self._own_model()
 
@@ -244,7 +257,15 @@ class Archive:
         name = self._model or (settings.model if settings else _USUAL_MODEL)
         if self._loaded is None:
             fast, crop = (settings.fast, settings.crop) if settings else (self._fast, False)
-            model = Model(name, device=self._device, fast=fast, crop=crop, keeps_labels=False)
+            regions = Regions(settings.zones, settings.zoom) if settings else self._regions
+            model = Model(
+                name, device=self._device, fast=fast, crop=crop, keeps_labels=False, **vars(regions)
+            )
+            if settings and model.preprocessor.regions != regions:
+                raise InputError(
+                    f'{self._folder} was made with {regions}, and {name} has '
+                    f'{model.preprocessor.regions}. Use the model that made it.'
+                )
             check_can_index(model)
             self._loaded, self._fingerprint = model, fingerprint(model)
         if settings and settings.fingerprint != self._fingerprint:

@@ -63,10 +63,13 @@ def merge(matches: Sequence[Match], paths: Mapping[int, str], period: float) -> 
     if not matches:
         return []
     typical = median(match.score for match in matches)
-    frames = {(match.key, match.position): match for match in matches}
+    # Of a frame's regions, the best stands for it.
+    frames = {
+        (match.key, match.position): match for match in sorted(matches, key=lambda m: m.score)
+    }
     claimed: set[Match] = set()
     hits = []
-    for peak in sorted(matches, key=lambda m: (-m.score, paths[m.key], m.position)):
+    for peak in sorted(frames.values(), key=lambda m: (-m.score, paths[m.key], m.position)):
         if peak in claimed:
             continue
         level = min(peak.score, (peak.score + typical) / 2)
@@ -75,7 +78,7 @@ def merge(matches: Sequence[Match], paths: Mapping[int, str], period: float) -> 
         if claimed.isdisjoint((first, last)):
             middle = peak.position * period + min(period, peak.end) / 2
             video, start = paths[peak.key], first.position * period
-            times: dict[str, Any] = dict(start=start, end=last.end, peak=middle)
+            times: dict[str, Any] = dict(start=start, end=last.end, peak=middle, box=peak.box)
             hits.append(Hit(video=video, key=peak.key, score=peak.score, **times))
         claimed.update(before, after)
     return hits

@@ -45,15 +45,22 @@ def tracker_for(model: Model, settings: Settings) -> Tracker:
 
 def rows_along(tracker: Tracker, source: Source, progress: Progress) -> Iterator[Rows]:
     """Yield a row for each of a video's moments, a few at a time."""
-    period = float(tracker.moments.period)
+    period, regions = float(tracker.moments.period), tracker.moments.regions
     for number, track in enumerate(tracker.tracks(source, progress)):
-        frames = track.as_clip().frames.mean(dim=0)
+        frames = (
+            track.as_clip().frames.unflatten(0, (regions.count, -1)).mean(dim=1).transpose(0, 1)
+        )
         if not frames.isfinite().all():
             raise WeightsError("The model's embeddings are not finite. Use another model.")
-        vectors = F.normalize(frames, dim=-1).numpy().repeat([at.moments for at, _ in track], 0)
+        lengths = [at.moments for at, _ in track]
+        vectors = F.normalize(frames, dim=-1).numpy().repeat(lengths, 0)
+        boxes = np.repeat([regions.boxes(at.moving) for at, _ in track], lengths, 0).reshape(-1, 4)
         spans = [(round(at.start / period) + np.arange(at.moments), at.end) for at, _ in track]
-        positions = np.concatenate([own for own, _ in spans])
-        ends = np.concatenate([[*own[1:] * period, end] for own, end in spans])
+        positions = np.concatenate([own for own, _ in spans]).repeat(regions.count)
+        ends = np.concatenate([[*own[1:] * period, end] for own, end in spans]).repeat(
+            regions.count
+        )
         if number == 0 and positions[0]:
-            yield Rows(np.zeros(1), np.zeros(1), np.zeros_like(vectors[:1]))
-        yield Rows(positions, ends, vectors)
+            blank = np.zeros_like(vectors[0, :1])
+            yield Rows(np.zeros(1), np.zeros(1), blank, boxes[:1] if regions else None)
+        yield Rows(positions, ends, np.concatenate(vectors), boxes if regions else None)

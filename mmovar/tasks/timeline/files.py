@@ -1,8 +1,11 @@
-"""A timeline as JSON, as WebVTT subtitles, and as a plot."""
+"""A timeline as JSON, as a table, as WebVTT subtitles, and as a plot."""
 
 import html
+import io
 import json
+import os
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,21 +13,39 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mmovar.store.atomic import write_whole
+from mmovar.store.tables import write_rows
 from mmovar.tasks.figures import caption, save_figure
 from mmovar.tasks.timeline.finding import Timeline
 from mmovar.video.durations import clock
+from mmovar.video.source import segment_name, split_segment
 
 _MOST_ROWS = 30
 
 
-def write_timeline(timeline: Timeline, path: Path) -> None:
-    """Write the kind of file that the suffix names."""
+def write_timelines(timelines: Sequence[Timeline], path: Path) -> None:
+    """Write the kind of file that the suffix names. Subtitles and plots are of the first alone."""
     if path.suffix.lower() == '.json':
-        write_whole(path, json.dumps(timeline.to_dict()) + '\n')
+        write_whole(path, ''.join(json.dumps(each.to_dict()) + '\n' for each in timelines))
+    elif path.suffix.lower() == '.csv':
+        write_whole(path, as_table(timelines, path.parent))
     elif path.suffix.lower() == '.vtt':
-        write_whole(path, as_webvtt(timeline))
+        write_whole(path, as_webvtt(timelines[0]))
     else:
-        save_figure(plot(timeline), path)
+        save_figure(plot(timelines[0]), path)
+
+
+def as_table(timelines: Sequence[Timeline], folder: Path) -> str:
+    """List the events, with paths from a folder, and times from each file's start."""
+    events = [event for timeline in timelines for event in timeline.segments]
+    # Excel reads UTF-8 only after a byte-order mark.
+    table, has_boxes = io.StringIO(), any(event.box for event in events)
+    table.write(f'\ufeffvideo,start,end,label,score{",left,top,right,bottom" * has_boxes}\n')
+    for event in events:
+        video, span = split_segment(segment_name(event.video or '-', event.start, event.end))
+        place = os.path.relpath(Path(video).parent.resolve() / Path(video).name, folder.resolve())
+        row = place, *(span or ()), event.label, round(event.score, 6), *(event.box or ())
+        write_rows(table, [row])
+    return table.getvalue()
 
 
 def as_webvtt(timeline: Timeline) -> str:

@@ -1,0 +1,80 @@
+"""A logistic regression on how a window's end differs from its past, which starts from the words.
+
+A fit on what a window shows would learn the room. Only events that outlast the window, and so are
+no change for most of their time, are given that.
+
+Shapes: N windows, R regions, and summaries of size 2D.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from mmovar.tasks.results import Event
+
+# Chosen by cross-validation on training recordings. See docs/results.md.
+_RIDGE = 0.002
+_LASTING_WINDOWS = 2
+_MOST_BACKGROUND = 20_000
+
+
+class Line(NamedTuple):
+    weight: np.ndarray
+    bias: float
+
+    def scores(self, summaries: np.ndarray) -> np.ndarray:
+        """Map ``[N, R, 2D]`` to each window's highest score in any region."""
+        return expit((summaries @ self.weight + self.bias).max(axis=1)).astype(np.float32)
+
+
+def targets(times: np.ndarray, events: Sequence[Event], period: float, window: float) -> np.ndarray:
+    """Return 1 where a window ends in an event, 0 where it holds none, and otherwise NaN.
+
+    An event hardly shows at its start, and its outcome still does a moment after its end.
+    """
+    found = np.zeros(len(times))
+    for event in events:
+        found[(event.start < times) & (times < event.end + window + period)] = np.nan
+    for event in events:
+        found[(event.start + 0.8 * period < times) & (times <= event.end + period)] = 1
+        # An event that is shorter than a moment, or ends the recording, still gets one.
+        found[min(np.count_nonzero(times <= event.start + 0.8 * period), len(times) - 1)] = 1
+    return found
+
+
+def lasts(events: Sequence[Event], window: float) -> bool:
+    return bool(np.median([it.end - it.start for it in events]) > _LASTING_WINDOWS * window)
+
+
+def fit(summaries: np.ndarray, truth: np.ndarray, words: np.ndarray, is_lasting: bool) -> Line:
+    """Fit one label to :func:`targets`. Its events weigh as much as all the background.
+
+    Args:
+        words: The direction ``[D]`` in which the label's zero-shot odds grow.
+    """
+    seen = np.r_[np.full(len(words), is_lasting), np.ones(len(words), bool)]
+    start = np.tile(words, 2) * seen
+    events, background = summaries[truth == 1], np.flatnonzero(truth == 0)
+    if not (len(events) and len(background)):
+        return Line(start, 0.0)
+    # An event is taken to be in the region that changes most, and the background is in all.
+    liveliest = np.square(events[..., len(words) :]).sum(axis=2).argmax(axis=1)
+    some = background[:: len(background) * summaries.shape[1] // _MOST_BACKGROUND + 1]
+    positive, negative = events[np.arange(len(events)), liveliest], np.concatenate(summaries[some])
+    inputs = np.vstack([positive, negative])[:, seen].astype(float)
+    centre, sizes = inputs.mean(axis=0), [len(positive), len(negative)]
+    inputs -= centre
+    signs, weights = np.repeat([1, -1], sizes), np.repeat([1, sizes[0] / sizes[1]], sizes)
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        learned, margins = values[:-1], signs * (inputs @ (start[seen] + values[:-1]) + values[-1])
+        slopes = -weights * signs * expit(-margins)
+        total = weights @ np.logaddexp(0, -margins) + _RIDGE / 2 * learned @ learned
+        return total, np.append(slopes @ inputs + _RIDGE * learned, slopes.sum())
+
+    best = minimize(loss, np.zeros(seen.sum() + 1), jac=True, method='L-BFGS-B').x
+    start[seen] += best[:-1]
+    return Line(start, best[-1] - centre @ start[seen])

@@ -1,0 +1,51 @@
+"""What fitting a classifier and fitting a detector share: the start, and the checkpoint."""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import Any
+
+from mmovar.checkpoints.files import Checkpoint
+from mmovar.encoding.labels import vocabulary_for
+from mmovar.encoding.model import Model
+from mmovar.errors import InputError
+from mmovar.models import TextFeatures
+from mmovar.models.heads.adapted import SAME_WORDS, AdaptedHead
+from mmovar.models.heads.cosine import CosineHead
+
+
+def zero_shot(model: Model) -> Model:
+    """Return a model that shares this one's encoders, without any earlier fit."""
+    if not model.recognizer.abilities.is_cosine:
+        raise InputError(
+            f"Adapting corrects a model's cosines, and this one scores with a "
+            f'{type(model.recognizer.head).__name__}. Adapt its pre-trained model, or train it '
+            'further with `mmovar train` and start_from.'
+        )
+    plain, recognizer = copy(model), copy(model.recognizer)
+    recognizer._modules = recognizer._modules | dict(head=CosineHead(recognizer.head.average))
+    plain.recognizer, plain.detector = recognizer, None
+    return plain
+
+
+def embed_classes(model: Model, classes: Sequence[str], words: Sequence[str]) -> TextFeatures:
+    """Embed the classes' words, by which the head will know them."""
+    text = model.recognizer.text_encoder(vocabulary_for(words, model.prompts, None))
+    alike = (text.embeddings @ text.embeddings.T).triu(1) > SAME_WORDS
+    if alike.any():
+        first, second = (classes[position] for position in alike.nonzero()[0])
+        raise InputError(
+            f'To this model, {first!r} and {second!r} are the same words. Tell them apart with '
+            '--words.'
+        )
+    return text
+
+
+def with_head(
+    model: Model, head: AdaptedHead, arguments: dict[str, Any], fitted_on: Iterable[str]
+) -> Checkpoint:
+    """Return a :func:`zero_shot` model with a head that was built from these arguments."""
+    part = dict(type=f'mmovar.{type(head).__name__}', **arguments)
+    description = model.description.with_parts(head=part, distiller=None)
+    weights = {name: weight.cpu() for name, weight in model.recognizer.state_dict().items()}
+    weights |= head.state_dict(prefix='head.')
+    return Checkpoint(weights, description.having_seen(head.classes, fitted_on))

@@ -1,0 +1,105 @@
+"""Score each label at each moment, from what has been seen until then."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit, logit
+from torch import Tensor
+
+from mmovar.catalog.lists.classes import ClassSource, read_classes
+from mmovar.encoding.along import Tracker
+from mmovar.encoding.labels import Descriptions
+from mmovar.encoding.model import Model
+from mmovar.encoding.moments import Moments
+from mmovar.encoding.track import Place
+from mmovar.errors import InputError
+from mmovar.tasks.timeline.rule import MIN_LENGTH, THRESHOLD, Moment, Rule
+
+_USUAL_WINDOW, _SHORTEST_WINDOW, _LONGEST_WINDOW = 2.0, 0.1, 600
+# In log odds. These were chosen on training recordings. See docs/results.md.
+_ORDINARY_RISE, _GAIN, _MOST_LIFT = 0.6, 4, 4
+_CERTAIN = 30
+
+
+def sliding(model: Model, window: float | None, step: float | None, one_shot: bool) -> Moments:
+    """Return a timeline's windows."""
+    view, own = model.preprocessor, model.detector and model.detector.window
+    if own and window not in (None, own):
+        raise InputError(f'{model.title} was fitted on windows of {own:g} s. Leave out --window.')
+    window = (own or view.seconds or _USUAL_WINDOW) if window is None else window
+    if not _SHORTEST_WINDOW <= window <= _LONGEST_WINDOW:
+        raise InputError(
+            f'The window is {window} seconds. Give {_SHORTEST_WINDOW} to {_LONGEST_WINDOW}.'
+        )
+    period = Fraction(window).limit_denominator(10**6) / view.num_frames
+    if step is None:
+        step = float(period) if own else window / 4
+    if not 0 < step <= window:
+        raise InputError(
+            f'The step is {step} seconds. Give more than 0, and at most the window, {window:g}, or '
+            'parts of the video would go unseen.'
+        )
+    return Moments(period, not one_shot, model.fast, view.num_frames, max(round(step / period), 1))
+
+
+class Judge:
+    """A model with its labels, windows and thresholds. The settings are the flags of ``timeline``.
+
+    Args:
+        folder: Where to keep the features, if not in the store that all commands share.
+
+    Attributes:
+        score: Gives each label's probability in windows, against the background.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        labels: ClassSource | None = None,
+        *,
+        descriptions: Descriptions = None,
+        prompt: str | None = None,
+        background: Sequence[str] = (),
+        window: float | None = None,
+        step: float | None = None,
+        one_shot: bool = False,
+        threshold: float | None = None,
+        min_length: float = MIN_LENGTH,
+        folder: Path | None = None,
+    ) -> None:
+        labels = model.labels(labels)
+        count = len(read_classes(labels).names)
+        self.tracker = Tracker(model, sliding(model, window, step, one_shot), folder)
+        self.period = float(self.tracker.moments.period)
+        text = model.embed(labels, descriptions, prompt, background)
+        self.names = text.names[:count]
+        self.score = partial(model.against_background, text=text, count=count)
+        fitted = list(map(model.threshold_of, self.names))
+        thresholds = [(own or THRESHOLD) if threshold is None else threshold for own in fitted]
+        self.rule = Rule(thresholds, min_length, self.period)
+        self._by_words = np.array([own is None for own in fitted])
+
+    def moments(self, windows: Iterable[tuple[Place, Tensor]]) -> Iterator[Moment]:
+        """Give each window's scores to the moments that it is the first to see.
+
+        Words score higher in one room than in another, but an action makes them rise in any. So a
+        label that has no fit gains by how far it has risen above its own recent past.
+        """
+        choice, done, shot, past = self.tracker.moments, 0, None, np.empty(0)
+        for place, scores in windows:
+            first = round(place.start / self.period)
+            new = range(max(first, done), done := first + place.moments)
+            odds = logit(scores.numpy()).clip(-_CERTAIN, _CERTAIN)
+            past, shot = past if place.shot == shot else odds, place.shot
+            lift = np.clip(_GAIN * (odds - past - _ORDINARY_RISE), 0, _MOST_LIFT)
+            # It forgets in half a window.
+            past = odds + (past - odds) * math.exp(-2 * len(new) / choice.length)
+            lifted = expit(odds + lift * self._by_words).astype(np.float32)
+            boxes = None
+            if choice.regions:
+                boxes = np.array(choice.regions.boxes(place.moving), np.float32)[lifted.argmax(0)]
+            yield from (Moment(number, lifted.max(axis=0), boxes) for number in new)

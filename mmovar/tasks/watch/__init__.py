@@ -1,0 +1,1 @@
+"""Find events on cameras, as they happen."""
