@@ -17,9 +17,9 @@ import numpy as np
 
 from mmovar import Predictor
 from mmovar.catalog.lists.groups import video_groups
+from mmovar.models.heads.detector import THRESHOLD
 from mmovar.tasks.intervals import Estimate, bootstrap
 from mmovar.tasks.timeline.finding import Timeline
-from mmovar.tasks.timeline.rule import THRESHOLD
 from mmovar.video import count_frames, iter_frames, write_video
 
 FPS = 30

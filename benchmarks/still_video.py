@@ -24,9 +24,9 @@ import numpy as np
 from benchmarks.real_timeline import DAILY_LIFE, FALL, FPS, Footage, falls, found, overlap
 from mmovar import Archive, Predictor
 from mmovar.encoding.changes import cells_of
+from mmovar.models.heads.detector import THRESHOLD
 from mmovar.store.cache import FOLDER_VARIABLE
 from mmovar.tasks.timeline.finding import Timeline
-from mmovar.tasks.timeline.rule import THRESHOLD
 from mmovar.video import iter_frames, probe, write_video
 
 PADDING = 9

@@ -34,13 +34,12 @@ def spread(count: int) -> list[int]:
     return [(2 * part + 1) * count // (2 * length) for part in range(length)]
 
 
-def score(pictures: Sequence[np.ndarray]) -> dict[str, dict[str, float]]:
-    outputs = session.run(None, dict(frames=np.stack(pictures)))
-    names = (output.name for output in session.get_outputs())
-    return {
-        name: dict(zip(labels, it.tolist(), strict=True))
-        for name, it in zip(names, outputs, strict=True)
-    }
+def run(pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return session.run(None, dict(frames=np.stack(pictures)))
+
+
+def named(values: np.ndarray) -> dict[str, float]:
+    return dict(zip(labels, values.tolist(), strict=True))
 
 
 def classify(frames: list[av.VideoFrame], rate: float) -> None:
@@ -49,7 +48,8 @@ def classify(frames: list[av.VideoFrame], rate: float) -> None:
         steps = [int(n * seconds * rate / length + 0.5) for n in range(length)]
         first = max(len(frames) - 1 - steps[-1], 0) // 2
         chosen = [min(first + step, len(frames) - 1) for step in steps]
-    print(json.dumps(score([picture(frames[number]) for number in chosen])))
+    scores, probabilities = run([picture(frames[number]) for number in chosen])
+    print(json.dumps(dict(scores=named(scores), probabilities=named(probabilities))))
 
 
 def moments(frames: Iterator[av.VideoFrame], rate: float) -> Iterator[tuple[float, np.ndarray]]:
@@ -61,17 +61,25 @@ def moments(frames: Iterator[av.VideoFrame], rate: float) -> Iterator[tuple[floa
             done += 1
 
 
+def moved(scores: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    return scores / (scores + (1 - scores) * np.exp(-log_odds))
+
+
 def detect(frames: Iterator[av.VideoFrame], rate: float) -> None:
     recent: deque[np.ndarray] = deque(maxlen=length)
-    bars, running = dict(zip(labels, settings['thresholds'], strict=True)), set()
+    bars, lift = np.array(settings['thresholds']), settings['lift']
+    past, running = None, np.zeros(len(labels), bool)
     for time, latest in moments(frames, rate):
         recent.append(latest)
-        scores = score([recent[number] for number in spread(len(recent))])['scores']
-        for label, bar in bars.items():
-            floor = bar / (bar + (1 - bar) * math.exp(settings['hysteresis']))
-            is_on = scores[label] > (floor if label in running else bar)
-            running = running | {label} if is_on else running - {label}
-        print(json.dumps(dict(time=time, scores=scores, events=sorted(running))))
+        scores, _, words, is_fitted = run([recent[number] for number in spread(len(recent))])
+        # Where words judge a label, it gains by rising above its own past.
+        rise = words - (words if past is None else past)
+        past = words - rise * math.exp(-2 / length)
+        gain = np.clip(lift['gain'] * (rise - lift['ordinary_rise']), 0, lift['most'])
+        scores = moved(scores, gain * ~is_fitted)
+        running = scores > moved(bars, -settings['hysteresis'] * running)
+        events = np.compress(running, labels).tolist()
+        print(json.dumps(dict(time=time, scores=named(scores), events=events)))
 
 
 with av.open(sys.argv[2]) as container:

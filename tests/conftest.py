@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import mmovar  # noqa: F401  The repairs must be in place before a test imports MMAction2.
+import mmovar  # The repairs must be in place before a test imports MMAction2.
 
 # Most tests expect the CPU's bits, and some fork. `make test-gpu` runs those that are for a GPU.
 if not os.environ.get('MMOVAR_TEST_GPU'):
@@ -83,3 +83,26 @@ def encoded(monkeypatch):
 
     monkeypatch.setattr(CLIPBackbone, 'extract', counting)
     return frames
+
+
+@pytest.fixture
+def colours_seen(simva, monkeypatch):
+    from tests.colours import colour_model
+
+    return colour_model(simva, monkeypatch)
+
+
+@pytest.fixture(scope='session')
+def site(tmp_path_factory):
+    from tests.scenes import write_site
+
+    return write_site(tmp_path_factory.mktemp('site'))
+
+
+@pytest.fixture(scope='session')
+def detector(site, vifi):
+    """What fitting on the site says, and the checkpoint."""
+    with pytest.warns(UserWarning, match='too little to know'):
+        result = mmovar.adapt(site[0], vifi, events=site[1], window=2)
+    result.save(path := site[1].with_name('detector.pth'))
+    return result, path

@@ -1,6 +1,7 @@
 """A model, built once: it encodes frames, embeds labels and scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,7 +26,7 @@ from mmovar.encoding.runtimes.precisions import fewer_bits, pick_device
 from mmovar.encoding.streams import batched, map_ahead
 from mmovar.errors import InputError, WeightsError
 from mmovar.models import FeatureRequest, TextFeatures, VideoFeatures
-from mmovar.models.heads import AdaptedHead, DetectorHead
+from mmovar.models.heads import AdaptedHead, CosineHead, DetectorHead
 from mmovar.store.cache import Cache
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
@@ -130,6 +131,13 @@ class Model(Encoder):
         if given is None and not self.description.classes:
             raise InputError(f'{self.title} has no classes of its own. Give it --labels.')
         return self.description.classes if given is None else given
+
+    def without_fit(self) -> 'Model':
+        """Return a model that shares these encoders, and scores by their cosine alone."""
+        plain, recognizer = copy(self), copy(self.recognizer)
+        recognizer._modules = recognizer._modules | dict(head=CosineHead(recognizer.head.average))
+        plain.recognizer, plain.detector = recognizer, None
+        return plain
 
     def threshold_of(self, label: str) -> float | None:
         """Return the score that starts a fitted class's event, or None if words alone judge it."""

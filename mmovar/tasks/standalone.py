@@ -12,12 +12,15 @@ from mmovar import __version__
 from mmovar.encoding.model import Model
 from mmovar.errors import WeightsError
 from mmovar.models import TextFeatures
+from mmovar.models.heads.detector import THRESHOLD
 from mmovar.store.atomic import write_whole
 from mmovar.tasks import export
-from mmovar.tasks.timeline.rule import HYSTERESIS, MIN_LENGTH, THRESHOLD
+from mmovar.tasks.timeline.judge import GAIN, MOST_LIFT, ORDINARY_RISE
+from mmovar.tasks.timeline.rule import HYSTERESIS
 from mmovar.video.picture import MILD_REDUCTION
 
 FORMAT = 1
+_OUTPUTS = ['scores', 'probabilities', 'word_odds', 'is_fitted']
 _LINEAR = 'mode = "linear"'
 _PILLOWS = 'mode = "cubic", cubic_coeff_a = -0.5, antialias = 1, exclude_outside = 1'
 _PACKING = ('FormatShape', 'PackActionInputs')
@@ -31,7 +34,7 @@ def write_standalone(model: Model, text: TextFeatures, path: Path) -> None:
     view = model.preprocessor
     resizing = _resizing(model)
     example = torch.zeros(view.num_frames, *view.clip_shape()[-2:], 3).byte()
-    names = dict(input_names=['clip'], output_names=['scores', 'probabilities'])
+    names = dict(input_names=['clip'], output_names=_OUTPUTS[: 4 if model.detector else 2])
     scoring = export.traced(_Scores(model, text).eval(), (example,), **names).model_proto
     imports = ', '.join(f'"{it.domain}": {it.version}' for it in scoring.opset_import)
     front = onnx.parser.parse_model(
@@ -47,7 +50,7 @@ def write_standalone(model: Model, text: TextFeatures, path: Path) -> None:
         labels=text.names,
         thresholds=[model.threshold_of(name) or THRESHOLD for name in text.names],
         hysteresis=HYSTERESIS,
-        min_length=MIN_LENGTH,
+        lift=dict(ordinary_rise=ORDINARY_RISE, gain=GAIN, most=MOST_LIFT),
         num_frames=view.num_frames,
         window=model.detector and model.detector.window,
         clip_seconds=view.seconds,
@@ -63,14 +66,19 @@ class _Scores(nn.Module):
         super().__init__()
         self.recognizer, self.model, self.text = model.recognizer, model, text
         model.neutral  # noqa: B018  It can't be embedded while tracing.
+        self.words = model.without_fit() if model.detector else model
+        self.has_fit = torch.tensor([model.threshold_of(it) is not None for it in text.names])
 
-    def forward(self, clip: Tensor) -> tuple[Tensor, Tensor]:
-        """Map uint8 RGB ``[T, height, width, 3]`` to own scores and probabilities ``[K]``."""
+    def forward(self, clip: Tensor) -> tuple[Tensor, ...]:
+        """Map uint8 RGB ``[T, height, width, 3]`` to the outputs, each ``[K]``."""
         video = export.features(self.recognizer, rearrange(clip, 't h w c -> 1 t h w c'))
         scores = self.model.own_odds(video, self.text)[0].float().sigmoid()
-        if len(self.text.names) == 1:
-            return scores, scores + 0
-        return scores, self.recognizer.score(video, self.text)[0].float().softmax(dim=0)
+        shares = self.recognizer.score(video, self.text)[0].float().softmax(dim=0)
+        outputs = scores, shares if len(self.text.names) > 1 else scores + 0
+        if not (detector := self.model.detector):
+            return outputs
+        words = self.words.own_odds(video, self.text)[0].float()
+        return *outputs, words, self.has_fit & detector.is_familiar(video)[0]
 
 
 def _resizing(model: Model) -> str:

@@ -12,13 +12,13 @@ from mmovar import Archive
 from mmovar.cli import model_options
 from mmovar.encoding import along, moments
 from mmovar.encoding.model import NEUTRAL_LABELS
-from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.store import cache as store
 from mmovar.tasks.results import Event
 from mmovar.tasks.timeline.files import as_webvtt, plot
 from mmovar.tasks.timeline.finding import Timeline
 from mmovar.video import VideoError, iter_frames, probe, write_video
 from mmovar.video.source import Source
+from tests.colours import BLUE, GREEN, GREY, RED, colours, spans_of
 from tests.predicting import LABELS, blotches, command, predictor_of, rewritten
 
 pytestmark = pytest.mark.usefixtures('empty_store')
@@ -31,68 +31,32 @@ def one_clip_of_three_crops(description):
 
 
 @pytest.mark.parametrize(('model', 'count'), [('simva', 11), ('mlkd', 4 * 4)])
-def test_a_moment_has_the_mean_of_its_windows(model, count, request, tmp_path, encoded):
+def test_a_moment_has_the_first_window_that_sees_it_and_its_rise(
+    model, count, request, tmp_path, encoded
+):
     checkpoint = request.getfixturevalue(model)
     predictor = predictor_of(rewritten(checkpoint, tmp_path / 'model.pth', one_clip_of_three_crops))
     path = tmp_path / 'long.mp4'
     write_video(path, blotches(33, shape=(2, 3)), 12)
     frames = np.stack([frame for _, frame in iter_frames(path)])
     text = predictor.embed([*LABELS, *NEUTRAL_LABELS])
-    # Moments of three frames, four to a window. The last window ends with the video.
-    starts = (0, 3, 6, 7)
-    clips = [
-        predictor.preprocessor.read(frames[3 * start : 3 * start + 12 : 3]) for start in starts
-    ]
+    # Moments of three frames, four to a window. One is due every third moment, and at the end.
+    windows = {3: [0, 1, 1, 2], 6: [2, 3, 4, 5], 9: [5, 6, 7, 8], 11: [7, 8, 9, 10]}
+    clips = [predictor.preprocessor.read(frames[::3][each]) for each in windows.values()]
     with torch.inference_mode():
         odds = predictor.recognizer.score(predictor.encode(clips), text).double().exp()
-    alone = (odds / (odds + odds[:, 3:].sum(1, True)))[:, :3].view(4, 3, -1).mean(dim=1)
-    expected = [alone[[s <= moment < s + 4 for s in starts]].mean(0) for moment in range(11)]
+    alone = (odds / (odds + odds[:, 3:].sum(1, True)))[:, :3].view(4, 3, -1).mean(dim=1).logit()
+    expected, past = [], alone[0]
+    for stop, now in zip(windows, alone, strict=True):
+        new = stop - len(expected)
+        expected += [(now + (4 * (now - past - 0.6)).clamp(0, 4)).sigmoid()] * new
+        past = past + (now - past) * (1 - np.exp(-new * 0.25 / 0.5))
 
     encoded.clear()
     for _ in ('encoding', 'from the store'):
         scores = predictor.timeline(path, LABELS, window=1, step=0.75).scores
-        np.testing.assert_allclose([*scores.values()], torch.stack(expected).T, atol=1e-6)
+        np.testing.assert_allclose([*scores.values()], torch.stack(expected).T, atol=1e-4)
         assert len(encoded) == 3 * count
-
-
-@pytest.fixture
-def colours_seen(simva, monkeypatch):
-    """A model for which a frame shows the label of its colour channel."""
-    predictor = predictor_of(simva)
-    channels = dict(zip(('red', 'green', 'blue'), torch.eye(3), strict=True))
-
-    def embed(labels, descriptions=None, background=()):
-        embeddings = [*(channels[each] for each in (*labels, *background)), torch.ones(3) / 3]
-        return TextFeatures(torch.stack(embeddings), 20, names=(*labels, *background, 'neutral'))
-
-    def encode(inputs, request):
-        scaling = predictor.recognizer.data_preprocessor
-        pixels = inputs.flatten(0, 1) * scaling.std + scaling.mean
-        return VideoFeatures(pixels.mean(dim=(3, 4)).transpose(1, 2) / 255)
-
-    monkeypatch.setattr(predictor, 'embed', embed)
-    monkeypatch.setattr(predictor.recognizer, 'encode', encode)
-    monkeypatch.setattr(
-        predictor.recognizer,
-        'score',
-        lambda video, text: 20 * video.frames.mean(1) @ text.embeddings.T,
-    )
-    return predictor
-
-
-def colours(path, *stretches):
-    """Write stretches of (colour, frames) at 8 frames a second."""
-    write_video(
-        path, (np.full((16, 16, 3), c, np.uint8) for c, n in stretches for _ in range(n)), 8
-    )
-    return path
-
-
-RED, GREEN, BLUE, GREY = (255, 0, 0), (0, 255, 0), (0, 0, 255), (99, 99, 99)
-
-
-def spans_of(timeline):
-    return [(event.label, event.start, event.end) for event in timeline.segments]
 
 
 def test_segments_lie_where_the_clips_were_joined(colours_seen, tmp_path):
@@ -110,7 +74,7 @@ def test_nothing_or_several_things_may_happen(colours_seen, tmp_path):
     path = colours(tmp_path / 'a.mp4', (GREY, 16), ((255, 255, 0), 16), (BLUE, 16), (RED, 16))
     both = colours_seen.timeline(path, ['red', 'green'])
     assert spans_of(both) == [('red', 2, 4), ('green', 2, 4), ('red', 6, 8)]
-    assert spans_of(both.at(0.5)) == spans_of(both) != spans_of(both.at(0.1))
+    assert spans_of(both.at(0.9)) == spans_of(both) != spans_of(both.at(0.1))
     np.testing.assert_allclose(
         colours_seen.timeline(path, ['red']).scores['red'], both.scores['red']
     )
@@ -233,12 +197,33 @@ def test_segments_are_cut_out(colours_seen, tmp_path, capsys, monkeypatch):
 
 
 def test_calibrating_rejects_such_footage(colours_seen, tmp_path):
-    reddish = (110, 90, 90)
+    reddish = (140, 90, 90)
     path = colours(tmp_path / 'a.mp4', (reddish, 32), (GREEN, 24))
-    empty = colours(tmp_path / 'none.mp4', (GREY, 40), ((113, 90, 90), 16))
+    empty = colours(tmp_path / 'none.mp4', (GREY, 40), ((143, 90, 90), 16))
     for calibrate, found in ((None, ['red', 'green']), (empty, ['green'])):
         timeline = colours_seen.timeline(path, ['red', 'green'], window=1, calibrate=calibrate)
         assert [event.label for event in timeline.segments] == found
+    with pytest.warns(UserWarning, match='too little to know a rate of 2 .* takes 90 minutes'):
+        colours_seen.timeline(path, ['red'], calibrate=empty, false_alarms=2)
+    often = colours_seen.timeline(path, ['red'], window=1, calibrate=empty, false_alarms=3600)
+    assert often.threshold == 0.5 < timeline.threshold
+
+
+def test_a_rise_is_an_event_where_the_same_level_throughout_is_none(colours_seen):
+    def found(*levels):
+        frames = [np.full((16, 16, 3), (red, 99, 99), np.uint8) for red in levels for _ in range(8)]
+        return spans_of(colours_seen.timeline(frames, ['red'], fps=2, one_shot=True))
+
+    assert found(115, 115) == found(40, 60) == []
+    ((_, start, end),) = found(40, 115)
+    assert 4 <= start <= 5.5 and end == 8
+
+
+def test_what_comes_later_changes_no_score(vifi):
+    frames = blotches(24)
+    short, whole = (predictor_of(vifi).timeline(frames[:n], LABELS, fps=2) for n in (13, 24))
+    for label in LABELS:
+        np.testing.assert_allclose(short.scores[label], whole.scores[label][:13], atol=1e-5)
 
 
 @pytest.mark.parametrize('frames', [1, 3, 9])

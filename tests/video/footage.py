@@ -90,3 +90,30 @@ def remux(source, target, edit):
             packet.stream = stream
             writer.mux(packet)
     return target
+
+
+def write_with_sound(path, colours, loud):
+    """Write a second of each colour, with a key frame each, and a tone between two times."""
+    with av.open(path, 'w') as container:
+        video = container.add_stream(
+            'libx264', 8, dict(g='8', sc_threshold='0'), width=16, height=16
+        )
+        sound = container.add_stream('aac', 16_000, layout='mono')
+        for second, colour in enumerate(colours):
+            for _ in range(8):
+                picture = np.full((16, 16, 3), colour, np.uint8)
+                container.mux(video.encode(av.VideoFrame.from_ndarray(picture)))
+            tone = (
+                np.sin(np.arange(16_000, dtype='f4')[None] / 4) / 2 * (loud[0] <= second < loud[1])
+            )
+            frame = av.AudioFrame.from_ndarray(tone, 'fltp', 'mono')
+            frame.sample_rate, frame.pts = 16_000, 16_000 * second
+            container.mux(sound.encode(frame))
+        container.mux([*video.encode(None), *sound.encode(None)])
+
+
+def sound_of(path):
+    """Return the seconds between which it is loud."""
+    with av.open(path) as container:
+        loud = [it for it in container.decode(audio=0) if np.abs(it.to_ndarray()).mean() > 0.1]
+    return loud[0].time, loud[-1].time + loud[-1].samples / loud[-1].sample_rate

@@ -12,13 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
+from sklearn.cluster import KMeans
 
+from mmovar.models.heads.detector import SCENES
 from mmovar.tasks.results import Event
 
 # Chosen by cross-validation on training recordings. See docs/results.md.
-_RIDGE = 0.002
-_LASTING_WINDOWS = 2
-_MOST_BACKGROUND = 20_000
+_RIDGE = 0.017
+_LASTING_WINDOWS, _MAYBE = 2, 0.5
+_MOST_BACKGROUND, _MOST_SCENES = 20_000, 4000
+_LEEWAY, _ROUNDING = 1.25, 0.01
 
 
 class Line(NamedTuple):
@@ -33,20 +36,43 @@ class Line(NamedTuple):
 def targets(times: np.ndarray, events: Sequence[Event], period: float, window: float) -> np.ndarray:
     """Return 1 where a window ends in an event, 0 where it holds none, and otherwise NaN.
 
-    An event hardly shows at its start, and its outcome still does a moment after its end.
+    Annotators place its ends roughly. So the moment before it is left out, and the one after it
+    is ``_MAYBE`` a part of it.
     """
     found = np.zeros(len(times))
     for event in events:
-        found[(event.start < times) & (times < event.end + window + period)] = np.nan
+        found[(event.start - period < times) & (times < event.end + window + period)] = np.nan
     for event in events:
-        found[(event.start + 0.8 * period < times) & (times <= event.end + period)] = 1
+        found[(event.end <= times) & (times < event.end + period)] = _MAYBE
+    for event in events:
+        found[(event.start <= times) & (times < event.end)] = 1
         # An event that is shorter than a moment, or ends the recording, still gets one.
-        found[min(np.count_nonzero(times <= event.start + 0.8 * period), len(times) - 1)] = 1
+        found[min(np.count_nonzero(times < event.start), len(times) - 1)] = 1
     return found
 
 
 def lasts(events: Sequence[Event], window: float) -> bool:
     return bool(np.median([it.end - it.start for it in events]) > _LASTING_WINDOWS * window)
+
+
+def scenes_of(
+    shown: np.ndarray, folds: np.ndarray, is_event: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Sum up what windows show, ``[N, R, D]``, and say how near to that new footage should be."""
+    shown = shown / np.linalg.norm(shown, axis=2, keepdims=True)
+
+    def centres(windows: np.ndarray) -> np.ndarray:
+        some = np.unique(np.concatenate(windows[:: len(windows) // _MOST_SCENES + 1]), axis=0)
+        found = KMeans(min(SCENES, len(some)), n_init=1, random_state=0).fit(some).cluster_centers_
+        return np.resize(
+            found / np.linalg.norm(found, axis=1, keepdims=True), (SCENES, len(some.T))
+        )
+
+    distances = np.zeros(shown.shape[:2])
+    for rows in (folds == fold for fold in np.unique(folds)):
+        distances[rows] = 1 - (shown[rows] @ centres(shown[~rows]).T).max(axis=2)
+    usual = max(np.quantile(distances, 0.99), np.quantile(distances[is_event], 0.95), _ROUNDING)
+    return centres(shown), 1 - _LEEWAY * usual
 
 
 def fit(summaries: np.ndarray, truth: np.ndarray, words: np.ndarray, is_lasting: bool) -> Line:
@@ -55,6 +81,12 @@ def fit(summaries: np.ndarray, truth: np.ndarray, words: np.ndarray, is_lasting:
     Args:
         words: The direction ``[D]`` in which the label's zero-shot odds grow.
     """
+    first = _fit(summaries, truth, words, is_lasting)
+    is_part = (truth == _MAYBE) & (first.scores(summaries) > 0.5)
+    return _fit(summaries, np.where(is_part, 1, truth), words, is_lasting)
+
+
+def _fit(summaries: np.ndarray, truth: np.ndarray, words: np.ndarray, is_lasting: bool) -> Line:
     seen = np.r_[np.full(len(words), is_lasting), np.ones(len(words), bool)]
     start = np.tile(words, 2) * seen
     events, background = summaries[truth == 1], np.flatnonzero(truth == 0)
@@ -68,6 +100,9 @@ def fit(summaries: np.ndarray, truth: np.ndarray, words: np.ndarray, is_lasting:
     centre, sizes = inputs.mean(axis=0), [len(positive), len(negative)]
     inputs -= centre
     signs, weights = np.repeat([1, -1], sizes), np.repeat([1, sizes[0] / sizes[1]], sizes)
+    # In units of their spread, any encoder's features and any size of subject are alike.
+    spread = np.sqrt(np.average(np.square(inputs).sum(axis=1), weights=weights)) or 1.0
+    inputs, start = inputs / spread, start * spread
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         learned, margins = values[:-1], signs * (inputs @ (start[seen] + values[:-1]) + values[-1])
@@ -77,4 +112,5 @@ def fit(summaries: np.ndarray, truth: np.ndarray, words: np.ndarray, is_lasting:
 
     best = minimize(loss, np.zeros(seen.sum() + 1), jac=True, method='L-BFGS-B').x
     start[seen] += best[:-1]
+    start /= spread
     return Line(start, best[-1] - centre @ start[seen])

@@ -69,6 +69,19 @@ class _Footage(NamedTuple):
     summaries: np.ndarray
     moments: list[np.ndarray]
 
+    def targets(self, labels: Sequence[str]) -> np.ndarray:
+        return np.concatenate(
+            [
+                detection.targets(
+                    numbers * at.period,
+                    [each for each in it.events if each.label in labels],
+                    at.period,
+                    at.window,
+                )
+                for (it, at), numbers in zip(self.watched, self.moments, strict=True)
+            ]
+        )
+
     def with_scores(self, label: str, scores: np.ndarray) -> Iterator[tuple[Recording, Timeline]]:
         rows = np.split(scores, np.cumsum([len(each) for each in self.moments])[:-1])
         for (it, timeline), moments, own in zip(self.watched, self.moments, rows, strict=True):
@@ -118,6 +131,9 @@ def adapt_events(
     head.anchors = text.embeddings.cpu()
     head.weight = torch.tensor(np.stack([line.weight for line, _ in fits])).float()
     head.bias = torch.tensor([line.bias for line, _ in fits]).float()
+    in_any = footage.targets(classes) != 0
+    scenes, nearness = detection.scenes_of(np.split(footage.summaries, 2, axis=2)[0], folds, in_any)
+    head.scenes, head.nearness = torch.tensor(scenes).float(), torch.tensor(nearness).float()
     return Detection(
         recordings=len(footage.watched),
         seconds=seconds,
@@ -152,8 +168,8 @@ def _read(
     return _Footage(watched, torch.stack(summaries).numpy(), moments), unreadable
 
 
-def _folds(footage: _Footage, classes: Sequence[str]) -> list[np.ndarray]:
-    """Deal the groups to folds, those with the rarest events first. Give each moment's fold."""
+def _folds(footage: _Footage, classes: Sequence[str]) -> np.ndarray:
+    """Deal the groups to folds, those with the rarest events first. Give each window's fold."""
     held = {
         (it.group_at(event.start), event.label) for it, _ in footage.watched for event in it.events
     }
@@ -164,18 +180,18 @@ def _folds(footage: _Footage, classes: Sequence[str]) -> list[np.ndarray]:
             'so none can be held out. Add more, or leave the label out with --classes.'
         )
     groups = [
-        [it.group_at(number * timeline.period) for number in range(len(timeline.best_scores))]
-        for it, timeline in footage.watched
+        it.group_at(number * timeline.period)
+        for (it, timeline), numbers in zip(footage.watched, footage.moments, strict=True)
+        for number in numbers
     ]
     eventful = [group for group, _ in sorted(held, key=lambda it: (counts[it[1]], it[1], it[0]))]
-    order = dict.fromkeys([*eventful, *(group for each in groups for group in each)])
-    folds = {group: number % FOLDS for number, group in enumerate(order)}
-    return [np.array([folds[group] for group in each]) for each in groups]
+    folds = {group: n % FOLDS for n, group in enumerate(dict.fromkeys([*eventful, *groups]))}
+    return np.array([folds[group] for group in groups])
 
 
 def _fit(
     footage: _Footage,
-    folds: list[np.ndarray],
+    folds: np.ndarray,
     label: str,
     words: np.ndarray,
     rate: float,
@@ -183,17 +199,12 @@ def _fit(
 ) -> tuple[detection.Line, LabelResult]:
     """Each fold is scored by a fit on the others, at the threshold that the others' scores give."""
     period, window = footage.watched[0][1].period, footage.watched[0][1].window
-    events = [[each for each in it.events if each.label == label] for it, _ in footage.watched]
-    pairs = list(zip(footage.moments, events, folds, strict=True))
-    truth = np.concatenate(
-        [detection.targets(n * period, it, period, window) for n, it, _ in pairs]
-    )
-    fold_of = np.concatenate([own[numbers] for numbers, _, own in pairs])
-    is_lasting = detection.lasts([event for each in events for event in each], window)
+    events = [each for it, _ in footage.watched for each in it.events if each.label == label]
+    truth, is_lasting = footage.targets([label]), detection.lasts(events, window)
     if not (truth == 0).any():
         raise InputError(f'{label!r} happens all the time. Add footage without it.')
     scores, shifted = np.zeros((2, len(truth)), np.float32)
-    held_out = [fold_of == fold for fold in np.unique(fold_of)]
+    held_out = [folds == fold for fold in np.unique(folds)]
     for rows in held_out:
         line = detection.fit(footage.summaries, np.where(rows, np.nan, truth), words, is_lasting)
         scores[rows] = line.scores(footage.summaries[rows])

@@ -1,7 +1,6 @@
 """What fitting a classifier and fitting a detector share: the start, and the checkpoint."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 from typing import Any
 
 from mmovar.checkpoints.files import Checkpoint
@@ -10,7 +9,6 @@ from mmovar.encoding.model import Model
 from mmovar.errors import InputError
 from mmovar.models import TextFeatures
 from mmovar.models.heads.adapted import SAME_WORDS, AdaptedHead
-from mmovar.models.heads.cosine import CosineHead
 
 
 def zero_shot(model: Model) -> Model:
@@ -21,10 +19,7 @@ def zero_shot(model: Model) -> Model:
             f'{type(model.recognizer.head).__name__}. Adapt its pre-trained model, or train it '
             'further with `mmovar train` and start_from.'
         )
-    plain, recognizer = copy(model), copy(model.recognizer)
-    recognizer._modules = recognizer._modules | dict(head=CosineHead(recognizer.head.average))
-    plain.recognizer, plain.detector = recognizer, None
-    return plain
+    return model.without_fit()
 
 
 def embed_classes(model: Model, classes: Sequence[str], words: Sequence[str]) -> TextFeatures:

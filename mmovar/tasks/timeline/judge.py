@@ -1,12 +1,13 @@
 """Score each label at each moment, from what has been seen until then."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from scipy.special import expit, logit
 from torch import Tensor
 
@@ -17,11 +18,13 @@ from mmovar.encoding.model import Model
 from mmovar.encoding.moments import Moments
 from mmovar.encoding.track import Place
 from mmovar.errors import InputError
-from mmovar.tasks.timeline.rule import MIN_LENGTH, THRESHOLD, Moment, Rule
+from mmovar.models import VideoFeatures
+from mmovar.models.heads.detector import THRESHOLD
+from mmovar.tasks.timeline.rule import MIN_LENGTH, Moment, Rule
 
 _USUAL_WINDOW, _SHORTEST_WINDOW, _LONGEST_WINDOW = 2.0, 0.1, 600
 # In log odds. These were chosen on training recordings. See docs/results.md.
-_ORDINARY_RISE, _GAIN, _MOST_LIFT = 0.6, 4, 4
+ORDINARY_RISE, GAIN, MOST_LIFT = 0.6, 4, 4
 _CERTAIN = 30
 
 
@@ -51,9 +54,6 @@ class Judge:
 
     Args:
         folder: Where to keep the features, if not in the store that all commands share.
-
-    Attributes:
-        score: Gives each label's probability in windows, against the background.
     """
 
     def __init__(
@@ -77,11 +77,21 @@ class Judge:
         self.period = float(self.tracker.moments.period)
         text = model.embed(labels, descriptions, prompt, background)
         self.names = text.names[:count]
-        self.score = partial(model.against_background, text=text, count=count)
+        self._model, self._text, self._has_warned = model, text, False
+        self._words = model.without_fit() if model.detector else None
         fitted = list(map(model.threshold_of, self.names))
         thresholds = [(own or THRESHOLD) if threshold is None else threshold for own in fitted]
         self.rule = Rule(thresholds, min_length, self.period)
-        self._by_words = np.array([own is None for own in fitted])
+        self._is_fitted = torch.tensor([own is not None for own in fitted])
+
+    def score(self, windows: VideoFeatures) -> Tensor:
+        """Return the scores, those of the words, and whether a fit gave them, ``[B, 3, K]``."""
+        model, count, is_fitted = self._model, len(self.names), self._is_fitted
+        scores = words = model.against_background(windows, self._text, count)
+        if model.detector and self._words:
+            words = self._words.against_background(windows, self._text, count)
+            is_fitted = is_fitted & model.detector.is_familiar(windows).cpu()
+        return torch.stack([scores, words, is_fitted.expand_as(scores)], dim=1)
 
     def moments(self, windows: Iterable[tuple[Place, Tensor]]) -> Iterator[Moment]:
         """Give each window's scores to the moments that it is the first to see.
@@ -93,13 +103,24 @@ class Judge:
         for place, scores in windows:
             first = round(place.start / self.period)
             new = range(max(first, done), done := first + place.moments)
-            odds = logit(scores.numpy()).clip(-_CERTAIN, _CERTAIN)
-            past, shot = past if place.shot == shot else odds, place.shot
-            lift = np.clip(_GAIN * (odds - past - _ORDINARY_RISE), 0, _MOST_LIFT)
+            odds, words, is_fitted = logit(scores.numpy()).clip(-_CERTAIN, _CERTAIN).swapaxes(0, 1)
+            past, shot = past if place.shot == shot else words, place.shot
+            lift = np.clip(GAIN * (words - past - ORDINARY_RISE), 0, MOST_LIFT) * (is_fitted < 0)
+            if self._is_fitted.any() and (is_fitted < 0).all():
+                self._mention_new_scene()
             # It forgets in half a window.
-            past = odds + (past - odds) * math.exp(-2 * len(new) / choice.length)
-            lifted = expit(odds + lift * self._by_words).astype(np.float32)
+            past = words + (past - words) * math.exp(-2 * len(new) / choice.length)
+            lifted = expit(odds + lift).astype(np.float32)
             boxes = None
             if choice.regions:
                 boxes = np.array(choice.regions.boxes(place.moving), np.float32)[lifted.argmax(0)]
             yield from (Moment(number, lifted.max(axis=0), boxes) for number in new)
+
+    def _mention_new_scene(self) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f'{self._model.title} meets a scene unlike those that it was fitted on. There it '
+                'goes by its words, and its rate of false alarms does not hold.',
+                stacklevel=2,
+            )

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from mmovar.encoding.regions import Box
 from mmovar.errors import InputError
 
-THRESHOLD, MIN_LENGTH = 0.9, 0.5
+MIN_LENGTH = 0.5
 HYSTERESIS = math.log(9)
 """An event lasts until its odds are a ninth of the threshold's: from 0.9, that is 0.5."""
 
