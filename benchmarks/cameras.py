@@ -76,7 +76,7 @@ def main() -> None:
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(
         f'{dropped} frames dropped; {monotonic() - first:.0f} s for {SECONDS} s of video; '
-        f'{used.ru_utime + used.ru_stime:.0f} s of CPU with loading; {used.ru_maxrss / 2**20:.1f} GiB'
+        f'{used.ru_utime + used.ru_stime:.0f} s of CPU in all; {used.ru_maxrss / 2**20:.1f} GiB'
     )
 
 

@@ -9,6 +9,7 @@ CPU time, with decoding, and without loading the model.
 """
 
 import argparse
+import csv
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from benchmarks.real_timeline import DAILY_LIFE, FALL, FPS, Footage, falls, found, overlap
+from benchmarks.real_timeline import FPS, Footage, found, overlap
 from mmovar import Archive, Predictor
 from mmovar.encoding.changes import cells_of
 from mmovar.models.heads.detector import THRESHOLD
@@ -33,6 +34,19 @@ PADDING = 9
 NOISE = 3.0
 QUERY, HITS = 'a person falls', 10
 MODES = dict(exact=False, fast=True)
+FALL = 'falling'
+DAILY_LIFE = ('walking', 'standing', 'sitting', 'reading', 'eating', 'exercising', 'sleeping')
+
+
+def falls(root: Path, people: Sequence[str]) -> Iterator[Footage]:
+    rows = list(csv.DictReader((root / 'segments.csv').read_text().splitlines()))
+    for path in sorted(path for path in root.glob('*.mp4') if path.name[:2] in people):
+        times = np.arange(0, max(time for time, _ in iter_frames(path, 16)), 1 / FPS)
+        truth = np.full(len(times), '', object)
+        for row in rows:
+            if (row['video'], row['label']) == (path.name, FALL):
+                truth[(float(row['start']) <= times) & (times < float(row['end']))] = FALL
+        yield Footage(path, truth, np.full(len(times), path.name))
 
 
 def noisy(picture: np.ndarray, count: int, deviation: float) -> Iterator[np.ndarray]:

@@ -38,7 +38,8 @@ _FREE_TO_CHANGE = re.compile(
 )
 # A neck's weights mean nothing under other values of these, so a checkpoint keeps its own.
 _FED_TO_NECK: dict[str, dict[str, Any]] = dict(
-    backbone=dict(patches='tokens'), neck=dict(word_map=True, input_gain=10.0, output_gain=3.0)
+    backbone=dict(patches='tokens'),
+    neck=dict(word_map=True, input_gain=10.0, output_gain=3.0, offset_gain=1000.0),
 )
 
 

@@ -17,7 +17,7 @@ from mmovar.video import (
     read_frames,
     write_video,
 )
-from mmovar.video.container import _LENIENT_METADATA
+from mmovar.video.container import LENIENT_METADATA
 from mmovar.video.decoder import open_decoder
 from mmovar.video.index import build_index
 from mmovar.video.reading import read_sample
@@ -232,7 +232,7 @@ def test_real_awkward_files(real_data):
 
 def test_real_clips_equal_plain_decoding(real_data):
     for path in find_videos(real_data / 'clips'):
-        with av.open(str(path), **_LENIENT_METADATA) as container:
+        with av.open(str(path), **LENIENT_METADATA) as container:
             expected = list(container.decode(video=0))
         indices = [len(expected) - 1, 1, len(expected) // 2]
         assert count_frames(path) == len(expected)

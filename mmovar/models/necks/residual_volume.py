@@ -12,8 +12,8 @@ from mmovar.models.features import Batch, ClassScores, TextFeatures, VideoFeatur
 from mmovar.models.necks.similarity_volume import SimilarityVolumeNeck
 from mmovar.registry import MODELS
 
-# With these, one learning rate suits the word map, the offsets' weight and the aggregator.
-_WORD_MAP_GAIN, _OFFSET_GAIN = 10.0, 1000.0
+# With it, one learning rate suits the word map and the aggregator.
+_WORD_MAP_GAIN = 10.0
 
 
 @MODELS.register_module()
@@ -33,6 +33,7 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
         input_gain: Brings the volume's spread near 1, for which the aggregator's weights start.
         output_gain: Adam moves a weight by about its rate in each step. Without a gain, a read-out
             that starts at zero couldn't reach a logit's size in a few hundred steps.
+        offset_gain: Likewise for the weight of the offsets. With 0, none is taken off the scores.
         recompute: Save memory by running each chunk of classes again in the backward pass.
         options: The other arguments of :class:`SimilarityVolumeNeck`.
     """
@@ -47,13 +48,14 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
         input_gain: float = 10.0,
         output_gain: float = 3.0,
         recompute: bool = True,
+        offset_gain: float = 1000.0,
         **options: Any,
     ) -> None:
         super().__init__(embed_dim, recompute=recompute, **options)
         for weight in self.aggregator.head.parameters():
             nn.init.zeros_(weight)
         self.has_shares = patches == 'shares'
-        self.input_gain, self.output_gain = input_gain, output_gain
+        self.input_gain, self.output_gain, self.offset_gain = input_gain, output_gain, offset_gain
         self.offset_weight = nn.Parameter(torch.zeros(())) if self.has_shares else None
         self.word_map = WordMap(embed_dim) if word_map else None
         self.patch, self.frame, self.word = (RunningMean(embed_dim) for _ in range(3))
@@ -83,7 +85,7 @@ class ResidualVolumeNeck(SimilarityVolumeNeck):
         scores = self.aggregator(self.input_gain * (similarity - centre), self.guides(video))
         scores = self.output_gain * scores.float()
         if self.offset_weight is not None:
-            scores = scores - _OFFSET_GAIN * self.offset_weight * offsets
+            scores = scores - self.offset_gain * self.offset_weight * offsets
         if self.word_map is None:
             return scores
         frames = self.word_map(_unit(video.frames) - self.frame.mean, embeddings - self.word.mean)
