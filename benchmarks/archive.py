@@ -21,7 +21,7 @@ from mmovar import Predictor
 from mmovar.catalog import build_vocabulary
 from mmovar.store.index_table import FrameTable, Rows
 from mmovar.tasks.search.archive import Archive
-from mmovar.tasks.search.hits import best_moments
+from mmovar.tasks.search.hits import Query, best_moments
 from mmovar.video import write_video
 
 HOUR, SCENE = 3600, 10
@@ -115,7 +115,7 @@ def scale(flags: argparse.Namespace) -> None:
     print(f'Loading the model took {peak_mib()} at the peak.')
     Path('/proc/self/clear_refs').write_text('5')  # Linux then starts a new peak.
     for name in ('first', 'second'):
-        _, seconds = timed(lambda query: best_moments(table, query, 10, 1), queries)
+        _, seconds = timed(lambda query: best_moments(table, Query(100 * query), 10, 1), queries)
         print(f'The {name} time: {seconds:.3f} s, {exact["seconds"] / seconds:.1f} times less')
     found = [{m.key * HOUR + m.position for m in table.nearest(q, 100)[0][:10]} for q in queries]
     recall = np.mean(

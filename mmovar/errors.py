@@ -15,6 +15,10 @@ class InputError(MmovarError, ValueError):
     """A config, list, label file or argument can't be used as it is."""
 
 
+class StorageError(InputError):
+    """An index or the marks are damaged, or their disk is full."""
+
+
 class WeightsError(MmovarError):
     """Weights are missing, unreadable or made for another model."""
 

@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from mmovar import __version__
 from mmovar.cli.startup import import_own
@@ -28,7 +29,18 @@ GROUPS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand, and return the exit status."""
-    parser = argparse.ArgumentParser(
+    words = list(sys.argv[1:] if argv is None else argv)
+
+    def safe(message: str) -> str:
+        from mmovar.video.addresses import hidden_in
+
+        return hidden_in(message, words)
+
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            super().error(safe(message))
+
+    parser = Parser(
         'mmovar',
         usage='mmovar [-h] [--version] COMMAND ...',
         description='Open-vocabulary action recognition: name any actions, and find them in video.',
@@ -56,7 +68,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser.set_defaults(run=command.run)
             lines.append(f'  {name:<11}{command.__doc__}')
     parser.epilog = '\n'.join(lines[1:])
-    words = list(sys.argv[1:] if argv is None else argv)
     if words and words[0] in subparsers.choices:
         # This lets a checkpoint come after an option, as MMAction2's tools do.
         arguments = subparsers.choices[words[0]].parse_intermixed_args(words[1:])
@@ -78,5 +89,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print('\nInterrupted.', file=sys.stderr)
         return 128 + signal.SIGINT
     except (MmovarError, OSError) as error:
-        print(f'error: {error}', file=sys.stderr)
+        print(safe(f'error: {error}'), file=sys.stderr)
         return 1

@@ -13,6 +13,7 @@ from mmovar.errors import InputError
 if TYPE_CHECKING:
     from mmovar.catalog.lists.classes import ClassSource
     from mmovar.tasks.matching import LabelResult
+    from mmovar.tasks.predictor import Predictor
     from mmovar.tasks.timeline.judge import Judge
 
 JUDGING = ('background', 'window', 'step', 'one_shot', 'threshold', 'min_length')
@@ -89,9 +90,11 @@ def check_judging(arguments: argparse.Namespace) -> None:
         raise InputError('An address would be a label. Put it before --background.')
 
 
-def judge_of(arguments: argparse.Namespace, labels: 'ClassSource | None') -> 'Judge':
+def judge_of(
+    arguments: argparse.Namespace, labels: 'ClassSource | None', loaded: 'Predictor | None' = None
+) -> 'Judge':
     """Load the model, and calibrate it if that is asked for."""
-    predictor = model_options.predictor_of(arguments)
+    predictor = loaded or model_options.predictor_of(arguments)
     from mmovar.tasks.timeline.false_alarms import AN_HOUR
     from mmovar.tasks.timeline.finding import calibrate
     from mmovar.tasks.timeline.judge import Judge

@@ -34,12 +34,12 @@ def run(arguments: argparse.Namespace) -> None:
         )
     labels = options.labels_of(arguments) if has_labels else None
     with results_stream():
-        from mmovar.tasks import export, standalone
+        from mmovar.tasks.export import files, standalone
 
         model = options.predictor_of(arguments, device='cpu')
         is_standalone |= bool(model.detector) and '.onnx' in kinds
         graphs = [path for path, kind in outputs.items() if kind == '.onnx']
-        check_outputs([] if is_standalone else list(map(export.settings_path, graphs)))
+        check_outputs([] if is_standalone else list(map(files.settings_path, graphs)))
         # Labels can still be at fault, and nothing should be written before that is known.
         if has_labels or is_standalone:
             text = model.embed(labels, arguments.descriptions)
@@ -48,12 +48,12 @@ def run(arguments: argparse.Namespace) -> None:
             if kind == '.onnx' and is_standalone:
                 standalone.write_standalone(model, text, path)
             elif kind == '.onnx':
-                export.write_onnx(model, path)
-                note(f'Wrote {export.settings_path(path)}')
+                files.write_onnx(model, path)
+                note(f'Wrote {files.settings_path(path)}')
                 if model.description.classes:
                     note('--standalone would put the resizing and the classes into the graph.')
             elif kind == '.npy':
-                export.write_embeddings(text.embeddings.numpy(), path)
+                files.write_embeddings(text.embeddings.numpy(), path)
             else:
-                export.write_slim(model, path)
+                files.write_slim(model, path)
             note(f'Wrote {path}')

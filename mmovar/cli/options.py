@@ -2,15 +2,19 @@
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
+from mmovar.cli.terminal import note
 from mmovar.errors import InputError
+from mmovar.store.atomic import check_outputs, replacing
 
 if TYPE_CHECKING:
     from mmengine.config import Config
 
+_STANDARD_OUTPUT = Path('-')
 # Commas and brackets in these are no list.
 _PATH_KEYS = ('_root', '_dir', '_file', 'load_from', 'start_from', 'clip.weights')
 _BLANKS_WITHIN_TEXT = re.compile(r'(?<=[^ ,(\[]) +(?=[^ ,)\]])')
@@ -111,3 +115,30 @@ def add_outputs(
         metavar='FILE',
         help=f'the files to write, each of the kind that its suffix names: {", ".join(suffixes)}',
     )
+
+
+def add_csv(form: argparse._ActionsContainer) -> None:
+    form.add_argument(
+        '--csv',
+        nargs='?',
+        type=Path,
+        const=_STANDARD_OUTPUT,
+        metavar='FILE',
+        help='write a table, to standard output if no file is named',
+    )
+
+
+def check_csv(path: Path | None) -> None:
+    if path is not None and path != _STANDARD_OUTPUT:
+        check_outputs([path])
+
+
+@contextmanager
+def csv_stream(path: Path | None, stdout: TextIO) -> Iterator[TextIO]:
+    if path is None or path == _STANDARD_OUTPUT:
+        yield stdout
+        return
+    # Excel reads UTF-8 only after a byte-order mark.
+    with replacing(path) as unfinished, unfinished.open('w', encoding='utf-8-sig') as file:
+        yield file
+    note(f'Wrote {path}')

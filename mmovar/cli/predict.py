@@ -2,23 +2,17 @@
 
 import argparse
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from mmovar.cli import model_options as options
-from mmovar.cli.options import count
+from mmovar.cli.options import add_csv, check_csv, count, csv_stream
 from mmovar.cli.terminal import note, print_bars, progress, results_stream
 from mmovar.errors import MmovarError
-from mmovar.store.atomic import check_outputs, replacing
 from mmovar.store.tables import write_rows
 
 if TYPE_CHECKING:
     from mmovar.tasks.classify import Prediction
     from mmovar.video import VideoError
-
-_STANDARD_OUTPUT = Path('-')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,22 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     form = parser.add_mutually_exclusive_group()
     form.add_argument('--json', action='store_true', help='print one line of JSON for each video')
-    form.add_argument(
-        '--csv',
-        nargs='?',
-        type=Path,
-        const=_STANDARD_OUTPUT,
-        metavar='FILE',
-        help='write a table, to standard output if no file is named',
-    )
+    add_csv(form)
 
 
 def run(arguments: argparse.Namespace) -> int:
     videos, labels = options.find_all(arguments.videos), options.labels_of(arguments)
-    if arguments.csv not in (None, _STANDARD_OUTPUT):
-        check_outputs([arguments.csv])
+    check_csv(arguments.csv)
     failures = 0
-    with results_stream() as stdout, _destination(arguments.csv, stdout) as stream:
+    with results_stream() as stdout, csv_stream(arguments.csv, stdout) as stream:
         results = options.predictor_of(arguments).predict_many(
             videos,
             labels,
@@ -99,14 +85,3 @@ def _write_rows(
             for place, (label, score) in enumerate(result.ranking, start=1)
         ]
     write_rows(stream, ([video, *(row if independent else row[:-1])] for row in rows))
-
-
-@contextmanager
-def _destination(path: Path | None, stdout: TextIO) -> Iterator[TextIO]:
-    if path is None or path == _STANDARD_OUTPUT:
-        yield stdout
-        return
-    # Excel reads UTF-8 only after a byte-order mark.
-    with replacing(path) as unfinished, unfinished.open('w', encoding='utf-8-sig') as file:
-        yield file
-    note(f'Wrote {path}')

@@ -2,13 +2,15 @@
 
 import argparse
 import json
+from pathlib import Path
 
 import mmovar
 from mmovar.cli.cutting import add_cut, check_cut, cut
 from mmovar.cli.index import add_index
-from mmovar.cli.options import count
+from mmovar.cli.options import add_csv, check_csv, count, csv_stream
 from mmovar.cli.terminal import note, print_event, results_stream
 from mmovar.errors import InputError
+from mmovar.store.tables import write_rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +21,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--prompt', default='name', metavar='TEMPLATE', help="such as 'a photo of {name}.'"
     )
     parser.add_argument('--top-k', type=count, default=10, help='moments to return (10)')
-    parser.add_argument('--json', action='store_true', help='print a JSON line for each')
+    narrowing = parser.add_argument_group('narrowing')
+    narrowing.add_argument(
+        '--in',
+        dest='within',
+        action='append',
+        default=[],
+        metavar='PATH',
+        help='only this folder or video; repeatable',
+    )
+    narrowing.add_argument('--after', metavar='TIME', help='recorded from then: "2026-05-01 08:30"')
+    narrowing.add_argument('--before', metavar='TIME', help='recorded until then')
+    marking = parser.add_mutually_exclusive_group()
+    add_marks(marking)
+    marking.add_argument('--no-marks', action='store_true', help='rank by the words alone')
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument('--json', action='store_true', help='print a JSON line for each')
+    add_csv(form)
+    parser.add_argument('--label', help='the label in JSON and CSV, if not the words')
     add_cut(parser)
 
 
@@ -32,18 +51,49 @@ def run(arguments: argparse.Namespace) -> int:
     if words.lower().partition('#t=')[0].endswith(VIDEO_SUFFIXES):
         raise InputError(f'{words} would be taken as words. For an example clip, use --like.')
     check_cut(arguments.cut)
-    with results_stream() as stream:
-        archive = mmovar.Archive(arguments.index, model=arguments.model, device=arguments.device)
+    check_csv(arguments.csv)
+    scope = {name: getattr(arguments, name) for name in ('top_k', 'within', 'after', 'before')}
+    with results_stream() as stdout, csv_stream(arguments.csv, stdout) as stream:
+        settings = {name: getattr(arguments, name) for name in ('model', 'device', 'marks')}
+        archive = mmovar.Archive(arguments.index, **settings)
         if arguments.like:
-            hits = archive.search_like(arguments.like, top_k=arguments.top_k)
+            hits = archive.search_like(arguments.like, **scope)
         else:
-            hits = archive.search(words, top_k=arguments.top_k, prompt=arguments.prompt)
+            hits = archive.search(
+                words, prompt=arguments.prompt, marks=not arguments.no_marks, **scope
+            )
+            if marks := not arguments.no_marks and archive.marks.of(words):
+                note(f'Ranked by {len(marks):,} mark(s). --no-marks leaves them out.')
+        if hits and not any(hit.is_match for hit in hits):
+            note('Nothing like it was found. These are only the closest moments.')
+        if arguments.csv:
+            stream.write('video,start,end,label,score\n')
         for hit in hits:
-            if arguments.json:
-                print(json.dumps(hit.to_dict()), file=stream)
+            line = hit.to_dict() | dict(label=arguments.label or hit.label)
+            if arguments.csv:
+                write_rows(
+                    stream, [[line[key] for key in ('video', 'start', 'end', 'label', 'score')]]
+                )
+            elif arguments.json:
+                print(json.dumps(line), file=stream)
             else:
-                mark = f'  ({hit.state})' * (hit.state != 'ok')
-                print_event(stream, hit, f'{hit.score:6.3f}  {hit.video}{mark}')
+                flags = [hit.state] * (hit.state != 'ok') + ['no match'] * (not hit.is_match)
+                print_event(
+                    stream,
+                    hit,
+                    f'{hit.score:6.3f}  {hit.video}{"".join(f"  ({it})" for it in flags)}',
+                )
     if not hits:
-        note(f'{arguments.index} holds no videos. Add some with mmovar index.')
-    return cut(arguments.cut, hits)
+        is_narrowed = arguments.within or arguments.after or arguments.before
+        note(
+            'Nothing in the index was recorded there and then.'
+            if is_narrowed
+            else f'{arguments.index} holds no videos. Add some with mmovar index.'
+        )
+    return cut(arguments.cut, [hit.model_copy(update=dict(label='')) for hit in hits])
+
+
+def add_marks(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        '--marks', type=Path, metavar='DIR', help='the folder of the marks, if not INDEX.marks'
+    )

@@ -64,7 +64,9 @@ class Tracker:
         duration, identity = stated_duration(source), source.identity()
         (store, frame_bytes), side = self._store, self.model.preprocessor.short_side
         choice = (
-            replace(self.moments, length=1, hop=1) if self.model.sees_frames_alone else self.moments
+            replace(self.moments, length=1, hop=1, waits=False)
+            if self.model.sees_frames_alone
+            else self.moments
         )
         name = sha256(f'{choice} {source.rate} {changes.RECIPE}'.encode()).hexdigest()[:16]
         chosen, numbers = self._chosen(self.moments.pictures(source, side)), array('d')

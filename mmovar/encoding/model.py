@@ -40,7 +40,8 @@ _NO_CHANGE = 1e-12
 class Scores(NamedTuple):
     """Each label's probability among all, and its score from 0 to 1 on its own: ``[views, K]``.
 
-    A single label has nothing to be among, so both are its own score.
+    A single label has nothing to be among, and a detector's classes don't compete. Then both are
+    the own scores.
     """
 
     probabilities: Tensor
@@ -134,6 +135,8 @@ class Model(Encoder):
 
     def without_fit(self) -> 'Model':
         """Return a model that shares these encoders, and scores by their cosine alone."""
+        if not isinstance(self.recognizer.head, AdaptedHead):
+            return self
         plain, recognizer = copy(self), copy(self.recognizer)
         recognizer._modules = recognizer._modules | dict(head=CosineHead(recognizer.head.average))
         plain.recognizer, plain.detector = recognizer, None
@@ -225,7 +228,7 @@ class Model(Encoder):
         by_region = self.preprocessor.by_region
         own = _checked(self.own_odds(features, text)).sigmoid().unflatten(0, by_region)
         alone = own.amax(dim=1, keepdim=True).expand_as(own).flatten(0, 2)
-        if len(text.names) == 1:
+        if len(text.names) == 1 or self.detector:
             return Scores(alone, alone)
         shares = _checked(self.recognizer.score(features, text)).softmax(dim=1)
         return Scores(self.pooled(shares, features), alone)

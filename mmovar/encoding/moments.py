@@ -40,6 +40,7 @@ class Moments:
         hop: The moments from one window to the next.
         anchor: A second whose frame is taken, as are those whole periods from it. With the same,
             grids of halves, wholes and doubles share their frames.
+        waits: Whether a shot's first window waits until it is full, or the shot ends.
         regions: When the one that follows motion goes to something else, a shot ends.
     """
 
@@ -49,6 +50,7 @@ class Moments:
     length: int = 1
     hop: int = 1
     anchor: Fraction = Fraction(1, 2)
+    waits: bool = False
     regions: Regions = Regions()  # noqa: RUF009  It is frozen.
 
     def pictures(self, source: Source, short_side: int | None) -> Iterator[Shown]:
@@ -123,7 +125,7 @@ class Moments:
             recent: deque[tuple[Place, _Item]] = deque(maxlen=self.length)
             for count, moment in enumerate(self._each_moment(shot), start=1):
                 recent.append(moment)
-                if is_due := count % self.hop == 0:
+                if is_due := count % self.hop == 0 and count >= self.length * self.waits:
                     yield self._window(list(recent))
             if not is_due:
                 yield self._window(list(recent))

@@ -15,7 +15,7 @@ from mmovar.encoding.along import Tracker
 from mmovar.encoding.clips import Clip
 from mmovar.encoding.model import Model
 from mmovar.encoding.moments import Moments
-from mmovar.encoding.streams import quietly
+from mmovar.encoding.streams import Progress, quietly
 from mmovar.models import VideoFeatures
 from mmovar.video import VideoError, probe
 from mmovar.video.source import Source
@@ -36,11 +36,12 @@ class Summary(NamedTuple):
 class LongVideo(NamedTuple):
     tracker: Tracker
     source: Source
+    progress: Progress = quietly
 
     def summary(self, score: Callable[[VideoFeatures], Tensor]) -> Summary:
         """Sum up what ``score`` makes of each window, in flat memory."""
         weight, mean, highest, when = 0, torch.zeros(()), torch.tensor(-torch.inf), torch.zeros(2)
-        for place, regions in self.tracker.windows(self.source, score, quietly):
+        for place, regions in self.tracker.windows(self.source, score, self.progress):
             values = regions.mean(dim=0)
             weight += place.moments
             mean = mean + (values - mean) * place.moments / weight

@@ -1,109 +1,89 @@
-"""The routes for the index. A video goes by a name that is only looked up, and never opened."""
+"""The route that searches the index."""
 
-import io
+import asyncio
 import os
-import secrets
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from hashlib import sha256
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from fastapi import APIRouter, HTTPException, Query, Response
-from fastapi.responses import FileResponse
-from PIL import Image
+from fastapi import APIRouter, HTTPException, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from mmovar.server import schemas
 from mmovar.server.jobs import MOST_WAITING
-from mmovar.tasks.search.changes import state_of
-from mmovar.video import iter_frames
+from mmovar.server.notes import noted
+from mmovar.server.shelf import Shelf
+from mmovar.video import VideoError
 from mmovar.video.source import Source
-from mmovar.video.writing import plays_as_is, write_playable
 
 if TYPE_CHECKING:
     from mmovar.tasks.search.archive import Archive
     from mmovar.tasks.search.hits import Hit
 
-_THUMBNAIL_SIDE, _LONGEST_CLIP, _MOST_CUTS, _KEPT_CLIPS = 270, 600, 8, 32
-_Seconds = Annotated[float, Query(ge=0, le=10**6)]
+_UNSURE, _FURTHER_HITS = 4, 24
 
 
-def archive_routes(archive: 'Archive', scratch: Path) -> APIRouter:
-    routes = APIRouter(prefix='/api', tags=['archive'])
-    searches, cuts = threading.Semaphore(MOST_WAITING), threading.Semaphore(_MOST_CUTS)
-    searching, salt = threading.Lock(), secrets.token_bytes(16)
-    found: dict[str, Hit] = {}
-    root = os.path.commonpath([Path(video).parent for video in archive.videos()] or [Path('/')])
+def folders_of(archive: 'Archive') -> dict[str, Path]:
+    """Name the indexed videos' folders from the one that holds them all, whose name is ''."""
+    parents = {Path(video).parent for video in archive.videos()} or {Path('/')}
+    root = Path(os.path.commonpath(list(parents)))
+    below = {each for it in parents for each in (it, *it.parents) if root in each.parents}
+    names = {os.fsencode(it.relative_to(root)).decode(errors='replace'): it for it in sorted(below)}
+    return {'': root} | names
 
-    def video_of(video_id: str) -> Source:
-        if (hit := found.get(video_id)) is None:
-            raise HTTPException(404, 'No search has found that video. Search again.')
-        if state_of(hit.key, hit.video) != 'ok':
-            raise HTTPException(404, 'That video has changed or gone. Run mmovar index again.')
-        return Source(hit.video, hit.fps)
+
+def archive_routes(archive: 'Archive', shelf: Shelf) -> APIRouter:
+    routes, turn, waiting = APIRouter(prefix='/api', tags=['archive']), asyncio.Lock(), 0
 
     @routes.post('/search')
-    def search(asked: schemas.SearchRequest) -> schemas.Hits:
+    async def search(asked: schemas.SearchRequest, request: Request) -> schemas.Hits:
         """Return the moments that best match the words, best first."""
-        with _one_of(searches), searching:
-            moments = archive.search(asked.words, top_k=asked.top_k)
-        hits = []
-        for hit in (hit for hit in moments if hit.state == 'ok'):
-            # A video that is replaced gets another name, under which nothing is cached.
-            video_id = sha256(salt + b'%d' % hit.key).hexdigest()[:32]
-            found[video_id], url, path = hit, f'/api/videos/{video_id}', Path(hit.video)
-            name = path.relative_to(root) if path.is_relative_to(root) else path.name
-            hits.append(
-                schemas.Hit(
-                    **hit.to_dict(),
-                    plays_as_is=plays_as_is(video_of(video_id)),
-                    name=os.fsencode(name).decode(errors='replace'),
-                    video_url=url,
-                    thumbnail_url=f'{url}/thumbnail.jpg?time={hit.peak:.3f}',
-                    clip_url=f'{url}/clip.mp4?start={hit.start:.3f}&end={hit.end:.3f}',
-                )
+        nonlocal waiting
+        if waiting >= MOST_WAITING:
+            raise HTTPException(
+                429, 'The server is busy. Try again in a moment.', {'Retry-After': '5'}
             )
-        return schemas.Hits(hits=hits, left_out=len(moments) - len(hits))
-
-    @routes.get('/videos/{video_id}', response_class=FileResponse)
-    def original(video_id: str) -> FileResponse:
-        """Return a video's file as it is."""
-        if not (path := Path(video_of(video_id))).is_file():
-            raise HTTPException(404, 'That video is a folder of frames. Ask for a clip of it.')
-        # Its name could make a browser take it for a page.
-        return FileResponse(path, media_type='application/octet-stream')
-
-    @routes.get('/videos/{video_id}/thumbnail.jpg', response_class=Response)
-    def thumbnail(video_id: str, time: _Seconds) -> Response:
-        """Return the frame at a time."""
-        instant = video_of(video_id).cut(time, time + 0.001)
-        _, frame = next(iter_frames(instant, _THUMBNAIL_SIDE))
-        Image.fromarray(frame).save(content := io.BytesIO(), 'JPEG', quality=85)
-        return Response(content.getvalue(), media_type='image/jpeg')
-
-    @routes.get('/videos/{video_id}/clip.mp4', response_class=FileResponse)
-    def clip(video_id: str, start: _Seconds, end: _Seconds) -> FileResponse:
-        """Return a moment as H.264 without sound, cut to its first ten minutes."""
-        segment = video_of(video_id).cut(start, min(end, start + _LONGEST_CLIP))
-        # A player asks for one clip many times, by ranges of bytes.
-        path = scratch / f'{video_id} {segment.span}.mp4'
-        if not path.exists():
-            with _one_of(cuts):
-                write_playable(segment, path)
-            with searching:
-                for old in sorted(scratch.glob('[!.]*.mp4'), key=os.path.getmtime)[:-_KEPT_CLIPS]:
-                    old.unlink()
-        return FileResponse(path)
+        waiting += 1
+        try:
+            async with turn:
+                if await request.is_disconnected():
+                    raise ClientDisconnect
+                return await run_in_threadpool(_search, archive, shelf, asked)
+        finally:
+            waiting -= 1
 
     return routes
 
 
-@contextmanager
-def _one_of(places: threading.Semaphore) -> Iterator[None]:
-    if not places.acquire(blocking=False):
-        raise HTTPException(429, 'The server is busy. Try again in a moment.', {'Retry-After': '5'})
-    try:
-        yield
-    finally:
-        places.release()
+def _search(archive: 'Archive', shelf: Shelf, asked: schemas.SearchRequest) -> schemas.Hits:
+    folders, is_taught = folders_of(archive), bool(archive.marks.of(asked.words))
+    if (folder := folders.get(asked.folder.strip('/'))) is None:
+        raise HTTPException(422, f'The archive has no folder {asked.folder!r}. Choose another.')
+    with noted() as notes:
+        found = archive.search(
+            asked.words,
+            top_k=asked.top_k + _FURTHER_HITS * is_taught,
+            within=[folder] * bool(asked.folder),
+            after=asked.after,
+            before=asked.before,
+        )
+
+    def shown(hits: list['Hit']) -> list[schemas.Hit]:
+        cards = []
+        for hit in (hit for hit in hits if hit.state == 'ok'):
+            name, times = os.path.relpath(hit.video, folders['']), (hit.start, hit.end, hit.peak)
+            with suppress(VideoError):
+                moment = shelf.show(Source(hit.video, hit.fps), name, *times, lasts=True)
+                cards.append(schemas.Hit(**hit.to_dict() | moment))
+        return cards
+
+    best = found[: asked.top_k]
+    unsure = sorted((it for it in found if not it.mark), key=lambda hit: abs(hit.score - 0.5))
+    hits = shown(best)
+    return schemas.Hits(
+        hits=hits,
+        unsure=shown(unsure[: _UNSURE * is_taught]),
+        left_out=len(best) - len(hits),
+        warnings=notes,
+    )

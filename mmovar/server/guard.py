@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
@@ -18,6 +18,13 @@ _HEADERS = {
     'X-Content-Type-Options': 'nosniff',
 }
 _MOST_JSON_BYTES = 2**20
+_NEEDS_TOKEN = """<!doctype html>
+<html lang="en"><meta name="viewport" content="width=device-width">
+<meta name="color-scheme" content="light dark">
+<title>mmovar</title><h1>This page needs its token</h1>
+<p>Open the link that <code>mmovar serve</code> printed. It ends in <code>/?token=…</code>, and
+changes with each start, unless <code>MMOVAR_TOKEN</code> is set.</p></html>
+"""
 
 
 def is_loopback(host: str) -> bool:
@@ -58,17 +65,23 @@ class Guard:
             return _refusal(400, f'This server is not {host!r}. Start it with --allow-host NAME.')
         origin = headers.get('origin')
         is_embedded = headers.get('sec-fetch-site') in ('cross-site', 'same-site') and path != '/'
-        if is_embedded or origin not in (None, f'http://{host}', f'https://{host}'):
+        # A proxy may have changed Host. No other site's page can send this header, since a browser
+        # would first ask for leave, and the page's own files hold nothing to hide.
+        is_own = 'x-mmovar' in headers or (request.method == 'GET' and path.endswith('.js'))
+        if is_embedded or not (is_own or origin in (None, f'http://{host}', f'https://{host}')):
             return _refusal(403, "Other sites' pages may not use this server.")
         if self._token:
             # Cookies don't tell ports apart, and one machine may run several servers.
             cookie = f'mmovar_{(request.scope.get("server") or ("", 0))[1]}'
             if path == '/' and self._is_token(request.query_params.get('token')):
-                onward = RedirectResponse('/', 303)
-                onward.set_cookie(cookie, self._token, httponly=True, samesite='lax')
+                onward = RedirectResponse('./', 303)
+                # With no path, the cookie is for a proxy's prefix, and not for its other sites.
+                onward.set_cookie(cookie, self._token, path=None, httponly=True, samesite='lax')
                 return onward
             bearer = headers.get('authorization', '').removeprefix('Bearer ')
             if not (self._is_token(bearer) or self._is_token(request.cookies.get(cookie))):
+                if 'text/html' in headers.get('accept', ''):
+                    return HTMLResponse(_NEEDS_TOKEN, 401)
                 return _refusal(
                     401,
                     'This server needs its token. Open /?token=TOKEN, or send the header '

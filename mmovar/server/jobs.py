@@ -1,5 +1,6 @@
-"""Long work, done one job at a time, with progress and cancelling."""
+"""Long work, with progress and cancelling."""
 
+import asyncio
 import secrets
 import threading
 import traceback
@@ -8,14 +9,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
+from starlette.requests import ClientDisconnect
 
 from mmovar.encoding.streams import Progress
 from mmovar.errors import MmovarError
-from mmovar.video import VideoError
+from mmovar.server.failures import failure_of
 
 MOST_WAITING = 16
-_MOST_FINISHED = 64
+_MOST_FINISHED, _SECONDS_BETWEEN_LOOKS = 64, 0.3
 
 State = Literal['waiting', 'running', 'done', 'failed', 'cancelled']
 Work = Callable[[Progress], Any]
@@ -27,7 +29,7 @@ class _Cancelled(Exception):
 
 @dataclass
 class Job:
-    """Some work on the upload ``owner``."""
+    """Some work on the upload ``owner``, if any. ``status`` is HTTP's for its error."""
 
     owner: str
     id: str = field(default_factory=lambda: secrets.token_hex(16))
@@ -35,6 +37,7 @@ class Job:
     progress: float = 0.0
     result: Any = None
     error: str | None = None
+    status: int = 503
     ended: Future[None] = field(default_factory=Future)
 
     @property
@@ -42,28 +45,34 @@ class Job:
         return self.state in ('waiting', 'running')
 
 
-def cause_of(error: MmovarError) -> str:
-    """Say what went wrong, without the place of a file on this machine."""
-    if isinstance(error, VideoError):
-        return f"The video can't be used: {error.cause}"
-    return str(error)
-
-
 class Jobs:
+    """The model does one at a time. Copies for the browser don't wait for it."""
+
     def __init__(self) -> None:
-        self._worker = ThreadPoolExecutor(1)
+        self._workers = dict(model=ThreadPoolExecutor(1), copies=ThreadPoolExecutor(2))
         self._jobs: dict[str, Job] = {}
         self._lock = threading.RLock()
 
-    def submit(self, owner: str, work: Work) -> Job:
+    def submit(self, owner: str, work: Work, lane: str = 'model') -> Job:
         with self._lock:
             self.check_room()
             for old in [job for job in self._jobs.values() if not job.is_open][:-_MOST_FINISHED]:
                 del self._jobs[old.id]
             job = Job(owner)
-            job.ended = self._worker.submit(self._run, job, work)
+            job.ended = self._workers[lane].submit(self._run, job, work)
             self._jobs[job.id] = job
             return job
+
+    async def result_of(self, job: Job, request: Request) -> Any:
+        """Wait for a job, and stop it if the client leaves."""
+        ended = asyncio.wrap_future(job.ended)
+        while not (await asyncio.wait([ended], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
+            if await request.is_disconnected():
+                self.cancel(job)
+                raise ClientDisconnect
+        if job.state != 'done':
+            raise HTTPException(job.status, job.error or 'The server is stopping.')
+        return job.result
 
     def check_room(self) -> None:
         with self._lock:
@@ -92,7 +101,8 @@ class Jobs:
     def close(self) -> None:
         for job in list(self._jobs.values()):
             self.cancel(job)
-        self._worker.shutdown()
+        for worker in self._workers.values():
+            worker.shutdown()
 
     def _run(self, job: Job, work: Work) -> None:
         def advance(state: State, progress: float) -> None:
@@ -108,9 +118,7 @@ class Jobs:
         except Exception as error:
             if not job.is_open:
                 return
-            if isinstance(error, MmovarError):
-                job.error = cause_of(error)
-            else:
+            if not isinstance(error, MmovarError):
                 traceback.print_exc()
-                job.error = 'The server failed. Its terminal shows why; please report it.'
+            job.status, job.error = failure_of(error)
             job.state = 'failed'

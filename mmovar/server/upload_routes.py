@@ -32,13 +32,10 @@ def upload_routes(model: Model, uploads: Uploads, jobs: Jobs) -> APIRouter:
         jobs.check_room()
         upload = await uploads.receive(request.stream())
         try:
-            job = jobs.submit(upload.id, lambda report: analysis.ranking(model, upload, label))
-            await asyncio.wrap_future(job.ended)
+            job = jobs.submit(upload.id, partial(analysis.predict, model, upload, label))
+            return await jobs.result_of(job, request)
         finally:
             uploads.remove(upload.id)
-        if job.state != 'done':
-            raise HTTPException(422, job.error or 'The server is stopping.')
-        return schemas.Ranking(predictions=job.result)
 
     @routes.post('/uploads', status_code=201, openapi_extra=_VIDEO_BODY)
     async def upload(request: Request) -> schemas.UploadInfo:
@@ -71,7 +68,7 @@ def upload_routes(model: Model, uploads: Uploads, jobs: Jobs) -> APIRouter:
     @routes.post('/uploads/{upload_id}/copies', status_code=202, response_model=schemas.JobInfo)
     def make_copy(upload_id: str) -> Job:
         """Start on a copy that any browser plays."""
-        return jobs.submit(upload_id, partial(analysis.copy, uploads.get(upload_id)))
+        return jobs.submit(upload_id, partial(analysis.copy, uploads.get(upload_id)), 'copies')
 
     @routes.get('/uploads/{upload_id}/copy.mp4', response_class=FileResponse)
     def get_copy(upload_id: str) -> FileResponse:
@@ -84,7 +81,8 @@ def upload_routes(model: Model, uploads: Uploads, jobs: Jobs) -> APIRouter:
     async def get_job(job_id: str, wait: Annotated[float, Query(ge=0, le=60)] = 0) -> Job:
         """Return a job's state, after waiting up to that many seconds for its end."""
         job = jobs.get(job_id)
-        uploads.get(job.owner)  # A video that is being waited for isn't idle.
+        if job.owner:
+            uploads.get(job.owner)  # A video that is being waited for isn't idle.
         if job.is_open:
             await asyncio.wait([asyncio.wrap_future(job.ended)], timeout=wait)
         return job

@@ -30,11 +30,23 @@ class Upload:
     duration: float = 0.0
     clips: dict[str, Clip] = field(default_factory=dict)
     timeline: Timeline | None = None
+    faults: list[str] = field(default_factory=list)
     last_used: float = field(default_factory=monotonic)
 
     @property
     def source(self) -> Source:
         return Source(self.folder / 'video')
+
+    def warnings(self, notes: list[str]) -> list[str]:
+        """Those about the file come only when it is decoded, and so are kept for later answers."""
+        place = f'{self.source}: the file'
+        own = [
+            it.replace(place, 'The video').replace(str(self.source), 'The video')
+            for it in notes
+            if str(self.source) in it
+        ]
+        self.faults = list(dict.fromkeys(self.faults + own))
+        return self.faults + [it for it in notes if str(self.source) not in it]
 
     @property
     def copy(self) -> Path:
@@ -65,6 +77,9 @@ class Uploads:
             self.remove(name)
             raise
         return upload
+
+    def __contains__(self, upload_id: str) -> bool:
+        return upload_id in self._uploads
 
     def get(self, upload_id: str) -> Upload:
         if (upload := self._uploads.get(upload_id)) is None:

@@ -7,7 +7,8 @@ row at position 0, which ends at 0 and is no frame if the picture starts late.
 import math
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -22,7 +23,7 @@ import pyarrow as pa
 from filelock import FileLock
 from lancedb.index import IvfRq
 
-from mmovar.errors import InputError
+from mmovar.errors import StorageError
 
 # Below this, comparing every frame is quick enough.
 FEWEST_TO_PARTITION = 50_000
@@ -35,6 +36,10 @@ _LEAST_PROBES, _PROBED_SHARE, _BITS, _CANDIDATES_PER_FRAME = 16, 0.05, 2, 3
 _MOST_SMALL_FILES = 200
 # A search in another process may still be reading what a change replaced.
 _GRACE = timedelta(minutes=10)
+_SAMPLE = 2000
+Spans = Mapping[int, tuple[int, int]]
+"""By a video's key, its first position and the one after its last."""
+EVERYWHERE = 0, 2**31 - 1
 
 
 class Rows(NamedTuple):
@@ -56,7 +61,6 @@ class Match(NamedTuple):
     key: int
     position: int
     end: float
-    box: tuple[float, ...] | None = None
 
 
 class FrameTable:
@@ -65,6 +69,7 @@ class FrameTable:
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
         self._table: lancedb.table.Table | None = None
+        self._sample: tuple[int, np.ndarray, np.ndarray] | None = None
 
     def videos(self, keys: Collection[int] | None = None) -> dict[int, str]:
         """Return the path of each video, or of those with these keys."""
@@ -119,29 +124,70 @@ class FrameTable:
                 table.create_index('vector', config=settings, name=_PARTITIONS)
                 mark.write_text(str(rows))
 
-    def nearest(self, query: np.ndarray, count: int) -> tuple[list[Match], dict[int, str]]:
-        """Return the best frames for a unit vector, best first, and their videos' paths."""
+    def nearest(
+        self, query: np.ndarray, count: int, spans: Spans | None = None, but: Collection[int] = ()
+    ) -> tuple[list[Match], dict[int, str]]:
+        """Return the best frames for a unit vector and their videos' paths, best first.
+
+        Only the ``spans`` are searched, if there are any, and no video whose key is in ``but``.
+        """
+        with self._opened() as table:
+            if table is None or spans == {}:
+                return [], {}
+            conditions = [
+                *([_within(spans)] if spans else ()),
+                *([f'NOT {_among(but)}'] if but else ()),
+            ]
+            where = ' AND '.join(conditions)
+            probes = max(_LEAST_PROBES, round(_PROBED_SHARE * _partitions(table.count_rows())))
+            search: Any = table.search(query.astype(np.float32))
+            search = search.distance_type('dot').limit(count).refine_factor(_CANDIDATES_PER_FRAME)
+            search = search.maximum_nprobes(0).minimum_nprobes(probes)
+            if where:
+                search = search.where(where, prefilter=True)
+            # The partitions nearest to the words may hold next to none of a few videos' frames.
+            if spans and table.count_rows(where) < FEWEST_TO_PARTITION:
+                search = search.bypass_vector_index()
+            rows = search.select(['key', 'path', 'position', 'end', '_distance']).to_list()
+        matches = [Match(1 - r['_distance'], r['key'], r['position'], r['end']) for r in rows]
+        return matches, {row['key']: os.fsdecode(row['path']) for row in rows}
+
+    def frames_of(
+        self, keys: Collection[int], span: tuple[int, int] = EVERYWHERE
+    ) -> Iterator[tuple[int, Rows]]:
+        """Yield each video's frames in order: vectors ``[N, R, D]``, and boxes ``[N, R, 4]``."""
         with self._opened() as table:
             if table is None:
-                return [], {}
-            probes = max(_LEAST_PROBES, round(_PROBED_SHARE * _partitions(table.count_rows())))
-            search: Any = table.search(query)
-            search = search.distance_type('dot').limit(count)
-            search = search.nprobes(probes).refine_factor(_CANDIDATES_PER_FRAME)
-            columns = [name for name in table.schema.names if name != 'vector']
-            rows = search.select([*columns, '_distance']).to_list()
-        rows = [row for row in rows if row['end'] > 0]
-        matches = [
-            Match(
-                1 - r['_distance'],
-                r['key'],
-                r['position'],
-                r['end'],
-                tuple(r.get('box', ())) or None,
-            )
-            for r in rows
-        ]
-        return matches, {row['key']: os.fsdecode(row['path']) for row in rows}
+                return
+            columns = [name for name in table.schema.names if name != 'path']
+            where = _within(dict.fromkeys(keys, span))
+            found = table.search().where(where).select(columns).limit(None).to_arrow()
+        owners, positions, ends = (found[name].to_numpy() for name in ('key', 'position', 'end'))
+        vectors = _matrix(found['vector'])
+        boxes = _matrix(found['box']) if 'box' in columns else None
+        for key in np.unique(owners[ends > 0]).tolist():
+            flat = np.flatnonzero((owners == key) & (ends > 0))
+            flat = flat[np.argsort(positions[flat], kind='stable')]
+            rows = flat.reshape(len(np.unique(positions[flat])), -1)
+            own = None if boxes is None else boxes[rows]
+            yield key, Rows(positions[rows[:, 0]], ends[rows[:, 0]], vectors[rows], own)
+
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the keys and the vectors of frames from all over the index."""
+        with self._opened() as table:
+            if table is None or not (count := table.count_rows()):
+                return np.empty(0), np.empty((0, 0))
+            if not self._sample or self._sample[0] != table.version:
+                offsets = np.random.default_rng(0).choice(count, min(count, _SAMPLE), replace=False)
+                rows = (
+                    table.take_offsets(sorted(offsets.tolist()))
+                    .select(['key', 'vector'])
+                    .to_arrow()
+                )
+                vectors = _matrix(rows['vector'])
+                is_frame = vectors.any(axis=1)
+                self._sample = table.version, rows['key'].to_numpy()[is_frame], vectors[is_frame]
+        return self._sample[1:]
 
     def _writing(self) -> FileLock:
         return FileLock(self._folder / 'locks' / 'writing')
@@ -163,7 +209,7 @@ class FrameTable:
                     self._table = database.open_table(_TABLE)
             yield self._table
         except (RuntimeError, ValueError, OSError) as error:
-            raise InputError(
+            raise StorageError(
                 f"The index in {self._folder} can't be used: {error}. If the disk is full, make "
                 'room. If the index is damaged, remove it and index again.'
             ) from error
@@ -180,6 +226,26 @@ def _partitions(rows: int) -> int:
 
 def _among(keys: Collection[int]) -> str:
     return f'key IN ({", ".join(f"{key:d}" for key in keys)})'
+
+
+def _within(spans: Spans) -> str:
+    alike = defaultdict(list)
+    for key, span in spans.items():
+        alike[span].append(key)
+    each = (
+        _among(keys)
+        + f' AND position >= {span[0]:d} AND position < {span[1]:d}' * (span != EVERYWHERE)
+        for span, keys in alike.items()
+    )
+    return f'({" OR ".join(each)})'
+
+
+def _matrix(column: pa.ChunkedArray) -> np.ndarray:
+    return (
+        column.combine_chunks().flatten().to_numpy().reshape(len(column), -1)
+        if len(column)
+        else np.empty((0, 0))
+    )
 
 
 def _as_batch(key: int, path: str, rows: Rows) -> pa.RecordBatch:

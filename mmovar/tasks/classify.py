@@ -86,7 +86,7 @@ def scores_of(model: Model, video: Clip | LongVideo, texts: Sequence[TextFeature
     mean, highest, _ = video.summary(
         lambda features: torch.stack([torch.stack(model.scores(features, t), 1) for t in texts], 1)
     )
-    shares = highest if mean.shape[-1] == 1 else mean
+    shares = highest if mean.shape[-1] == 1 or model.detector else mean
     return list(map(Scores, shares[:, :1], highest[:, 1:]))
 
 

@@ -103,12 +103,15 @@ def read_recordings(
 
 
 def _event(source: Source, span: tuple[float, float] | None, label: str, listing: Path) -> Event:
-    """A row without times is an event that fills its recording."""
+    if span is None:
+        raise InputError(
+            f'{listing}: a row of {source} has no start and end. Give both, in seconds.'
+        )
     try:
         length = probe(source).duration or float('inf')
     except VideoError:  # Whatever needs it will say so.
         length = float('inf')
-    start, end = span or (0, length)
+    start, end = span
     if start >= length:
         raise InputError(
             f'{listing}: an event starts at {start:g}, but {source} ends at {length:.2f}. Give '

@@ -1,6 +1,7 @@
 """Tell an address from a file's name, and show one without its secrets."""
 
 import re
+from collections.abc import Iterable
 from itertools import groupby
 
 _ADDRESS = re.compile(r'\s*\w[\w+.-]+:/')
@@ -23,3 +24,13 @@ def without_secrets(address: str) -> str:
     hidden = {position for match in found for position in range(*match.span(1))}
     parts = groupby(enumerate(address), key=lambda each: each[0] in hidden)
     return ''.join('***' if hide else ''.join(it for _, it in part) for hide, part in parts)
+
+
+def hidden_in(message: str, arguments: Iterable[str]) -> str:
+    """Take the secrets out of a message that may quote a command's arguments, in any case."""
+    for argument in arguments:
+        if address := re.search(r'\w+://.*', argument, re.DOTALL):
+            safe = without_secrets(address[0]).replace('\\', r'\\')
+            for form in (address[0], repr(address[0])[1:-1]):
+                message = re.sub(re.escape(form), safe, message, flags=re.IGNORECASE)
+    return message

@@ -6,6 +6,7 @@ from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from threading import Lock
+from time import monotonic
 from typing import Any, NamedTuple
 
 import av
@@ -40,7 +41,7 @@ class Recorder:
         self._groups: deque[list[_Kept]] = deque()
         self._bytes = 0
         self._files: dict[Path, _File] = {}
-        connection.tap = self._take
+        self._has_times, connection.tap = connection.has_times, self._take
 
     def start(self, path: Path, time: float) -> None:
         """Begin a Matroska file at the last key frame before a time."""
@@ -51,15 +52,18 @@ class Recorder:
                 for packet in group:
                     file.write(packet)
 
-    def finish(self, path: Path) -> bool:
-        """Close the file, and return whether it was written."""
+    def finish(self, path: Path) -> float | None:
+        """Close the file, and if it was written, return the stream's time at its start."""
         with self._lock:
-            return self._files.pop(path).close()
+            file = self._files.pop(path)
+            return file.began if file.close() else None
 
     def _take(self, packet: av.Packet) -> None:
         pts, dts = (
             None if it is None else it * (packet.time_base or 0) for it in (packet.pts, packet.dts)
         )
+        if not self._has_times:
+            pts = dts = Fraction(monotonic())
         is_sound = packet.stream.type != 'video'
         kept = _Kept(self.now, int(is_sound), bytes(packet), pts, dts, packet.is_keyframe)  # type: ignore[arg-type]
         with self._lock:
@@ -83,6 +87,7 @@ class _File:
     def __init__(self, path: Path, streams: list[Any]) -> None:
         self._path, self._origin, self._streams = path, None, list[Any]()
         self._container: Any = None
+        self.began = 0.0
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._container = av.open(f'file:{path}', 'w', format='matroska')
@@ -99,7 +104,7 @@ class _File:
             return
         pts = Fraction(kept.time) if kept.pts is None else kept.pts
         if self._origin is None:
-            self._origin = pts  # type: ignore[assignment]
+            self._origin, self.began = pts, kept.time  # type: ignore[assignment]
         packet = av.Packet(kept.content)
         packet.stream, packet.time_base = self._streams[kept.stream], Fraction(1, 90_000)
         packet.pts = round((pts - self._origin) * 90_000)  # type: ignore[operator]

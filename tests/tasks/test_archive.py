@@ -51,7 +51,7 @@ def test_the_best_hit_is_the_best_frame_of_a_plain_search(archive, model, videos
     for video in videos.rglob('*.mp4'):
         for time, frame in iter_frames(video, predictor.preprocessor.short_side):
             if time % 1 == 0 and time < 5:
-                cosine = predictor.encode([predictor.preprocessor.finish(frame)]).clip[0] @ words
+                cosine = predictor.encode([predictor.preprocessor.finish([frame])]).clip[0] @ words
                 best.append((float(cosine), str(video), time + 0.5))
     hits = archive.search('a person falls', top_k=3)
     assert (hits[0].score, hits[0].video, hits[0].peak) == pytest.approx(max(best), abs=2e-3)

@@ -184,9 +184,8 @@ def test_a_timelines_table_is_read_back(recordings, colours_seen, capsys, monkey
     assert min((tmp_path / 'cut').iterdir()).name == '1_two_green_5.0s.mp4'
     assert '"\'-two.mp4"' in (tmp_path / tables[1]).read_text()
     for table in tables:
-        with pytest.warns(UserWarning, match='score'):
-            evaluation = mmovar.evaluate('recordings', colours_seen, events=table)
-            assert len(mmovar.tasks.labelled.read_labelled(table).videos.files) == 3
+        evaluation = mmovar.evaluate('recordings', colours_seen, events=table)
+        assert len(mmovar.tasks.labelled.read_labelled(table).videos.files) == 3
         results = {
             it.name: (it.found, it.events, it.false_alarms) for it in evaluation.trials[0].labels
         }
@@ -213,7 +212,12 @@ def test_events_come_in_any_form_of_list(text, recordings, tmp_path):
 
 @pytest.mark.parametrize(
     ('row', 'message'),
-    [('gone.mp4,1,2,red', 'which is not there'), ('one.mp4,120,150,red', 'Give times in seconds')],
+    [
+        ('gone.mp4,1,2,red', 'which is not there'),
+        ('one.mp4,120,150,red', 'Give times in seconds'),
+        ('one.mp4,,,red', 'no start and end'),
+        ('quiet.mp4,,,', 'or remove the row'),
+    ],
 )
 def test_an_event_that_cannot_be_is_refused(row, message, recordings):
     recordings[1].write_text(recordings[1].read_text() + row)
@@ -238,6 +242,8 @@ def test_a_detector_is_fitted_and_needs_nothing_else(site, detector, vifi, tmp_p
     assert model.predict(new).score > content['threshold'] > model.predict(f'{new}#t=5,8').score
     with pytest.warns(UserWarning, match='without the fit'):
         mixed = model.timeline(new, ['flashes', 'wave a flag'])
+        found = model.predict(new, ['flashes', 'wave a flag'])
+    assert dict(found.ranking) == found.independent
     assert mixed.thresholds == dict(flashes=content['threshold'], **{'wave a flag': 0.9})
     plain = predictor_of(vifi).timeline(new, ['wave a flag'], window=2)
     np.testing.assert_allclose(mixed.scores['wave a flag'], plain.scores['wave a flag'], atol=1e-5)

@@ -59,7 +59,7 @@ def test_a_missing_extra_is_named_and_nothing_is_written(mlkd, tmp_path, capsys,
         (['-o', 'kept.onnx'], 'kept.json exists'),
         (['-o', 'a.pth'], 'must end in'),
         (['-o', 'a.npy'], 'Give --labels together'),
-        (['-o', 'a.onnx', '--labels', *LABELS], 'Give --labels together'),
+        (['-o', 'a.safetensors', '--labels', *LABELS], 'Give --labels together'),
         (['-o', 'a.safetensors', 'a.npy', '--labels', 'a', '--descriptions', 'kept.json'], "'a'"),
     ],
 )

@@ -22,7 +22,7 @@ from mmovar import Predictor
 from mmovar.cli import model_options
 from mmovar.encoding.moments import Moments
 from mmovar.tasks.watch import feed, watching, webhook
-from mmovar.video import iter_frames
+from mmovar.video import iter_frames, probe
 from mmovar.video.addresses import without_secrets
 from mmovar.video.live import Camera, cameras_of
 from mmovar.video.reading import timed_frames
@@ -227,7 +227,7 @@ def test_the_webhook_gets_every_line_despite_failures(
     )
     assert (status, err, len(lines)) == (0, '', 5)
     assert got == [(line, f'Basic {login.decode()}') for line in lines]
-    with pytest.warns(UserWarning, match="didn't get the alert") as warned:
+    with pytest.warns(UserWarning, match="didn't get the connected") as warned:
         assert command(capsys, *flags, '--webhook', f'http://me:{PASSWORD}@{host}/')[0] == 0
         webhook._warn('', lines[0])
     assert PASSWORD not in str([each.message for each in warned])
@@ -243,10 +243,9 @@ def test_a_receiver_that_hangs_holds_up_nothing(monkeypatch):
             closing(webhook.Webhook(f'http://{host}')) as hook,
         ):
             for number in range(5):
-                hook.post(dict(clock=number))
-        monkeypatch.setattr(webhook, '_deliver', lambda *_: '')
+                hook.post(dict(event='start', clock=number))
         release.set()
-    assert 'others are waiting' in str(warned[0].message) and 'in time' in str(warned[-1].message)
+    assert sorted(str(it.message).split()[7] for it in warned) == [f'{n}:' for n in range(5)]
 
 
 @given(st.text('XYZ@:/?#&=% ', min_size=1))
@@ -277,6 +276,7 @@ def test_cameras_keep_names_of_their_own():
         (['watch', 'u:{}@127.0.0.1/a', '--labels', 'a'], 'no such file'),
         (['watch', '-', '--labels', 'a', 'rtsp://u:{}@127.0.0.1/a'], 'would be a label'),
         (['watch', '-', '--labels', 'a', '--webhook', 'u:{}@127.0.0.1'], 'takes an address'),
+        (['watch', '-', '--zoom', 'rtsp://u:{}@127.0.0.1/a', '--labels', 'a'], '--zoom is'),
         (['timeline', 'rtsp://u:{}@127.0.0.1/a', '--labels', 'a'], 'is a URL'),
         (['explain', 'rtsp://u:{}@127.0.0.1/a', '--labels', 'a', '-o', 'a.png'], 'is a URL'),
     ],
@@ -284,6 +284,21 @@ def test_cameras_keep_names_of_their_own():
 def test_a_mistake_shows_no_password(arguments, message, capsys):
     status, out, err = command(capsys, *(each.format(PASSWORD) for each in arguments))
     assert (status, out) == (1, '') and message in err and PASSWORD not in err
+
+
+def test_an_unknown_flag_shows_no_password(capsys):
+    with pytest.raises(SystemExit):
+        command(capsys, 'watch', '-', f'--webhok=http://u:{PASSWORD}@127.0.0.1/')
+    assert '--webhok=http://***@127.0.0.1/' in capsys.readouterr().err
+
+
+def test_a_stream_without_times_is_saved_at_the_pace_that_it_came(colours_seen, tmp_path, stop):
+    with http_server(do_GET=sending_jpegs(lambda time: RED, 3)) as host:
+        alerts = colours_seen.watch(f'http://{host}/', ['red'], cut=tmp_path, stop=stop)
+        with closing(alerts):
+            end = until(alerts, 'end')
+    # At FFmpeg's guess of 25 a second, its 15 frames would last 0.6 s.
+    assert probe(end.clip).duration > 1
 
 
 def test_a_pipe_without_video_fails(colours_seen, tmp_path):

@@ -1,5 +1,6 @@
-"""Lists in JSON: SSv2's, ActivityNet's and Label Studio's."""
+"""Lists in JSON: the lines of ``search``, and SSv2's, ActivityNet's and Label Studio's."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +14,32 @@ from mmovar.errors import InputError
 from mmovar.video import probe
 from mmovar.video.source import segment_name
 
+_OWN_LINE, _PEEK = re.compile(r'\s*\{[^{\n]*"video"\s*:\s*".*\}\s*$', re.MULTILINE), 2**14
+_WANTED_LINE = 'write a line as {"video": "a.mp4", "start": 1, "end": 2.5, "label": "falling"}.'
 # Label Studio serves a file from its uploads, with a prefix to its name, or from a local folder.
 _SERVED = re.compile(r'/data/(upload/\d+/([0-9a-f]{8}-)?|local-files/\?d=)')
+
+
+def has_json_lines(file: TextFile) -> bool:
+    with file.path.open(encoding='utf-8-sig', errors='replace') as text:
+        return bool(_OWN_LINE.match(text.read(_PEEK)))
+
+
+def json_lines(file: TextFile) -> Iterator[Row]:
+    for number, line in file.lines():
+        try:
+            row = json.loads(line)
+            video, label = row['video'], row['label'].strip()
+            if 'start' in row or 'end' in row:
+                times = [f'{float(row[key]):.6f}' for key in ('start', 'end')]
+                video = segment(file, number, video + '', times, '')
+        except InputError:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise file.error(_WANTED_LINE, number) from error
+        if not (label and isinstance(video, str)):
+            raise file.error(_WANTED_LINE, number)
+        yield number, video, label
 
 
 def json_rows(file: TextFile, root: Path) -> Iterator[Row]:

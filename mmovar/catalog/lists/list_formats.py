@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmovar.catalog.limits import MAX_LIST_BYTES
-from mmovar.catalog.lists.json_lists import json_rows
+from mmovar.catalog.lists.json_lists import has_json_lines, json_lines, json_rows
 from mmovar.catalog.lists.list_lines import SUFFIX, Row, parts, read_lines, segment, with_suffix
 from mmovar.catalog.lists.table import HEAD_LINES, Table, find_table, table_above
 from mmovar.catalog.names import name_key
@@ -55,6 +55,8 @@ def read_rows(
     file = TextFile(path, 'video list', MAX_LIST_BYTES)
     if columns:
         return _named_columns(file, columns)
+    if has_json_lines(file):
+        return Rows(json_lines(file), file.checksum, labels_are_names=True)
     if path.suffix.lower() == '.json':
         return Rows(json_rows(file, root), file.checksum, labels_are_names=True)
     return read_pairs(file, 'label', _LABELS, may_guess=has_classes)
@@ -83,6 +85,8 @@ def read_pairs(file: TextFile, title: str, titles: Sequence[str], may_guess: boo
         file, '|'.join(_FILES), '|'.join([*titles, _START]), SUFFIX, f'{DELIMITERS} '
     )
     found = (table, table.columns(*_FILES)[0]) if table else table_above(file, SUFFIX)
+    if not found and (timed := find_table(file, _START, _END, SUFFIX, DELIMITERS)):
+        raise file.error('no column names the video. Add one, titled "video".', timed.line)
     if found is None:
         return Rows(
             read_lines(file), file.checksum, is_tabbed='\t' in next(file.lines(), (0, ''))[1]
@@ -109,7 +113,9 @@ def read_pairs(file: TextFile, title: str, titles: Sequence[str], may_guess: boo
             raise file.error(f'no column is titled as the "{title}". {advice}{more}', table.line)
         for column in values:
             file.warn(f'read the column {table.titles[column]!r} as the {title}.', table.line)
-    table.use(video, *times, *values)
+    table.use(
+        video, *times, *values, *table.columns('score|left|top|right|bottom')
+    )  # mmovar's own.
     return Rows(_rows(table, video, times, values), file.checksum, bool(table.columns(_NAMES)))
 
 
@@ -146,7 +152,9 @@ def _rows(table: Table, files: int, times: list[int], values: list[int]) -> Iter
         elif any(span):
             video = segment(file, number, video, span, table.delimiter)
         if values and not value:
-            raise file.error(f'{video!r} has no {table.titles[values[0]]}. Add one.', number)
+            raise file.error(
+                f'{video!r} has no {table.titles[values[0]]}. Add one, or remove the row.', number
+            )
         yield number, video, value
 
 

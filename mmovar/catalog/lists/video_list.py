@@ -95,7 +95,8 @@ def read_video_list(
 
     packed = PackedPaths(files())
     if not packed:
-        raise InputError(f'{path} lists no video. Write a line as "clips/a.mp4 3".')
+        example = 'a.mp4,62.5,64,falling' if overlaps else 'clips/a.mp4 3'
+        raise InputError(f'{path} lists no video. Write a line as "{example}".')
     if overlaps and not all(map(str.isdigit, shared)):
         known = None
     names, positions = listed.settle(known, first_label)

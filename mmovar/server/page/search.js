@@ -1,75 +1,86 @@
-import { $, api, clock, element, load, say } from './shared.js';
+import { showLessons } from './lessons.js';
+import { marking } from './marks.js';
+import { $, api, counted, element, percent, say } from './shared.js';
+import { card } from './viewer.js';
 
 const HITS = 12;
+const MOST_HITS = 100;
+const FIELDS = ['words', 'in', 'after', 'before'];
+let shown = null; // The query of the address, once its hits are asked for.
 let searching;
+let invitation;
 
-export function setUpSearch({ indexed_videos: videos }) {
+export function setUpSearch({ indexed_videos: videos, folders }) {
   $('search').hidden = videos === null;
-  $('search-note').textContent = videos === null
+  invitation = videos === null
     ? 'This server has no archive. Make one with "mmovar index VIDEOS --index DIR", and start it with --index DIR.'
-    : `Describe a moment, to find it in ${videos.toLocaleString()} video${videos === 1 ? '' : 's'}.`;
+    : `Describe a moment, to find it in ${counted(videos, 'video')}.`;
+  $('folders').append(...folders.map((value) => element('option', { value })));
   $('search').onsubmit = (event) => {
     event.preventDefault();
-    search($('words').value.trim());
+    const filled = FIELDS.map((id) => [id, $(id).value.trim()]).filter(([, value]) => value);
+    say($('search-error'), $('words').value.trim() ? null : 'Type what to look for, such as "a person falls".');
+    if (!$('words').value.trim()) return;
+    const query = String(new URLSearchParams(filled));
+    if (query === shown) search();
+    else location.hash = `#search?${query}`;
   };
-  $('viewer').onclose = () => {
-    $('hit-player').removeAttribute('src');
-    $('hit-player').load();
-  };
+  marking.addEventListener('change', ({ detail }) => shown && search(Boolean(detail.mark)));
 }
 
-async function search(words) {
+export function showSearch(query) {
+  if (query === shown) return;
+  shown = query;
+  const asked = new URLSearchParams(query);
+  for (const id of FIELDS) $(id).value = asked.get(id) ?? '';
+  $('narrow').open ||= FIELDS.slice(1).some((id) => asked.has(id));
+  search();
+}
+
+async function search(movesOn = false) {
   searching?.abort();
-  searching = new AbortController();
-  say($('search-error'), words ? null : 'Type what to look for, such as "a person falls".');
-  if (!words) return;
-  $('search-note').textContent = 'Searching…';
+  const { signal } = searching = new AbortController();
+  const asked = Object.fromEntries([...new URLSearchParams(shown)].filter(([id]) => FIELDS.includes(id)));
+  let answer = { hits: [], unsure: [], warnings: [] };
+  let marks = [];
+  say($('search-error'), null);
+  $('search-note').textContent = asked.words ? 'Searching…' : invitation;
   try {
-    const { hits, left_out: leftOut } = await api('POST', 'search', { words, top_k: HITS }, { signal: searching.signal });
-    $('hits').replaceChildren(...hits.map(card));
-    $('search-note').textContent = hits.length
-      ? `The ${hits.length} closest moments to “${words}”, best first. Something is always closest, so look for yourself.`
-      : 'The archive is empty. Add videos with "mmovar index".';
-    if (leftOut) {
-      const rest = hits.length ? `${$('search-note').textContent} ` : '';
-      $('search-note').textContent = `${rest}${leftOut} left out, whose videos have changed or gone. Run "mmovar index" again.`;
-    }
+    marks = await showLessons($('search-lessons'), asked.words ? [asked.words] : []);
+    // What has been confirmed takes no place from what is new.
+    const count = Math.min(HITS + marks.filter((mark) => mark.is_right).length, MOST_HITS);
+    if (asked.words) answer = await api('POST', 'search', { ...asked, top_k: count }, { signal });
+    signal.throwIfAborted();
+    if (asked.words) $('search-note').textContent = summary(answer, asked, marks.length);
   } catch (error) {
-    if (error.name === 'AbortError') return;
+    if (signal.aborted) return;
     $('search-note').textContent = '';
     say($('search-error'), error.message);
   }
+  const cardOf = (hit) => hitCard({ ...hit, label: asked.words }, marks.length);
+  const isAsked = (hit) => answer.unsure.some((each) => each.clip_url === hit.clip_url);
+  $('unsure').replaceChildren(...answer.unsure.map(cardOf));
+  $('hits').replaceChildren(...answer.hits.filter((hit) => !isAsked(hit)).map(cardOf));
+  $('asking').hidden = $('hits-title').hidden = !answer.unsure.length;
+  $('keys').hidden = !(marking.isOn && answer.hits.length);
+  say($('search-warnings'), answer.warnings.join('\n'));
+  if (movesOn) $('search-view').querySelector('.moment:not(.confirmed) .hit')?.focus({ preventScroll: true });
 }
 
-const span = (hit) => `${clock(hit.start)}–${clock(Math.ceil(hit.end))}`;
-
-function card(hit) {
-  const picture = element('img', { src: hit.thumbnail_url, alt: '', loading: 'lazy' });
-  const button = element(
-    'button',
-    { className: 'hit', onclick: () => play(hit), title: hit.name },
-    element('span', { className: 'thumbnail' }, picture, element('span', { className: 'time' }, span(hit))),
-    element(
-      'span',
-      { className: 'caption' },
-      element('span', {}, hit.name),
-      element('span', { className: 'quiet' }, hit.score.toFixed(3)),
-    ),
-  );
-  return element('li', {}, button);
+function summary({ hits, left_out: leftOut }, asked, marks) {
+  const gone = leftOut ? ` ${leftOut} left out, whose videos have changed or gone. Run "mmovar index" again.` : '';
+  if (hits.some((hit) => hit.is_match)) return `The best moments for “${asked.words}”${marks ? ', as the marks have taught it' : ''}.${gone}`;
+  if (hits.length) return `Nothing like “${asked.words}” was found. These are only the closest moments.${gone}`;
+  const isNarrowed = Object.keys(asked).length > 1;
+  return gone || (isNarrowed ? 'Nothing was recorded there and then.' : 'The archive has nothing to show. Add videos with "mmovar index".');
 }
 
-async function play(hit) {
-  const player = $('hit-player');
-  const stem = hit.name.split('/').pop().replace(/\.\w+$/, '');
-  $('viewer-name').textContent = `${hit.name}, ${span(hit)}`;
-  Object.assign($('download'), { href: hit.clip_url, download: `${stem}_${hit.start}s.mp4` });
-  say($('viewer-note'), null);
-  $('viewer').showModal();
-  if (!hit.plays_as_is || !await load(player, `${hit.video_url}#t=${hit.start}`)) {
-    say($('viewer-note'), 'Converting this moment for your browser…');
-    const plays = await load(player, hit.clip_url);
-    say($('viewer-note'), plays ? null : "This video can't be played. It may have been moved since it was indexed.");
-  }
-  player.play().catch(() => {});
+function hitCard(hit, isTaught) {
+  const [, folder, file] = hit.name.match(/^(.*\/)?(.*)$/s);
+  const caption = element('span', {}, folder && element('span', { className: 'quiet' }, folder), file);
+  const badge = hit.mark && element('span', { className: 'badge is-right' }, 'Right');
+  const made = card(hit, { badge, caption, aside: isTaught ? percent(hit.score) : hit.score.toFixed(3) });
+  made.classList.toggle('confirmed', Boolean(hit.mark));
+  made.classList.toggle('unlike', !hit.is_match);
+  return made;
 }

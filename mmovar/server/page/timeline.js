@@ -1,3 +1,4 @@
+import { marking } from './marks.js';
 import { $, clock, element, percent } from './shared.js';
 
 const MOST_TRACKS = 12;
@@ -27,7 +28,7 @@ export function showTimeline(timeline, labels, play, segmentsAt) {
     return element(
       'div',
       { className: `track ${colourOf(label, labels)}` },
-      element('span', { className: 'name', title: label }, label),
+      element('span', { className: 'name' }, label),
       element('div', { className: 'lane' }, curve(timeline.scores[label]), lanes.get(label)),
     );
   }));
@@ -51,10 +52,10 @@ export function showTimeline(timeline, labels, play, segmentsAt) {
       button.style.width = `${100 * (segment.end - segment.start) / timeline.duration}%`;
       lanes.get(segment.label)?.append(button);
     }
-    const shown = labels.length > MOST_TRACKS ? ` These are the ${MOST_TRACKS} strongest labels.` : '';
+    const shown = labels.length > MOST_TRACKS ? ` These are the ${MOST_TRACKS} strongest of ${labels.length} labels.` : '';
     $('timeline-note').textContent = segments.length
-      ? `Click a segment to play it.${shown}`
-      : 'Nothing passes the threshold. Lower it, or try other words.';
+      ? `Click a segment to play${marking.isOn ? ' and mark it. A marked stretch is kept on the server' : ' it'}.${shown}`
+      : `Nothing passes the threshold. Lower it, or try other words.${shown}`;
   };
   $('threshold').oninput();
   $('player').ontimeupdate = () => {

@@ -1,14 +1,18 @@
-import { $, UNREACHABLE, api, element, load, percent, say } from './shared.js';
+import { showLessons } from './lessons.js';
+import { marker, marking, toast } from './marks.js';
+import { load, playSpan, showFrame, unload } from './player.js';
+import { $, OWN_HEADER, UNREACHABLE, api, element, here, percent, refusal, run, say, showProgress } from './shared.js';
 import { colourOf, showTimeline } from './timeline.js';
 
-const MOST_BARS = 10;
 let video = null; // The chosen file, with its local address and, once it is sent, its id.
 let working = null;
 let mostBytes;
 
 export function setUpVideo(info) {
   mostBytes = info.most_upload_bytes;
-  $('labels').value ||= info.classes.join('\n');
+  $('labels').value = sessionStorage.labels ?? info.classes.join('\n');
+  $('labels').oninput = () => { sessionStorage.labels = $('labels').value; };
+  marking.addEventListener('change', () => showLessons($('video-lessons'), typedLabels()));
   $('file').onchange = () => choose($('file').files[0]);
   $('another').onclick = () => $('file').click();
   $('cancel').onclick = () => working?.abort();
@@ -28,7 +32,13 @@ export function setUpVideo(info) {
     event.preventDefault();
     $('drop').classList.remove('over');
     location.hash = '#video';
-    choose(event.dataTransfer.files[0]);
+    const { files, items } = event.dataTransfer;
+    if ([...items].some((item) => item.webkitGetAsEntry()?.isDirectory)) {
+      toast('That is a folder. Drop one video here. For many, use "mmovar index".');
+    } else {
+      if (files.length > 1) toast(`One video at a time: this is ${files[0].name}, the first of ${files.length}.`);
+      choose(files[0]);
+    }
   };
   addEventListener('pagehide', release);
 }
@@ -38,18 +48,26 @@ function release() {
   if (video) video.id = null;
 }
 
+function clear() {
+  release();
+  if (video) URL.revokeObjectURL(video.url);
+  video = null;
+  unload($('player'));
+  for (const id of ['screen', 'timeline', 'ranking', 'heat', 'video-warnings']) $(id).hidden = true;
+  $('drop').hidden = false;
+}
+
 function choose(file) {
   if (!file) return;
   $('file').value = '';
   if (file.size > mostBytes) {
-    say($('video-error'), `That file is over the limit of ${mostBytes / 1e6} MB. Choose a shorter one.`);
+    toast(`That file is over the limit of ${mostBytes / 1e6} MB. Choose a shorter one.`);
     return;
   }
-  release();
-  if (video) URL.revokeObjectURL(video.url);
+  clear();
   video = { file, url: URL.createObjectURL(file), id: null };
   video.plays = load($('player'), video.url);
-  for (const id of ['drop', 'timeline', 'ranking', 'heat']) $(id).hidden = true;
+  $('drop').hidden = true;
   $('screen').hidden = false;
   $('file-name').textContent = file.name;
   $('labels').focus();
@@ -70,6 +88,8 @@ async function work(task) {
       return task(mine.signal);
     });
   } catch (error) {
+    // A player that has nothing to play makes way for another file.
+    if (working === mine && video && (video.isRefused || !await video.plays)) clear();
     if (!mine.signal.aborted) say($('video-error'), error.message);
   }
   if (working === mine) $('work').hidden = true;
@@ -78,20 +98,20 @@ async function work(task) {
 function show(doing, share) {
   $('work').hidden = false;
   if ($('doing').textContent !== doing) $('doing').textContent = doing;
-  if (share) $('progress').value = share;
-  else $('progress').removeAttribute('value');
+  showProgress($('progress'), share);
 }
 
 // fetch can't report an upload's progress.
 function send(file, signal) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
-    request.open('POST', '/api/uploads');
+    request.open('POST', here('/api/uploads'));
+    request.setRequestHeader(...OWN_HEADER);
     request.responseType = 'json';
     request.upload.onprogress = (event) => show('Sending', event.loaded / event.total);
     request.onload = () => (request.status === 201
       ? resolve(request.response)
-      : reject(new Error(request.response?.detail ?? UNREACHABLE)));
+      : reject(refusal(request.status, request.response)));
     request.onerror = request.onabort = () => reject(new Error(UNREACHABLE));
     signal.addEventListener('abort', () => request.abort());
     show('Sending');
@@ -99,33 +119,23 @@ function send(file, signal) {
   });
 }
 
-async function run(doing, path, body, signal) {
-  let job = await api('POST', `uploads/${video.id}/${path}`, body);
-  try {
-    while (['waiting', 'running'].includes(job.state)) {
-      signal.throwIfAborted();
-      show(job.state === 'waiting' ? 'Waiting for its turn' : doing, job.progress);
-      job = await api('GET', `jobs/${job.id}?wait=0.4`, null, { signal });
-    }
-  } catch (error) {
-    api('DELETE', `jobs/${job.id}`).catch(() => {});
-    throw error;
-  }
-  signal.throwIfAborted();
-  if (job.state !== 'done') throw new Error(job.error ?? 'The server cancelled this. Try again.');
-  return job.result;
-}
+const runJob = (doing, path, body, signal) => run(`uploads/${video.id}/${path}`, body, signal, (job) => {
+  show(job.state === 'waiting' ? 'Waiting for its turn' : doing, job.progress);
+});
 
 async function prepare(signal) {
   const chosen = video;
   if (!chosen.id) {
-    const upload = await send(chosen.file, signal);
+    const upload = await send(chosen.file, signal).catch((error) => {
+      chosen.isRefused = [413, 422].includes(error.status);
+      throw error;
+    });
     chosen.id = upload.id;
     if (!upload.plays_as_is) chosen.plays = false;
   }
   if (!await chosen.plays) {
-    const copy = await run('Converting for your browser', 'copies', null, signal);
-    chosen.plays = load($('player'), copy.url);
+    const copy = await runJob('Converting for your browser', 'copies', null, signal);
+    chosen.plays = load($('player'), here(copy.url));
   }
 }
 
@@ -134,17 +144,21 @@ async function analyse(signal) {
   if (!video) throw new Error('Choose a video first.');
   if (!labels.length) throw new Error('Type at least one action, such as "walking".');
   await prepare(signal);
-  const result = await run('Watching', 'analyses', { labels }, signal);
+  const result = await runJob('Watching', 'analyses', { labels }, signal);
   const named = Object.keys(result.timeline.scores);
   showRanking(result.predictions, named);
   const segmentsAt = (threshold) => api('GET', `uploads/${result.timeline.video}/segments?threshold=${threshold}`);
-  showTimeline(result.timeline, named, play, segmentsAt);
+  showTimeline(result.timeline, named, (segment) => play(segment, result.timeline), segmentsAt);
+  $('segment-marker').replaceChildren();
+  say($('video-warnings'), result.warnings.join('\n'));
+  showLessons($('video-lessons'), labels);
   $('heat').hidden = !result.heat_map;
+  $('heat-label').textContent = result.heat_label;
   if (result.heat_map) $('heat-map').src = result.heat_map;
 }
 
 function showRanking(predictions, labels) {
-  $('bars').replaceChildren(...predictions.slice(0, MOST_BARS).map((each) => {
+  $('bars').replaceChildren(...predictions.map((each) => {
     const { score } = each;
     const bar = element('span', { className: 'bar' });
     bar.style.setProperty('--share', percent(score));
@@ -159,16 +173,9 @@ function showRanking(predictions, labels) {
   $('ranking').hidden = false;
 }
 
-let stopping = new AbortController();
-
-function play({ start, end }) {
-  const player = $('player');
-  stopping.abort();
-  stopping = new AbortController();
-  player.currentTime = start;
-  player.play().catch(() => {});
-  player.addEventListener('timeupdate', () => {
-    if (player.currentTime >= end) player.pause();
-    if (player.paused) stopping.abort();
-  }, { signal: stopping.signal });
+function play(segment, timeline) {
+  playSpan($('player'), segment.start, segment.end);
+  const moment = { ...segment, video_id: timeline.video };
+  const done = () => $('segment-marker').replaceChildren();
+  $('segment-marker').replaceChildren(marker(moment, timeline.duration, (time) => showFrame($('player'), time), done));
 }

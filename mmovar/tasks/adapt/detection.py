@@ -7,14 +7,12 @@ Shapes: N windows, R regions, and summaries of size 2D.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 from sklearn.cluster import KMeans
 
 from mmovar.models.heads.detector import SCENES
+from mmovar.tasks.adapt.logistic import Line, fit_line
 from mmovar.tasks.results import Event
 
 # Chosen by cross-validation on training recordings. See docs/results.md.
@@ -22,15 +20,6 @@ _RIDGE = 0.017
 _LASTING_WINDOWS, _MAYBE = 2, 0.5
 _MOST_BACKGROUND, _MOST_SCENES = 20_000, 4000
 _LEEWAY, _ROUNDING = 1.25, 0.01
-
-
-class Line(NamedTuple):
-    weight: np.ndarray
-    bias: float
-
-    def scores(self, summaries: np.ndarray) -> np.ndarray:
-        """Map ``[N, R, 2D]`` to each window's highest score in any region."""
-        return expit((summaries @ self.weight + self.bias).max(axis=1)).astype(np.float32)
 
 
 def targets(times: np.ndarray, events: Sequence[Event], period: float, window: float) -> np.ndarray:
@@ -47,7 +36,7 @@ def targets(times: np.ndarray, events: Sequence[Event], period: float, window: f
     for event in events:
         found[(event.start <= times) & (times < event.end)] = 1
         # An event that is shorter than a moment, or ends the recording, still gets one.
-        found[min(np.count_nonzero(times < event.start), len(times) - 1)] = 1
+        found[min(int((times < event.start).sum()), len(times) - 1)] = 1
     return found
 
 
@@ -96,21 +85,7 @@ def _fit(summaries: np.ndarray, truth: np.ndarray, words: np.ndarray, is_lasting
     liveliest = np.square(events[..., len(words) :]).sum(axis=2).argmax(axis=1)
     some = background[:: len(background) * summaries.shape[1] // _MOST_BACKGROUND + 1]
     positive, negative = events[np.arange(len(events)), liveliest], np.concatenate(summaries[some])
-    inputs = np.vstack([positive, negative])[:, seen].astype(float)
-    centre, sizes = inputs.mean(axis=0), [len(positive), len(negative)]
-    inputs -= centre
-    signs, weights = np.repeat([1, -1], sizes), np.repeat([1, sizes[0] / sizes[1]], sizes)
-    # In units of their spread, any encoder's features and any size of subject are alike.
-    spread = np.sqrt(np.average(np.square(inputs).sum(axis=1), weights=weights)) or 1.0
-    inputs, start = inputs / spread, start * spread
-
-    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-        learned, margins = values[:-1], signs * (inputs @ (start[seen] + values[:-1]) + values[-1])
-        slopes = -weights * signs * expit(-margins)
-        total = weights @ np.logaddexp(0, -margins) + _RIDGE / 2 * learned @ learned
-        return total, np.append(slopes @ inputs + _RIDGE * learned, slopes.sum())
-
-    best = minimize(loss, np.zeros(seen.sum() + 1), jac=True, method='L-BFGS-B').x
-    start[seen] += best[:-1]
-    start /= spread
-    return Line(start, best[-1] - centre @ start[seen])
+    inputs, sizes = np.vstack([positive, negative])[:, seen], [len(positive), len(negative)]
+    signs, weights = np.repeat([True, False], sizes), np.repeat([1, sizes[0] / sizes[1]], sizes)
+    start[seen], bias = fit_line(inputs.astype(float), signs, weights, start[seen], _RIDGE)
+    return Line(start, bias)

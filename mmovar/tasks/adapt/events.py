@@ -19,6 +19,7 @@ from mmovar.store.atomic import check_outputs
 from mmovar.tasks import suffixes
 from mmovar.tasks.adapt import detection
 from mmovar.tasks.adapt.heads import embed_classes, with_head, zero_shot
+from mmovar.tasks.adapt.logistic import Line
 from mmovar.tasks.labelled import Words, words_of
 from mmovar.tasks.matching import LabelResult, Watched, check_within, match, measure
 from mmovar.tasks.recordings import FOLDS, Recording, Recordings, read_recordings
@@ -196,7 +197,7 @@ def _fit(
     words: np.ndarray,
     rate: float,
     within: float | None,
-) -> tuple[detection.Line, LabelResult]:
+) -> tuple[Line, LabelResult]:
     """Each fold is scored by a fit on the others, at the threshold that the others' scores give."""
     period, window = footage.watched[0][1].period, footage.watched[0][1].window
     events = [each for it, _ in footage.watched for each in it.events if each.label == label]

@@ -67,7 +67,7 @@ def _strips(explanation: Explanation) -> list[_Strip]:
         'Aggregated volume': explanation.volume,
     }
     for position, (label, score) in enumerate(explanation.ranking):
-        name = f'{caption(label, 28)} ({score:.0%})'
+        name = label and f'{caption(label, 28)} ({score:.0%})'
         strips += [
             overlay(title, name, maps[position], maps)
             for title, maps in of_labels.items()

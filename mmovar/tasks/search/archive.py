@@ -1,12 +1,15 @@
 """Index many videos once, and search them in words."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from mmovar.encoding.regions import Regions, Zones
@@ -14,22 +17,26 @@ from mmovar.encoding.streams import Progress, quietly
 from mmovar.errors import InputError
 from mmovar.store.atomic import PARTIAL_PREFIX
 from mmovar.store.index_settings import FILE, Settings
-from mmovar.store.index_table import FrameTable
-from mmovar.tasks.search.changes import changes
-from mmovar.tasks.search.hits import Hit, best_moments
+from mmovar.store.index_table import FrameTable, Spans
+from mmovar.store.marks import Mark, Marks, folder_beside
+from mmovar.tasks.results import Event
+from mmovar.tasks.search.changes import changes, key_of, state_of
+from mmovar.tasks.search.hits import Hit, Query, best_moments
+from mmovar.tasks.search.scope import Time, spans_of, times_of
 from mmovar.video import VideoError, probe
 from mmovar.video.files import StrPath
 from mmovar.video.source import Source
 
 if TYPE_CHECKING:  # These bring PyTorch, which an update with nothing to encode does without.
-    from torch import Tensor
-
     from mmovar.encoding.model import Model
+    from mmovar.tasks.search.teaching import Teacher
 
 MAX_HITS = 1000
 _USUAL_MODEL, _USUAL_SECONDS = 'clip', 1.0
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.04, 600
 _LOCKS = 1024
+# From the cosine of two frames to something like a logit.
+_LIKENESS = 100
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,7 @@ class Archive:
         fast: Make a new index as with ``--fast``. An index stays as it was made.
         fps: The rate of folders of frames, which an index remembers.
         zones: As for ``Predictor``, like ``zoom``. An index remembers them too.
+        marks: The folder of its marks, if not ``INDEX.marks`` beside it.
     """
 
     def __init__(
@@ -69,6 +77,7 @@ class Archive:
         fps: float | None = None,
         zones: Zones | None = None,
         zoom: str | bool | None = None,
+        marks: StrPath | None = None,
     ) -> None:
         if every is not None and not _SHORTEST_SECONDS <= every <= _LONGEST_SECONDS:
             raise InputError(
@@ -77,6 +86,7 @@ class Archive:
         self._folder, self._every, self._device, self._fast = Path(index), every, device, fast
         self._model = None if model is None else _lasting_name(model)
         self._table = FrameTable(self._folder)
+        self.marks = Marks(Path(marks or folder_beside(self._folder)))
         self._loaded: Model | None = None
         self._fingerprint, self._fps, self._regions = '', fps, Regions.of(zones, zoom)
 
@@ -120,24 +130,87 @@ class Archive:
             self._table.remove(dropped)
         if settings or pending:
             self._table.tidy()
+        if added:  # While the videos are at hand.
+            times_of(self._table.videos(), self._folder)
         moved = sum(indexed[old] != new[key] for key in pending for old in replaced[key])
         absent = () if prune else tuple(sorted(indexed[key] for key in missing))
         return Update(added, len(dropped) + moved, tuple(errors), absent)
 
-    def search(self, words: str, *, top_k: int = 10, prompt: str = 'name') -> list[Hit]:
-        """Return the moments that best match the words, as typed or in a ``prompt``."""
-        self._check_search(top_k)
+    def search(
+        self,
+        words: str,
+        *,
+        top_k: int = 10,
+        prompt: str = 'name',
+        within: StrPath | Sequence[StrPath] = (),
+        after: Time = None,
+        before: Time = None,
+        marks: bool = True,
+    ) -> list[Hit]:
+        """Return the moments that best match the words, as typed or in a ``prompt``.
+
+        Any ``marks`` for these words rank them, or else any fit of the model's. Only videos
+        ``within`` those folders count, and only what was recorded ``after`` and ``before`` a time.
+        """
+        spans = self._spans(top_k, within, after, before)
         if not (isinstance(words, str) and words.strip()):
             raise InputError('Say what to look for, such as "a person falls".')
-        return self._hits(self._own_model().embed([words], prompt=prompt).embeddings[0], top_k)
+        from mmovar.tasks.search import queries
 
-    def search_like(self, video: StrPath, *, top_k: int = 10) -> list[Hit]:
+        model, own = self._own_model(), self.marks.of(words) if marks else []
+        weight, lead = queries.weight_of(model, words, prompt), None
+        if line := own and self.teacher.line(words, weight):
+            query = Query(*line, threshold=0.5)
+        else:
+            query = queries.by_fit(model, words, float(self._settings().period)) or Query(weight)
+        if query.threshold is None:
+            lead = queries.lead_of(model, words)
+        return self._hits(query, top_k, spans, words.strip(), lead, own)
+
+    def search_like(
+        self,
+        video: StrPath,
+        *,
+        top_k: int = 10,
+        within: StrPath | Sequence[StrPath] = (),
+        after: Time = None,
+        before: Time = None,
+    ) -> list[Hit]:
         """Return the moments that look most like a clip, such as ``'long.mp4#t=12,15'``."""
-        self._check_search(top_k)
+        spans = self._spans(top_k, within, after, before)
         probe(source := Source(video))
-        features = (model := self._own_model()).clip(source).features()
-        views = (features.frames / features.frames.norm(dim=-1, keepdim=True)).mean(dim=1)
-        return self._hits(model.pooled(views, features).mean(dim=0), top_k)
+        vector = self.teacher.look(source)
+        return self._hits(Query(_LIKENESS * vector / np.linalg.norm(vector)), top_k, spans)
+
+    def mark(self, hit: Event, is_right: bool) -> Mark:
+        """Say whether a hit shows its label. Searches for those words then learn from it."""
+        settings, video = self._settings(), os.path.abspath(hit.video)  # noqa: PTH100
+        span = (
+            math.floor(hit.start / settings.period + 1e-3),
+            math.ceil(hit.end / settings.period - 1e-3),
+        )
+        vector = None
+        for _, rows in self._table.frames_of([key_of(video)], span):
+            regions = rows.vectors.mean(axis=0)
+            vector = regions[0]
+            if len(regions) > 1:
+                from mmovar.tasks.search.queries import weight_of
+
+                vector = regions[
+                    (regions @ weight_of(self._own_model(), hit.label, 'name')).argmax()
+                ]
+        source = Source(video, settings.fps)
+        return self.teacher.mark(hit.label, source, hit.start, hit.end, is_right, vector)
+
+    def save_model(self, words: str, path: StrPath | None = None) -> Path:
+        """Write what the marks have taught as a detector, by default beside them."""
+        return self.teacher.save(words, path)
+
+    @cached_property
+    def teacher(self) -> 'Teacher':
+        from mmovar.tasks.search.teaching import Teacher
+
+        return Teacher(self._own_model(), self.marks, self._table.sample, self._fingerprint)
 
     def videos(self) -> list[str]:
         """Return the paths of the indexed videos, sorted."""
@@ -148,17 +221,44 @@ class Archive:
         """Spare loading the index's own model for :meth:`search`, if this one has its weights."""
         from mmovar.tasks.search.vectors import fingerprint
 
-        if (digest := fingerprint(model)) == self._settings().fingerprint:
+        settings, digest = self._settings(), fingerprint(model)
+        is_alike = model.preprocessor.regions == Regions(settings.zones, settings.zoom)
+        if digest == settings.fingerprint and is_alike and model.recognizer.abilities.is_cosine:
             self._loaded, self._fingerprint = model, digest
 
-    def _check_search(self, top_k: int) -> None:
-        self._settings()
+    def _spans(self, top_k: int, within: Any, after: Time, before: Time) -> Spans | None:
+        period = float(self._settings().period)
         if not 1 <= top_k <= MAX_HITS:
             raise InputError(f'{top_k} hits are asked for. Ask for 1 to {MAX_HITS:,}.')
+        if not (within or after or before):
+            return None
+        return spans_of(self._table.videos(), self._folder, period, within, after, before)
 
-    def _hits(self, query: 'Tensor', top_k: int) -> list[Hit]:
-        unit, settings = (query / query.norm()).float().cpu().numpy(), self._settings()
-        return best_moments(self._table, unit, top_k, float(settings.period), settings.fps)
+    def _hits(
+        self,
+        query: Query,
+        top_k: int,
+        spans: Spans | None,
+        label: str = '',
+        lead: np.ndarray | None = None,
+        marks: Sequence[Mark] = (),
+    ) -> list[Hit]:
+        from mmovar.tasks.search.queries import as_hit, marks_by_video
+
+        settings, marks_in = self._settings(), marks_by_video(list(marks))
+
+        def wrong(video: str) -> list[tuple[float, float]]:
+            return [(mark.start, mark.end) for mark in marks_in(video) if not mark.is_right]
+
+        found = best_moments(self._table, query, top_k, float(settings.period), spans, wrong)
+        return [
+            as_hit(each, query, lead, marks_in(each.hit.video)).model_copy(
+                update=dict(
+                    state=state_of(each.hit.key, each.hit.video), fps=settings.fps, label=label
+                )
+            )
+            for each in found
+        ]
 
     def _add(
         self,

@@ -1,34 +1,42 @@
 """Find the frames that match a query, as moments."""
 
-from collections.abc import Mapping, Sequence
-from statistics import median
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import PlainSerializer
 
-from mmovar.store.index_table import FrameTable, Match
+from mmovar.store.index_table import EVERYWHERE, FrameTable, Rows, Spans
 from mmovar.tasks.results import HIDDEN, Event, Seconds
 from mmovar.tasks.search.changes import State, state_of
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 
-# One weak frame between two strong ones doesn't part them.
-_LONGEST_STEP = 2
-_FRAMES_PER_HIT, _FEWEST_FRAMES, _MOST_FRAMES = 10, 100, 20_000
+_FRAMES_PER_HIT, _FEWEST_FRAMES, _VIDEOS_AT_ONCE = 10, 100, 8
+# A moment bridges one weak frame, or this share of its length.
+_BRIDGED = 0.1
+# In logits. Scores as near as this to a peak belong to it, even if a video has nothing lower.
+_ALIKE, _LOW_QUANTILE = 2, 0.1
+_VIDEOS_PER_HIT, _FEWEST_VIDEOS, _ENOUGH_FRAMES = 5, 50, 200_000
 
 
 class Hit(Event):
-    """Its score is the cosine of its best frame, which is at ``peak``, with the query.
+    """A moment, whose best frame is at ``peak``.
 
-    Its ``state`` says whether its video is still as it was indexed.
+    Attributes:
+        score: That frame's cosine with the query, or with a fit or marks, its probability.
+        state: Whether its video is still as it was indexed.
+        is_match: Whether it is more than the closest of what doesn't match.
+        mark: Whether it has been marked as right.
     """
 
-    label: Annotated[str, HIDDEN] = ''
+    label: str = ''
     score: Annotated[float, PlainSerializer(lambda score: round(score, 5), float)]
     video: str
     peak: Seconds
     state: State = 'ok'
+    is_match: bool = True
+    mark: Literal['right'] | None = None
     key: Annotated[int, HIDDEN] = 0
 
     def cut(self, path: StrPath) -> None:
@@ -37,64 +45,122 @@ class Hit(Event):
         super().cut(path)
 
 
-def best_moments(
-    table: FrameTable, query: np.ndarray, top_k: int, period: float, fps: float | None = None
-) -> list[Hit]:
-    """Look at more and more frames, since one long moment may hold all of the best."""
-    count = max(_FEWEST_FRAMES, _FRAMES_PER_HIT * top_k)
-    while True:
-        matches, paths = table.nearest(query, count)
-        hits = merge(matches, paths, period)
-        if len(hits) >= top_k or len(matches) < count or count >= _MOST_FRAMES:
-            break
-        count = min(4 * count, _MOST_FRAMES)
-    return [
-        hit.model_copy(update=dict(state=state_of(hit.key, hit.video), fps=fps))
-        for hit in hits[:top_k]
-    ]
+class Query(NamedTuple):
+    """A frame's logit is its vector times ``weight``, plus ``bias``, unless there is a ``fit``.
 
-
-def merge(matches: Sequence[Match], paths: Mapping[int, str], period: float) -> list[Hit]:
-    """Return the moments among the matches, best first.
-
-    A moment reaches out from a frame for as long as its neighbours keep half of that frame's lead
-    over the median match. If it would then run into a better moment, it is only that one's slope.
+    That maps a video's vectors ``[N, R, D]`` to logits ``[N, R]``, and ``weight`` finds videos.
+    With a ``threshold``, the logits are log odds, and a match's probability is above it.
     """
-    if not matches:
-        return []
-    typical = median(match.score for match in matches)
-    # Of a frame's regions, the best stands for it.
-    frames = {
-        (match.key, match.position): match for match in sorted(matches, key=lambda m: m.score)
-    }
-    claimed: set[Match] = set()
-    hits = []
-    for peak in sorted(frames.values(), key=lambda m: (-m.score, paths[m.key], m.position)):
-        if peak in claimed:
-            continue
-        level = min(peak.score, (peak.score + typical) / 2)
-        before, after = (_reach(frames, claimed, peak, way, level) for way in (-1, 1))
-        first, last = before[-1], after[-1]
-        if claimed.isdisjoint((first, last)):
-            middle = peak.position * period + min(period, peak.end) / 2
-            video, start = paths[peak.key], first.position * period
-            times: dict[str, Any] = dict(start=start, end=last.end, peak=middle, box=peak.box)
-            hits.append(Hit(video=video, key=peak.key, score=peak.score, **times))
-        claimed.update(before, after)
-    return hits
+
+    weight: np.ndarray
+    bias: float = 0.0
+    fit: Callable[[np.ndarray], np.ndarray] | None = None
+    threshold: float | None = None
 
 
-def _reach(
-    frames: Mapping[tuple[int, int], Match],
-    claimed: set[Match],
-    peak: Match,
-    way: int,
-    level: float,
-) -> list[Match]:
-    """Walk from the peak while frames hold the level, up to the first that is claimed."""
-    walked, position = [peak], peak.position
-    while abs(position - walked[-1].position) < _LONGEST_STEP and walked[-1] not in claimed:
-        position += way
-        if (frame := frames.get((peak.key, position))) and frame.score >= level:
-            walked.append(frame)
-    return walked
+class Found(NamedTuple):
+    """A hit whose score is still a logit, and its best frame's vector."""
+
+    hit: Hit
+    vector: np.ndarray
+
+
+def best_moments(
+    table: FrameTable,
+    query: Query,
+    top_k: int,
+    period: float,
+    spans: Spans | None = None,
+    left_out: Callable[[str], list[tuple[float, float]]] = lambda video: [],
+) -> list[Found]:
+    """Take the videos of the best frames whole, until no other can have a better hit.
+
+    So a long match is one hit, and hides no other. ``left_out`` gives a video's stretches to skip.
+    """
+    found, seen, frames = list[Found](), set[int](), 0
+    length = float(np.linalg.norm(query.weight))
+
+    def is_wanted(cosine: float) -> bool:
+        if query.fit:
+            is_few = (
+                len(seen) < max(_FEWEST_VIDEOS, _VIDEOS_PER_HIT * top_k) and frames < _ENOUGH_FRAMES
+            )
+            return len(found) < top_k or is_few
+        return len(found) < top_k or cosine * length + query.bias > found[-1].hit.score
+
+    while True:
+        count = max(_FEWEST_FRAMES, _FRAMES_PER_HIT * top_k)
+        matches, paths = table.nearest(query.weight / length, count, spans, seen)
+        best = {match.key: match.score for match in reversed(matches)}
+        while keys := [key for key in paths if key not in seen and is_wanted(best[key])]:
+            for key, rows in table.frames_of(keys[:_VIDEOS_AT_ONCE]):
+                logits = (
+                    query.fit(rows.vectors)
+                    if query.fit
+                    else rows.vectors @ query.weight + query.bias
+                )
+                low, high = (spans or {}).get(key, EVERYWHERE)
+                is_out = (rows.positions < low) | (rows.positions >= high)
+                for start, end in left_out(paths[key]):
+                    is_out |= (start < rows.ends - 1e-3) & (rows.positions * period < end - 1e-3)
+                logits[is_out], frames = -np.inf, frames + len(logits)
+                found += _in_video(rows, logits, top_k, period, key=key, video=paths[key])
+            seen.update(keys[:_VIDEOS_AT_ONCE])
+            found = sorted(found, key=lambda it: (-it.hit.score, it.hit.video, it.hit.start))[
+                :top_k
+            ]
+        if not (matches and is_wanted(matches[-1].score)):
+            return found
+
+
+def _in_video(
+    rows: Rows, logits: np.ndarray, top_k: int, period: float, **about: object
+) -> Iterator[Found]:
+    """Of a frame's regions, the best stands for it."""
+    offset = int(rows.positions[0])
+    scores = np.full(rows.positions[-1] + 1 - offset, -np.inf)
+    scores[rows.positions - offset] = logits.max(axis=1)
+    for _, (first, peak, last) in zip(range(top_k), moments(scores), strict=False):
+        row, end = np.searchsorted(rows.positions, [peak + offset, last + offset])
+        region = logits[row].argmax()
+        hit = Hit.model_validate(
+            dict(
+                about,
+                start=(first + offset) * period,
+                end=rows.ends[end],
+                peak=(peak + offset) * period + min(period, rows.ends[row]) / 2,
+                score=scores[peak],
+                box=None if rows.boxes is None else rows.boxes[row, region].tolist(),
+            )
+        )
+        yield Found(hit, rows.vectors[row, region].copy())
+
+
+def moments(scores: np.ndarray) -> Iterator[tuple[int, int, int]]:
+    """Yield the first, the best and the last frame of each moment, the best moment first.
+
+    A moment reaches out from a frame while its neighbours keep half of that frame's lead over the
+    video's low scores. If it would then run into a better moment, it is only that one's slope.
+    """
+    if not (seen := np.isfinite(scores)).any():
+        return
+    low, values, claimed = np.quantile(scores[seen], _LOW_QUANTILE), scores.tolist(), ~seen
+
+    def reach(peak: int, way: int, level: float) -> int:
+        edge = at = peak
+        while 0 <= (at := at + way) < len(values) and abs(at - edge) <= 2 + _BRIDGED * abs(
+            edge - peak
+        ):
+            if not seen[at]:
+                break
+            if values[at] >= level and claimed[edge := at]:
+                break
+        return edge
+
+    for peak in np.argsort(-scores, kind='stable').tolist():
+        if not claimed[peak]:
+            level = values[peak] - max((values[peak] - low) / 2, _ALIKE)
+            first, last = reach(peak, -1, level), reach(peak, 1, level)
+            if not (claimed[first] or claimed[last]):
+                yield first, peak, last
+            claimed[first : last + 1] = True

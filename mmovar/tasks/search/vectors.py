@@ -1,6 +1,7 @@
 """A model's features of frames, as the rows of an index."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch.nn.functional as F
@@ -12,8 +13,10 @@ from mmovar.encoding.moments import Moments
 from mmovar.encoding.streams import Progress
 from mmovar.errors import InputError, WeightsError
 from mmovar.store.index_settings import Settings
-from mmovar.store.index_table import Rows
 from mmovar.video.source import Source
+
+if TYPE_CHECKING:
+    from mmovar.store.index_table import Rows
 
 
 def fingerprint(model: Model) -> str:
@@ -43,8 +46,10 @@ def tracker_for(model: Model, settings: Settings) -> Tracker:
     return Tracker(model, Moments(settings.period, skips_stills=settings.fast, anchor=middle))
 
 
-def rows_along(tracker: Tracker, source: Source, progress: Progress) -> Iterator[Rows]:
+def rows_along(tracker: Tracker, source: Source, progress: Progress) -> Iterator['Rows']:
     """Yield a row for each of a video's moments, a few at a time."""
+    from mmovar.store.index_table import Rows  # The rest of this file needs no LanceDB.
+
     period, regions = float(tracker.moments.period), tracker.moments.regions
     for number, track in enumerate(tracker.tracks(source, progress)):
         frames = (

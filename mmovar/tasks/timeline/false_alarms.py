@@ -5,8 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from scipy.special import expit
-from scipy.stats import chi2
+from scipy.special import expit, gammaincinv
 
 from mmovar.errors import InputError
 
@@ -40,7 +39,7 @@ def allowed_thresholds(
 
 def poisson_bounds(count: float) -> Iterable[float]:
     """Return the exact 95% interval of a count's mean (Garwood, 1936)."""
-    return chi2.ppf(0.025, 2 * count) / 2 if count else 0.0, chi2.ppf(0.975, 2 * count + 2) / 2
+    return gammaincinv(count, 0.025) if count else 0.0, gammaincinv(count + 1, 0.975)
 
 
 def warn_if_too_short(rate: float, seconds: float) -> bool:

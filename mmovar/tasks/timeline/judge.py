@@ -19,6 +19,7 @@ from mmovar.encoding.moments import Moments
 from mmovar.encoding.track import Place
 from mmovar.errors import InputError
 from mmovar.models import VideoFeatures
+from mmovar.models.heads import AdaptedHead
 from mmovar.models.heads.detector import THRESHOLD
 from mmovar.tasks.timeline.rule import MIN_LENGTH, Moment, Rule
 
@@ -46,7 +47,10 @@ def sliding(model: Model, window: float | None, step: float | None, one_shot: bo
             f'The step is {step} seconds. Give more than 0, and at most the window, {window:g}, or '
             'parts of the video would go unseen.'
         )
-    return Moments(period, not one_shot, model.fast, view.num_frames, max(round(step / period), 1))
+    # A classifier was fitted on whole clips, and would misjudge one in which nothing has moved yet.
+    waits = isinstance(model.recognizer.head, AdaptedHead) and not own
+    hop = max(round(step / period), 1)
+    return Moments(period, not one_shot, model.fast, view.num_frames, hop, waits=waits)
 
 
 class Judge:

@@ -7,6 +7,8 @@ from fractions import Fraction
 from threading import Condition, Event, Thread
 from time import monotonic
 
+import numpy as np
+
 from mmovar.encoding.moments import Moments, Shown
 from mmovar.video.reading import Frame
 from mmovar.video.recorder import Recorder
@@ -14,7 +16,7 @@ from mmovar.video.source import LONGEST_PAUSE
 
 MOST_LAG = 1.5
 """The seconds of moments that may wait for the model."""
-_WAKE = 0.2
+_WAKE, _SHOWN_SIDE, _CHECKED_SIDE = 0.2, 360, 64
 
 
 class Feed:
@@ -22,6 +24,7 @@ class Feed:
 
     Args:
         is_paced: Whether the frames would come sooner than their times, as a file's do.
+        show: It is given a picture every second.
 
     Attributes:
         reached: The end of the last frame that has come, in the stream's time.
@@ -36,14 +39,15 @@ class Feed:
         short_side: int | None,
         is_paced: bool,
         recorder: Recorder | None,
+        show: Callable[[np.ndarray], object] | None = None,
     ) -> None:
         self.reached, self.changed, self.dropped = Fraction(0), monotonic(), 0
-        self._is_paced, self._recorder = is_paced, recorder
+        self._is_paced, self._recorder, self._show = is_paced, recorder, show
         self._waiting: deque[Shown] = deque()
         self._room = max(int(MOST_LAG / moments.period), 2)
         self._turn, self._closed = Condition(), Event()
         self._is_done, self._error, self._taken = False, list[Exception](), tuple[int, ...]()
-        self._origin = 0.0
+        self._origin, self._judged, self._is_over = 0.0, 0.0, False
         shown = moments.shown(self._clocked(frames), short_side)
         self._thread = Thread(target=self._fill, args=[shown], daemon=True)
         self._thread.start()
@@ -55,11 +59,18 @@ class Feed:
                 if not self._turn.wait_for(lambda: self._waiting or self._is_done, _WAKE):
                     continue
                 if not self._waiting:
+                    self._is_over = True
                     return
                 shown = self._waiting.popleft()
-                self._taken = shown[0].frames
+                self._taken, self._judged = shown[0].frames, shown[0].end
                 self._turn.notify_all()
-            yield shown
+            if goes_on():
+                yield shown
+
+    def end_of(self, time: float) -> float:
+        """The last moment ends with the stream, as in a timeline."""
+        is_last = self._is_over and time > self._judged - 1e-6
+        return float(self.reached if is_last else min(time, self.reached))
 
     def close(self) -> None:
         """Wait until nothing reads the connection, and raise what stopped the reading."""
@@ -76,7 +87,10 @@ class Feed:
             if self._closed.wait(self._ahead(frame.time) if self._is_paced else 0):
                 return
             if checked != (checked := int(frame.time)):
-                before, content = content, zlib.crc32(frame.picture(64).data)
+                picture = frame.picture(_SHOWN_SIDE if self._show else _CHECKED_SIDE)
+                if self._show:
+                    self._show(picture)
+                before, content = content, zlib.crc32(picture.data)
                 self.changed = self.changed if content == before else monotonic()
             self.reached = frame.end
             if self._recorder:

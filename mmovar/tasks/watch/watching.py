@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from datetime import datetime
 from fractions import Fraction
+from functools import partial
 from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -52,6 +53,7 @@ class Alert(Result):
     start: Seconds | None = None
     box: Box | None = None
     clip: str | None = None
+    clip_start: Seconds | None = None
     frames: int | None = None
     cause: str | None = None
 
@@ -71,8 +73,12 @@ def watch(
     cut: StrPath | None = None,
     before: float = BEFORE,
     stop: threading.Event | None = None,
+    pictures: dict[str, np.ndarray] | None = None,
 ) -> Generator[Alert, None, None]:
-    """Yield alerts until every source has ended. Once ``stop`` is set, open events are ended."""
+    """Yield alerts until every source has ended. Once ``stop`` is set, open events are ended.
+
+    ``pictures`` gets the latest of each camera, by its name.
+    """
     check_saving(cut, before)
     model, turn, closed = judge.tracker.model, threading.Lock(), threading.Event()
     # The first frame builds a runtime, which no camera should wait for.
@@ -81,7 +87,9 @@ def watch(
     list(judge.tracker.live_windows([shown], judge.score, turn))
     news: SimpleQueue[Alert | Exception | None] = SimpleQueue()
     folder = None if cut is None else Path(cut)
-    watchers = [_Watcher(judge, it, turn, closed, news.put, folder, before) for it in cameras]
+    watchers = [
+        _Watcher(judge, it, turn, closed, news.put, folder, before, pictures) for it in cameras
+    ]
     threads = [threading.Thread(target=watcher.run, daemon=True) for watcher in watchers]
     for thread in threads:
         thread.start()
@@ -120,9 +128,11 @@ class _Watcher:
         tell: Callable[[Alert | Exception | None], None],
         folder: Path | None,
         before: float,
+        pictures: dict[str, np.ndarray] | None,
     ) -> None:
         self._judge, self._camera, self._turn, self._closed = judge, camera, turn, closed
         self._tell, self._folder, self._before = tell, folder, before
+        self._show = None if pictures is None else partial(pictures.__setitem__, camera.name)
         self._time, self._since = Fraction(0), math.inf
         self._is_lost = self.is_judging = False
 
@@ -161,7 +171,14 @@ class _Watcher:
         start = max(Fraction(round(monotonic() - self._since)), self._time)
         frames = connection.timed_frames(start if self._camera.may_come_back else None)
         is_paced = kind == 'file' or (kind == 'network' and _comes_in_bursts(connection))
-        feed = Feed(frames, choice, judge.tracker.model.preprocessor.short_side, is_paced, recorder)
+        feed = Feed(
+            frames,
+            choice,
+            judge.tracker.model.preprocessor.short_side,
+            is_paced,
+            recorder,
+            self._show,
+        )
         health, clips = _Health(feed, self._alert), dict[int, Path]()
 
         def goes_on() -> bool:
@@ -174,7 +191,7 @@ class _Watcher:
         try:
             windows = judge.tracker.live_windows(feed.moments(goes_on), judge.score, self._turn)
             for run in judge.rule.follow(judge.moments(windows)):
-                self._report(run, float(feed.reached), recorder, clips)
+                self._report(run, feed, recorder, clips)
             health.check(is_last=True)
         finally:
             if recorder:
@@ -184,15 +201,16 @@ class _Watcher:
             feed.close()
 
     def _report(
-        self, run: Run, reached: float, recorder: Recorder | None, clips: dict[int, Path]
+        self, run: Run, feed: Feed, recorder: Recorder | None, clips: dict[int, Path]
     ) -> None:
         label, start = self._judge.names[run.label], run.first * self._judge.period
-        about = dict(label=label, score=run.score, box=run.box)
+        about: dict[str, Any] = dict(label=label, score=run.score, box=run.box)
         if run.has_ended:
             path = clips.pop(run.label, None)
-            clip = str(path) if recorder and path and recorder.finish(path) else None
-            end = min(run.stop * self._judge.period, reached)
-            self._alert('end', time=end, start=start, clip=clip, **about)
+            if recorder and path and (began := recorder.finish(path)) is not None:
+                about |= dict(clip=str(path), clip_start=began)
+            end = feed.end_of(run.stop * self._judge.period)
+            self._alert('end', time=end, start=start, **about)
             return
         self._alert('start', time=start, **about)
         if recorder:

@@ -2,10 +2,9 @@
 
 import json
 import warnings
+from collections import deque
 from contextlib import suppress
-from queue import Full, Queue
-from threading import Thread
-from time import sleep
+from threading import Event, Thread
 from typing import Any
 
 import httpx
@@ -13,7 +12,7 @@ import httpx
 from mmovar.errors import InputError
 
 _PAUSES = (0, 1, 2, 4, 8, 15, 30)
-_MOST_WAITING, _TIMEOUT, _TO_FINISH = 1000, 10, 10
+_MOST_WAITING, _TIMEOUT, _TO_FINISH, _WAKE = 1000, 10, 10, 0.05
 _TRY_LATER = (408, 425, 429)
 _JSON = {'Content-Type': 'application/json'}
 
@@ -30,47 +29,52 @@ class Webhook:
                 '--webhook takes an address such as https://HOST/PATH. In a password, write / ? # '
                 'and @ as %2F %3F %23 and %40.'
             )
-        self._waiting: Queue[dict[str, Any] | None] = Queue(_MOST_WAITING)
+        self._waiting, self._closing = deque[dict[str, Any]](), Event()
         self._thread = Thread(target=self._work, daemon=True)
         self._thread.start()
 
     def post(self, content: dict[str, Any]) -> None:
-        try:
-            self._waiting.put_nowait(content)
-        except Full:
+        if len(self._waiting) < _MOST_WAITING:
+            self._waiting.append(content)
+        else:
             _warn(f'{_MOST_WAITING:,} others are waiting', content)
 
     def close(self) -> None:
-        """Give those that wait a few more seconds."""
-        with suppress(Full):
-            self._waiting.put_nowait(None)
+        """Try those that wait once more, for a few seconds, and name the rest."""
+        self._closing.set()
         self._thread.join(_TO_FINISH)
-        if self._thread.is_alive():
-            warnings.warn("The webhook didn't take the last alerts in time.", stacklevel=1)
+        for content in list(self._waiting):
+            _warn('it is too slow', content)
+        self._waiting.clear()
 
     def _work(self) -> None:
         # httpx logs each request's address, so the password goes apart from it.
         url, user = self._url.copy_with(userinfo=b''), (self._url.username, self._url.password)
         with httpx.Client(auth=user if any(user) else None, timeout=_TIMEOUT) as client:
-            while (content := self._waiting.get()) is not None:
-                if fault := _deliver(client, url, content):
-                    _warn(fault, content)
+            while self._waiting or not self._closing.wait(_WAKE) or self._waiting:
+                with suppress(IndexError):  # Nothing waits, or closing has given up on it.
+                    fault = self._deliver(client, url, self._waiting[0])
+                    content = self._waiting.popleft()
+                    if fault:
+                        _warn(fault, content)
 
-
-def _deliver(client: httpx.Client, url: httpx.URL, content: dict[str, Any]) -> str:
-    """Return why it failed, if it did."""
-    for pause in _PAUSES:
-        sleep(pause)
-        try:
-            answer = client.post(url, content=json.dumps(content), headers=_JSON)
-        except (httpx.HTTPError, ValueError) as error:
-            fault = type(error).__name__
-            continue
-        fault = '' if answer.is_success else f'it answered {answer.status_code}'
-        if not (answer.is_server_error or answer.status_code in _TRY_LATER):
-            break
-    return fault
+    def _deliver(self, client: httpx.Client, url: httpx.URL, content: dict[str, Any]) -> str:
+        """Return why it failed, if it did."""
+        for pause in _PAUSES:
+            self._closing.wait(pause)
+            try:
+                answer = client.post(url, content=json.dumps(content), headers=_JSON)
+            except (httpx.HTTPError, ValueError) as error:
+                fault = type(error).__name__
+                continue
+            fault = '' if answer.is_success else f'it answered {answer.status_code}'
+            if not (answer.is_server_error or answer.status_code in _TRY_LATER):
+                break
+        return fault
 
 
 def _warn(fault: str, content: dict[str, Any]) -> None:
-    warnings.warn(f"The webhook didn't get the alert of {content['clock']}: {fault}.", stacklevel=1)
+    warnings.warn(
+        f"The webhook didn't get the {content['event']} of {content['clock']}: {fault}.",
+        stacklevel=1,
+    )

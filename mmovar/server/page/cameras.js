@@ -1,0 +1,85 @@
+import { showLessons } from './lessons.js';
+import { marking } from './marks.js';
+import { $, api, counted, element, here, percent, say } from './shared.js';
+import { card } from './viewer.js';
+
+const tiles = new Map();
+const cards = new Map();
+const labels = new Set();
+
+export function setUpCameras(info) {
+  if (!info.has_cameras) return;
+  $('cameras-link').hidden = false;
+  marking.addEventListener('change', ({ detail }) => {
+    $('events').querySelector(`[data-mark="${detail.undone}"]`)?.remove();
+    showLessons($('camera-lessons'), [...labels]);
+  });
+  const poll = async () => {
+    if (!$('cameras-view').hidden && !document.hidden) await refresh();
+    setTimeout(poll, 1000);
+  };
+  setTimeout(poll);
+}
+
+async function refresh() {
+  try {
+    const { cameras, events } = await api('GET', 'cameras');
+    cameras.forEach(showCamera);
+    showEvents(events);
+    say($('cameras-error'), null);
+  } catch (error) {
+    if ($('cameras-error').hidden) say($('cameras-error'), error.message);
+    for (const { state } of tiles.values()) Object.assign(state, { className: 'badge', textContent: 'unknown' });
+  }
+}
+
+function showCamera(camera) {
+  if (!tiles.has(camera.name)) {
+    const tile = { picture: element('img', { alt: '' }), state: element('span'), note: element('p', { className: 'quiet' }) };
+    const screen = element('span', { className: 'thumbnail' }, tile.picture, tile.state);
+    $('cameras').append(element('li', {}, screen, element('p', { className: 'caption' }, camera.name), tile.note));
+    tiles.set(camera.name, tile);
+  }
+  const { picture, state, note } = tiles.get(camera.name);
+  Object.assign(state, { className: `badge ${camera.state === 'live' ? 'is-right' : 'is-wrong'}`, textContent: camera.state });
+  picture.hidden = !camera.has_picture;
+  picture.classList.toggle('stale', camera.state !== 'live');
+  if (camera.has_picture && picture.complete) picture.src = `${here(camera.picture_url)}?at=${Date.now()}`;
+  const cause = camera.cause && camera.cause[0].toUpperCase() + camera.cause.slice(1);
+  say(note, cause ?? (camera.dropped ? `${counted(camera.dropped, 'frame')} dropped, since the model fell behind.` : null));
+}
+
+// A card that is there stays, with its focus and its mark.
+function showEvents(events) {
+  const known = labels.size;
+  for (const event of events.toReversed()) {
+    const old = cards.get(event.id);
+    labels.add(event.label);
+    if (old && old.seconds === event.seconds) continue;
+    const made = Object.assign(eventCard(event), { seconds: event.seconds });
+    if (old) old.replaceWith(made);
+    else $('events').prepend(made);
+    cards.set(event.id, made);
+  }
+  for (const [id, old] of cards) {
+    if (!events.some((event) => event.id === id) && cards.delete(id)) old.remove();
+  }
+  $('no-events').hidden = events.length > 0;
+  if (labels.size > known) showLessons($('camera-lessons'), [...labels]);
+}
+
+function eventCard({ label, source, score, clock, seconds, moment }) {
+  const time = new Date(clock).toLocaleString([], { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit' });
+  const caption = element('span', {}, element('b', {}, label), element('br'), element('span', { className: 'quiet' }, source));
+  if (!moment) {
+    const screen = element('span', { className: 'thumbnail empty' }, seconds === null ? 'Happening now' : 'No clip', element('span', { className: 'time' }, time));
+    return element('li', { className: 'moment' }, screen, element('span', { className: 'caption' }, caption));
+  }
+  const done = (mark) => {
+    const badge = element('span', { className: `badge ${mark.is_right ? 'is-right' : 'is-wrong'}` }, mark.is_right ? 'Right' : 'Wrong');
+    badge.dataset.mark = mark.id;
+    made.querySelector('.thumbnail').append(badge);
+  };
+  const made = card({ ...moment, label }, { time, caption, aside: `${seconds.toFixed(1)} s, ${percent(score)}`, done });
+  return made;
+}
