@@ -18,7 +18,7 @@ from mmovar.video.writing import write_playable
 
 
 def predict(model: Model, upload: Upload, labels: list[str], progress: Progress) -> schemas.Ranking:
-    with noted() as notes:
+    with noted(labels) as notes:
         predictions = _ranking(model, upload, labels, progress)
     return schemas.Ranking(predictions=predictions, warnings=upload.warnings(notes))
 
@@ -29,7 +29,7 @@ def analyse(
     def goes_on(share: float) -> None:
         progress(1)
 
-    with noted() as notes:
+    with noted([*asked.labels, *asked.background]) as notes:
         judge = Judge(model, **dict(asked), folder=upload.folder)
         found = find_timeline(judge, upload.source, progress=progress)
         # Its path is the server's own.

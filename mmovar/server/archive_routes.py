@@ -60,7 +60,7 @@ def _search(archive: 'Archive', shelf: Shelf, asked: schemas.SearchRequest) -> s
     folders, is_taught = folders_of(archive), bool(archive.marks.of(asked.words))
     if (folder := folders.get(asked.folder.strip('/'))) is None:
         raise HTTPException(422, f'The archive has no folder {asked.folder!r}. Choose another.')
-    with noted() as notes:
+    with noted([asked.words]) as notes:
         found = archive.search(
             asked.words,
             top_k=asked.top_k + _FURTHER_HITS * is_taught,

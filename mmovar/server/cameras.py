@@ -22,7 +22,14 @@ from mmovar.video.live import Camera
 from mmovar.video.source import Source
 
 MOST_EVENTS = 100
-_STATES = dict(connected='live', thawed='live', frozen='frozen', lost='lost', failed='failed')
+_STATES = dict(
+    connected='live',
+    thawed='live',
+    frozen='frozen',
+    lost='lost',
+    failed='failed',
+    finished='finished',
+)
 
 
 class Board:
@@ -43,7 +50,7 @@ class Board:
         stop = threading.Event()
 
         def run() -> None:
-            state, cause = 'ended', None
+            state, cause = 'finished', None
             try:
                 for alert in watch(
                     self._judge, self._cameras, folder, stop=stop, pictures=self._pictures

@@ -1,12 +1,14 @@
 """Bring a warning to the client whose work raised it, and not only to the terminal."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any
 
 _NOTES: ContextVar[list[str] | None] = ContextVar('notes', default=None)
+_REMEMBERED = 256
 
 
 @contextmanager
@@ -27,9 +29,18 @@ def routed() -> Iterator[None]:
 
 
 @contextmanager
-def noted() -> Iterator[list[str]]:
+def noted(labels: Sequence[str]) -> Iterator[list[str]]:
+    """Collect warnings. A model embeds the same labels once, so what it said of them is kept."""
     token = _NOTES.set(notes := list[str]())
     try:
         yield notes
     finally:
         _NOTES.reset(token)
+        about = _about(tuple(labels))
+        about.update(dict.fromkeys(it for it in notes if any(repr(each) in it for each in labels)))
+        notes += [it for it in list(about) if it not in notes]
+
+
+@lru_cache(_REMEMBERED)
+def _about(labels: tuple[str, ...]) -> dict[str, None]:
+    return {}

@@ -152,7 +152,9 @@ class SavedModel(BaseModel):
 
 class CameraState(BaseModel):
     name: str
-    state: str = Field(default='connecting', description='Or live, frozen, lost, failed or ended.')
+    state: str = Field(
+        default='connecting', description='Or live, frozen, lost, failed or finished.'
+    )
     cause: str | None = None
     dropped: int = Field(default=0, description='The frames that the model had no time for.')
     picture_url: str

@@ -33,12 +33,16 @@ def footage(tmp_path_factory):
 
 
 @pytest.fixture(scope='session')
-def archive(footage, tmp_path_factory):
+def index(footage, tmp_path_factory):
     folder = tmp_path_factory.mktemp('archive')
     model = small_checkpoint('vifi_clip/k400_zs', folder / 'model.pth')
-    archive = mmovar.Archive(folder / 'index', model=model)
-    archive.update(footage)
-    return archive
+    mmovar.Archive(folder / 'index', model=model).update(footage)
+    return folder / 'index'
+
+
+@pytest.fixture
+def archive(index, tmp_path):
+    return mmovar.Archive(index, marks=tmp_path / 'marks')
 
 
 @pytest.fixture

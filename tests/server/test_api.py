@@ -3,8 +3,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from unittest.mock import Mock
 
 import av
 import httpx
@@ -13,7 +16,7 @@ import pytest
 from PIL import Image
 
 from mmovar import Archive, Predictor
-from mmovar.server import jobs, uploads
+from mmovar.server import analysis, jobs, uploads, video_routes
 from mmovar.video import probe, read_frames, write_video
 from tests.predicting import LABELS, blotches, command, predictor_of
 
@@ -110,8 +113,8 @@ def test_limits_are_refused_in_one_line(client, footage, tmp_path, monkeypatch):
         (client.post('/api/uploads', content=bytes(10**6 + 1)), 413, '1 MB'),
         (client.post('/api/uploads', content=iter([b'a'])), 411, 'Content-Length'),
         (client.post('/api/uploads', content=b'a'), 429, 'already holds'),
-        (start(client, url, labels=['a'] * 201), 422, '200'),
-        (start(client, url, labels=['a' * 301]), 422, '300'),
+        (start(client, url, labels=['a'] * 201), 422, 'at most 200 labels'),
+        (start(client, url, labels=['a' * 301]), 422, 'limit of 300 characters'),
         (client.post('/api/uploads', files=dict(video=b'a')), 415, '--data-binary'),
         (client.post('/api/search', data=dict(words='a')), 422, 'application/json'),
         (start(client, url, labels=[]), 422, 'labels'),
@@ -159,6 +162,8 @@ def test_uploads_go_when_idle_and_when_the_server_stops(
         ({'Origin': 'null'}, 403),
         ({'Host': 'localhost:1', 'Origin': 'http://localhost:2'}, 403),
         ({'Sec-Fetch-Site': 'cross-site'}, 403),
+        ({'Origin': 'http://proxy.test', 'X-Mmovar': '1'}, 200),
+        ({'Sec-Fetch-Site': 'cross-site', 'X-Mmovar': '1'}, 403),
     ],
 )
 def test_host_and_origin_are_checked(serving, headers, status):
@@ -170,9 +175,10 @@ def test_with_a_token_everything_needs_it(serving):
     with serving(token=TOKEN, names=['Lab']) as client:
         for path in ('/', '/api/info', '/openapi.json', '/?token=wrong', '/?token=é'):
             assert client.get(path).status_code == 401
+        assert '<h1>' in client.get('/?token=wrong', headers=dict(Accept='text/html')).text
         bearer = {'Authorization': f'Bearer {TOKEN}', 'Host': 'lab:80'}
         assert '/api/predict' in client.get('/openapi.json', headers=bearer).json()['paths']
-        assert client.get(f'/?token={TOKEN}').headers['location'] == '/'
+        assert client.get(f'/?token={TOKEN}').headers['location'] == './'
         assert client.get('/api/info').json()['indexed_videos'] is None
 
 
@@ -228,3 +234,102 @@ def test_a_file_whose_clock_starts_late_is_played_from_a_copy(client, footage, t
             target.mux(packet)
     answers = [client.post('/api/uploads', content=it.read_bytes()) for it in (footage[0], late)]
     assert [answer.json()['plays_as_is'] for answer in answers] == [True, False]
+
+
+def test_warnings_reach_the_client_each_time(client, footage, tmp_path):
+    (short := tmp_path / 'short.avi').write_bytes(footage[1].read_bytes()[:-3000])
+    url = upload(client, short)
+    for _ in range(2):
+        first, second = finish(client, start(client, url, labels=['z q ' * 70]))['result'][
+            'warnings'
+        ]
+        assert first.startswith('The video is cut short') and 'tokens' in second
+    assert (
+        'tokens' in client.post('/api/search', json=dict(words='z q ' * 70)).json()['warnings'][0]
+    )
+
+
+@pytest.mark.parametrize(('error', 'status'), [(KeyError(), 500), (OSError(28, 'Full'), 507)])
+def test_a_failure_of_the_server_is_not_the_clients(
+    error, status, client, archive, footage, monkeypatch
+):
+    monkeypatch.setattr(analysis, 'predict', Mock(side_effect=error))
+    monkeypatch.setattr(archive, 'search', Mock(side_effect=error))
+    predicted = client.post('/api/predict?label=a', content=footage[0].read_bytes())
+    searched = client.post('/api/search', json=dict(words='a'))
+    assert [(it.status_code, 'server' in it.json()['detail']) for it in (predicted, searched)] == [
+        (status, True)
+    ] * 2
+
+
+def test_work_stops_when_its_client_leaves(client, footage, monkeypatch):
+    stopped = threading.Semaphore(0)
+
+    def endless(*arguments):
+        try:
+            while True:
+                arguments[-1](0.5)
+                time.sleep(0.01)
+        finally:
+            stopped.release()
+
+    monkeypatch.setattr(analysis, 'predict', endless)
+    monkeypatch.setattr(video_routes, 'write_playable', endless)
+    hit = client.post('/api/search', json=dict(words='run')).json()['hits'][0]
+    for method, url, body in (
+        ('POST', '/api/predict?label=a', footage[0].read_bytes()),
+        ('GET', hit['clip_url'], None),
+    ):
+        with pytest.raises(httpx.ReadTimeout):
+            client.request(method, url, content=body, timeout=1)
+        assert stopped.acquire(timeout=60)
+
+
+def test_a_hits_copy_is_small_and_made_once(serving, vifi, tmp_path):
+    write_video(path := tmp_path / 'footage/one/a.mp4', blotches(3, shape=(75, 100)), 1)
+    (archive := Archive(tmp_path / 'index', model=vifi)).update([path])
+    with serving(archive) as client:
+        write_video(later := tmp_path / 'footage/two/a.mp4', blotches(3), 1)
+        archive.update([later])
+        assert client.get('/api/info').json()['folders'] == ['one', 'two']
+        hits = client.post('/api/search', json={'words': 'run', 'in': 'one'}).json()['hits']
+        assert {hit['name'] for hit in hits} == {'one/a.mp4'}
+        assert (
+            client.post('/api/search', json={'words': 'run', 'in': str(tmp_path)}).status_code
+            == 422
+        )
+        files = set()
+        for _ in range(2):
+            job = finish(
+                client, client.post(f'{hits[0]["video_url"]}/copies', json=dict(start=0, end=2))
+            )
+            (tmp_path / 'got.mp4').write_bytes(client.get(job['result']['url']).content)
+            files |= {file.stat().st_ino for file in held(tmp_path)}
+        assert (probe(tmp_path / 'got.mp4').height, len(files)) == (480, 1)
+
+
+def test_people_mark_at_once_and_an_uploads_mark_outlives_it(client, archive, footage):
+    hit = client.post('/api/search', json=dict(words='run')).json()['hits'][0]
+
+    def mark(video, start, label='../../run'):
+        asked = dict(video_id=video, label=label, start=start, end=start + 0.5, is_right=start < 3)
+        return client.post('/api/marks', json=asked)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert {
+            it.status_code
+            for it in pool.map(partial(mark, hit['video_id']), np.arange(0, 6, 0.5).tolist())
+        } == {201}
+    url = upload(client, footage[1])
+    assert mark(url.rpartition('/')[2], 1).json()['name'] == 'A kept clip'
+    assert [mark(*it).status_code for it in ((hit['video_id'], 99), (str(footage[0]), 1))] == [
+        422,
+        404,
+    ]
+    client.delete(url)
+    assert len(client.get('/api/marks').json()) == 13
+    rows = client.get('/api/marks.csv').text.splitlines()
+    assert len(rows) == 14 and probe(rows[-1].split('"')[1]).duration == 0.5
+    saved = client.post('/api/models', json=dict(label='../../run')).json()['file']
+    assert saved == 'marks/models/run_1.safetensors'
+    assert Predictor(archive.marks.folder.parent / saved).description.classes == ('../../run',)

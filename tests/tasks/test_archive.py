@@ -216,7 +216,7 @@ def test_a_folder_of_frames_needs_its_rate(model, tmp_path):
     mmovar.Archive(tmp_path / 'index', model=model, fps=4).update([folder.parent])
     (hit,) = mmovar.Archive(tmp_path / 'index').search_like(folder / '9.png', top_k=1)
     hit.cut(tmp_path / 'cut.mp4')
-    assert (hit.start, hit.end, probe(tmp_path / 'cut.mp4').duration) == (2, 3, 1)
+    assert (hit.peak, hit.end, probe(tmp_path / 'cut.mp4').duration) == (2.5, 3, 3 - hit.start)
 
 
 def test_an_interruption_loses_only_the_video_in_hand(

@@ -225,7 +225,7 @@ def test_the_webhook_gets_every_line_despite_failures(
         list(map(json.loads, out.splitlines())),
         base64.b64encode(f'me:{PASSWORD}'.encode()),
     )
-    assert (status, err, len(lines)) == (0, '', 5)
+    assert (status, err, len(lines)) == (0, '', 6)
     assert got == [(line, f'Basic {login.decode()}') for line in lines]
     with pytest.warns(UserWarning, match="didn't get the connected") as warned:
         assert command(capsys, *flags, '--webhook', f'http://me:{PASSWORD}@{host}/')[0] == 0

@@ -93,7 +93,14 @@ class Teacher:
         inputs = np.vstack([*(mark.vector for mark in marks), *others]).astype(float)
         truth = np.array([mark.is_right for mark in marks] + [False] * len(others))
         weights = np.repeat([1, _UNMARKED / max(len(others), 1)], [len(marks), len(others)])
-        return fit_line(inputs, truth, weights, _TRUST * words, _RIDGE, _BIAS_RIDGE)
+        line = fit_line(inputs, truth, weights, _TRUST * words, _RIDGE, _BIAS_RIDGE)
+        if truth.all() or not truth.any():
+            return line
+        # So few marks say little about how common a label is. Even odds go between the two kinds.
+        logits = inputs @ line.weight
+        wrong = logits[: len(marks)][~truth[: len(marks)]]
+        low = np.median(wrong) if len(wrong) else np.quantile(logits[~truth], 0.9)
+        return line._replace(bias=-float(low + np.median(logits[truth])) / 2)
 
     @torch.no_grad()
     def save(self, label: str, path: StrPath | None = None) -> Path:

@@ -44,7 +44,9 @@ class Alert(Result):
     """An event's start or end, or news of a camera. docs/watch.md says what each kind has."""
 
     format: int = 1
-    event: Literal['start', 'end', 'connected', 'lost', 'failed', 'frozen', 'thawed', 'dropped']
+    event: Literal[
+        'start', 'end', 'connected', 'lost', 'failed', 'finished', 'frozen', 'thawed', 'dropped'
+    ]
     label: str | None = None
     score: float | None = None
     source: str
@@ -147,8 +149,8 @@ class _Watcher:
                 except VideoError as error:
                     cause = error.cause
                 if self._closed.is_set() or not self._camera.may_come_back:
-                    if cause and not self._closed.is_set():
-                        self._alert('failed', cause=cause)
+                    if not self._closed.is_set():
+                        self._alert('failed' if cause else 'finished', cause=cause)
                     break
                 wait = min(2 * wait, _LONGEST_RETRY) if self._is_lost else _FIRST_RETRY
                 if not self._is_lost:
