@@ -32,8 +32,8 @@ _CACHE_BYTES = 256 * 2**20
 # Words lie far from all frames, so their best are spread over many partitions. Two bits a channel
 # make those quick to scan, and three times the wanted frames are then scored exactly.
 _LEAST_PROBES, _PROBED_SHARE, _BITS, _CANDIDATES_PER_FRAME = 16, 0.05, 2, 3
-# Joining files writes the whole table anew.
-_MOST_SMALL_FILES = 200
+# Joining files writes the whole table anew, which only a small one can afford often.
+_MOST_SMALL_FILES, _FEW_FILES = 200, 16
 # A search in another process may still be reading what a change replaced.
 _GRACE = timedelta(minutes=10)
 _SAMPLE = 2000
@@ -117,7 +117,8 @@ class FrameTable:
             then = int(mark.read_text() or 0) if mark.exists() else 0
             packs_into_bytes = table.schema.field('vector').type.list_size % 8 == 0
             is_due = packs_into_bytes and rows >= max(fewest_to_partition, 2 * then)
-            if is_due or _files_of(table) == 1:
+            files = _files_of(table)
+            if is_due or files == 1 or (files > _FEW_FILES and rows < FEWEST_TO_PARTITION):
                 table.optimize(cleanup_older_than=_GRACE)
             if is_due:
                 settings = IvfRq('dot', _partitions(rows), _BITS, max_iterations=10, sample_rate=64)

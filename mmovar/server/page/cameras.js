@@ -3,6 +3,7 @@ import { marking } from './marks.js';
 import { $, api, counted, element, here, percent, say } from './shared.js';
 import { card } from './viewer.js';
 
+const COLOURS = { live: 'is-right', frozen: 'is-wrong', lost: 'is-wrong', failed: 'is-wrong' };
 const tiles = new Map();
 const cards = new Map();
 const labels = new Set();
@@ -41,7 +42,7 @@ function showCamera(camera) {
     tiles.set(camera.name, tile);
   }
   const { picture, state, note } = tiles.get(camera.name);
-  Object.assign(state, { className: `badge ${camera.state === 'live' ? 'is-right' : 'is-wrong'}`, textContent: camera.state });
+  Object.assign(state, { className: `badge ${COLOURS[camera.state] ?? ''}`, textContent: camera.state });
   picture.hidden = !camera.has_picture;
   picture.classList.toggle('stale', camera.state !== 'live');
   if (camera.has_picture && picture.complete) picture.src = `${here(camera.picture_url)}?at=${Date.now()}`;

@@ -4,12 +4,14 @@ const SHORTEST = 0.1;
 const made = []; // This page's own marks, for undoing.
 let hiding;
 
-export const marking = Object.assign(new EventTarget(), { isOn: false });
+export const marking = Object.assign(new EventTarget(), { isOn: false, isByKey: false });
 
 export function setUpMarks(info) {
   marking.isOn = info.takes_marks;
   $('undo').onclick = () => undo(made.at(-1));
+  addEventListener('pointerdown', () => { marking.isByKey = false; });
   addEventListener('keydown', (event) => {
+    marking.isByKey = true;
     if (!marking.isOn || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
     if (event.target.matches('textarea, select, input:not([type=range])')) return;
     const key = event.key.toLowerCase();

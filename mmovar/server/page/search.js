@@ -25,7 +25,7 @@ export function setUpSearch({ indexed_videos: videos, folders }) {
     if (query === shown) search();
     else location.hash = `#search?${query}`;
   };
-  marking.addEventListener('change', ({ detail }) => shown && search(Boolean(detail.mark)));
+  marking.addEventListener('change', () => shown && search(marking.isByKey));
 }
 
 export function showSearch(query) {
@@ -64,7 +64,7 @@ async function search(movesOn = false) {
   $('asking').hidden = $('hits-title').hidden = !answer.unsure.length;
   $('keys').hidden = !(marking.isOn && answer.hits.length);
   say($('search-warnings'), answer.warnings.join('\n'));
-  if (movesOn) $('search-view').querySelector('.moment:not(.confirmed) .hit')?.focus({ preventScroll: true });
+  if (movesOn) $('search-view').querySelector('.moment:not(.confirmed) .hit')?.focus();
 }
 
 function summary({ hits, left_out: leftOut }, asked, marks) {
@@ -81,6 +81,6 @@ function hitCard(hit, isTaught) {
   const badge = hit.mark && element('span', { className: 'badge is-right' }, 'Right');
   const made = card(hit, { badge, caption, aside: isTaught ? percent(hit.score) : hit.score.toFixed(3) });
   made.classList.toggle('confirmed', Boolean(hit.mark));
-  made.classList.toggle('unlike', !hit.is_match);
+  made.classList.toggle('unlike', !hit.is_match && !isTaught);
   return made;
 }

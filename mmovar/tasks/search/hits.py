@@ -13,7 +13,7 @@ from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 
 _FRAMES_PER_HIT, _FEWEST_FRAMES, _VIDEOS_AT_ONCE = 10, 100, 8
-# A moment bridges one weak frame, or this share of its length.
+# A moment bridges one weak frame, or on the way to a strong one, this share of its length.
 _BRIDGED = 0.1
 # In logits. Scores as near as this to a peak belong to it, even if a video has nothing lower.
 _ALIKE, _LOW_QUANTILE = 2, 0.1
@@ -153,7 +153,8 @@ def moments(scores: np.ndarray) -> Iterator[tuple[int, int, int]]:
         ):
             if not seen[at]:
                 break
-            if values[at] >= level and claimed[edge := at]:
+            is_far = abs(at - edge) > 2
+            if values[at] >= (level + is_far * (values[peak] - level) / 2) and claimed[edge := at]:
                 break
         return edge
 

@@ -114,9 +114,9 @@ class Teacher:
         typed = model.embed([label], prompt='name')
         line = self.line(label, (typed.logit_scale * typed.embeddings[0]).cpu().numpy())
         assert line
-        # High enough that an event ends in ordinary footage, if most right marks then still pass.
-        usual = np.quantile(wrong @ line.weight, 0.9) + HYSTERESIS
-        bar = max(min(usual, np.quantile(right @ line.weight, 0.25)) + line.bias, 0)
+        # High enough that an event ends in ordinary footage, but well below the right marks.
+        usual = np.quantile(wrong @ line.weight, 0.9) + line.bias + HYSTERESIS
+        bar = max(min(usual, (np.median(right @ line.weight) + line.bias) / 2), 0)
         moments = sliding(model, None, None, False)
         own: dict[str, Any] = dict(classes=[label], thresholds=[round(float(expit(bar)), 4)])
         own |= dict(window=float(moments.period * moments.length), num_frames=moments.length)
