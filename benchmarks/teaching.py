@@ -9,6 +9,8 @@ videos. With `train`, it marks half of the training side's sources and ranks the
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean
@@ -35,7 +37,7 @@ def archive_of(
     return archive
 
 
-def marks(flags: argparse.Namespace, model: Predictor, loading: float) -> None:
+def marks(flags: argparse.Namespace, model: Predictor) -> None:
     marked, ranked = (
         sorted(map(str, flags.root.glob(f'{it}/*/*'))) for it in ('train', flags.side)
     )
@@ -68,7 +70,16 @@ def marks(flags: argparse.Namespace, model: Predictor, loading: float) -> None:
     print(f'mAP by the words: {bootstrap(lambda it: mean(it, 0), len(ranked), groups)}')
     print(f'After {ROUNDS * MARKS} marks: {bootstrap(lambda it: mean(it, 1), len(ranked), groups)}')
     print(f'The gain: {bootstrap(lambda it: mean(it, 1) - mean(it, 0), len(ranked), groups)}')
-    print(f'A round takes {np.median(seconds):.2f} s, and loading the model {loading:.2f} s.')
+    start = perf_counter()
+    Predictor(flags.model, device='cpu')
+    loaded = perf_counter()
+    subprocess.run(
+        [sys.executable, '-c', f'import mmovar; mmovar.Predictor({flags.model!r})'], check=True
+    )
+    print(
+        f'A round of {MARKS} marks and a search takes {np.median(seconds):.2f} s. Loading the '
+        f'model takes {perf_counter() - loaded:.2f} s, or {loaded - start:.2f} s without imports.'
+    )
 
 
 def _precision(truth: np.ndarray, scores: list[int], weights: np.ndarray) -> float:
@@ -77,11 +88,11 @@ def _precision(truth: np.ndarray, scores: list[int], weights: np.ndarray) -> flo
     return hits @ (hits.cumsum() / np.maximum(seen, 1)) / hits.sum()
 
 
-def nothing(flags: argparse.Namespace, model: Predictor, loading: float) -> None:
+def nothing(flags: argparse.Namespace, model: Predictor) -> None:
     folders = sorted((flags.root / flags.side).iterdir())
     archive = archive_of(flags, flags.side, [str(flags.root / flags.side)], model)
     print('| Lead | "Nothing like it" if the class is absent | If it is there |')
-    for lead in (2.5, 3, 3.5, 5) if flags.side == 'train' else [queries.LEAD]:
+    for lead in (2, 2.5, 3) if flags.side == 'train' else [queries.LEAD]:
         queries.LEAD, rows = lead, []
         for seed in range(5):
             for half in np.array_split(np.random.default_rng(seed).permutation(len(folders)), 2):
@@ -102,10 +113,9 @@ def main() -> None:
     parser.add_argument('--model', default='clip')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/teaching'))
     flags = parser.parse_args()
-    flags.root, start = flags.root.absolute(), perf_counter()
-    model = Predictor(flags.model, device='cpu')
+    flags.root, model = flags.root.absolute(), Predictor(flags.model, device='cpu')
     with tempfile.TemporaryDirectory() as flags.marks:
-        jobs[flags.what](flags, model, perf_counter() - start)
+        jobs[flags.what](flags, model)
 
 
 if __name__ == '__main__':

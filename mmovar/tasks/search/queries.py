@@ -15,7 +15,7 @@ from mmovar.store.marks import Mark
 from mmovar.tasks.search.hits import Found, Hit, Query
 from mmovar.video.source import Source
 
-LEAD = 3.0
+LEAD = 2.5
 """The logits by which a match leads the neutral labels' mean. See benchmarks/teaching.py."""
 _PROMPT, _WINDOW, _WINDOWS_AT_ONCE = 'photo_of', 2.0, 4096
 
