@@ -16,7 +16,7 @@ _RECENT_FRAMES = 3
 # Averaging a cell divides a sensor's noise by its side, and leaves a figure of that size whole.
 _CELLS_ON_SHORT_SIDE = 32
 _LEAST_CHANGE = 12
-RECIPE = f'{_LEAST_CUT} {_LEAST_JUMP} {_CELLS_ON_SHORT_SIDE} {_LEAST_CHANGE} with gaps'
+RECIPE = f'{_LEAST_CUT} {_LEAST_JUMP} {_CELLS_ON_SHORT_SIDE} {_LEAST_CHANGE} with gaps, skimmed'
 """What a stored choice of frames depends on."""
 
 
@@ -29,7 +29,7 @@ class ShotCounter:
         self._changes: deque[float] = deque(maxlen=_RECENT_FRAMES)
 
     def shot_of(self, frame: Frame, regions: Regions) -> int:
-        thumbnail = regions.masked(frame.picture(_THUMBNAIL_SIDE)).astype(np.int16)
+        thumbnail = regions.masked(frame.glimpse(_THUMBNAIL_SIDE)).astype(np.int16)
         if self._last is not None:
             change = float(np.abs(thumbnail - self._last).mean())
             usual = max(self._changes, default=math.inf)

@@ -15,13 +15,14 @@ from mmovar.encoding.motion import Follower
 from mmovar.encoding.regions import MOTION, Regions
 from mmovar.encoding.track import Place
 from mmovar.video import VideoError, probe
-from mmovar.video.reading import Frame, timed_frames
+from mmovar.video.reading import Alike, Frame, timed_frames
 from mmovar.video.sampling import sample_indices
 from mmovar.video.source import Source
 
 MAX_HOURS = 24
 # After this many seconds a picture is renewed, so that progress shows in a still video too.
 _LONGEST_STILL = 120
+_COMPARED_SIDE = 128
 
 _Item = TypeVar('_Item')
 Shown = tuple[Place, list[np.ndarray]]
@@ -59,7 +60,7 @@ class Moments:
 
         def frames() -> Iterator[Frame]:
             nonlocal last
-            for last in timed_frames(source):
+            for last in timed_frames(source, self._key_frames_test()):
                 _check_length(source, last.end)
                 yield last
 
@@ -77,8 +78,9 @@ class Moments:
         """Yield moments as soon as their frame has come. A still repeats the earlier frame."""
         held: Shown | None = None
         shots, follower, cells = ShotCounter(), Follower(), list[np.ndarray]()
-        begun, gaps, reached = 0, 0, Fraction(0)
-        for number, frame in enumerate(frames):
+        begun, gaps, passed, reached = 0, 0, 0, Fraction(0)
+        for frame in frames:
+            number, passed = passed, passed + frame.frames
             if frame.time > reached:
                 gaps, begun = gaps + 1, self._moment_after(frame.time)
             cuts, reached = shots.shot_of(frame, self.regions) if self.cuts else 0, frame.end
@@ -104,6 +106,21 @@ class Moments:
         if not held and reached:  # Even the shortest video has one moment.
             start = float(min(begun, frame.time // self.period) * self.period)
             yield Place((number,), start, float(reached)), self._crops(frame, follower, short_side)
+
+    def _key_frames_test(self) -> Alike | None:
+        """What a zoom follows may be too small for the cells that tell a still."""
+        if not self.skips_stills or self.regions.zoom == MOTION:
+            return None
+        last: list[tuple[Frame, list[np.ndarray]]] = []
+
+        def cells(frame: Frame) -> list[np.ndarray]:
+            if not (last and last[0][0] is frame):
+                last[:] = [
+                    (frame, list(map(cells_of, self._crops(frame, Follower(), _COMPARED_SIDE))))
+                ]
+            return last[0][1]
+
+        return lambda first, second: all(map(hardly_differ, cells(first), cells(second)))
 
     def _crops(self, frame: Frame, follower: Follower, side: int | None) -> list[np.ndarray]:
         if not self.regions:

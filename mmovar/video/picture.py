@@ -40,7 +40,8 @@ class Display:
         pixel_aspect: Fraction | None = None,
     ) -> None:
         self._path = path
-        self._scaler = VideoReformatter()
+        # Each keeps what it has worked out for its last size.
+        self._scaler, self._sampler = VideoReformatter(), VideoReformatter()
         if frame.colorspace in color.UNSUPPORTED:
             raise self._unconvertible(frame)
         # The display matrix maps (x, y) to (ax + cy, bx + dy).
@@ -65,10 +66,14 @@ class Display:
         check_frame_size(self._path, width, height)
         return height, width
 
-    def show(self, frame: av.VideoFrame, shape: Shape) -> np.ndarray:
-        """Give the picture ``[*shape, 3]``, as a view that may not be contiguous."""
+    def show(self, frame: av.VideoFrame, shape: Shape, sparse: bool = False) -> np.ndarray:
+        """Give the picture ``[*shape, 3]``, as a view that may not be contiguous.
+
+        A ``sparse`` one takes single pixels, and averages none.
+        """
         try:
-            picture = _to_rgb(frame, shape[::-1] if self._sideways else shape, self._scaler)
+            scaler = self._sampler if sparse else self._scaler
+            picture = _to_rgb(frame, shape[::-1] if self._sideways else shape, scaler, sparse)
         except av.FFmpegError as error:
             raise self._unconvertible(frame) from error
         picture = picture.swapaxes(0, 1) if self._sideways else picture
@@ -83,7 +88,9 @@ class Display:
         )
 
 
-def _to_rgb(frame: av.VideoFrame, shape: Shape, scaler: VideoReformatter) -> np.ndarray:
+def _to_rgb(
+    frame: av.VideoFrame, shape: Shape, scaler: VideoReformatter, sparse: bool
+) -> np.ndarray:
     height, width = shape
     # Neither is converted, yet with PyAV 17 the scaler refuses those that it doesn't know.
     frame.color_trc = frame.color_primaries = color.UNSPECIFIED
@@ -94,6 +101,10 @@ def _to_rgb(frame: av.VideoFrame, shape: Shape, scaler: VideoReformatter) -> np.
         same = Colorspace.ITU601
         planes = scaler.reformat(frame, width, height, 'yuv444p', same, same, threads=1)
         return color.planes_to_rgb(planes, matrix)
+    if sparse:
+        return scaler.reformat(
+            frame, width, height, 'rgb24', interpolation='POINT', threads=1
+        ).to_ndarray()
     if frame.height > MILD_REDUCTION * height or frame.width > MILD_REDUCTION * width:
         return scaler.reformat(frame, width, height, 'rgb24', threads=1).to_ndarray()
     picture = scaler.reformat(frame, format='rgb24', threads=1).to_ndarray()

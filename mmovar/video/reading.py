@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import av
+import cv2
 import numpy as np
 
 from mmovar.errors import InputError
@@ -21,7 +22,9 @@ from mmovar.video.picture import Display, Shape
 from mmovar.video.source import LONGEST_PAUSE, NOTICEABLE, Source, Video, is_gap
 from mmovar.video.stills import Stills
 
-_FRAMES_TO_MEASURE_RATE = 30
+_FRAMES_TO_MEASURE_RATE, _GLIMPSED = 30, 4
+# Whatever lasts two seconds then shows in a key frame. Cameras' clocks waver a little.
+_LONGEST_SKIP = Fraction(21, 10)
 _Numbered = Iterable[tuple[int, av.VideoFrame]]
 
 
@@ -57,16 +60,31 @@ class Sample(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """A decoded frame, and the seconds at which it comes on the screen and leaves it."""
+    """A decoded frame, and the seconds at which it comes on the screen and leaves it.
+
+    It stands for ``frames`` of the video's own, if those after it were passed over.
+    """
 
     time: Fraction
     end: Fraction
     decoded: av.VideoFrame
     display: Display
+    frames: int = 1
+
+    def glimpse(self, short_side: int) -> np.ndarray:
+        """Give a small picture from a few of the pixels, at a cost that no frame's size changes."""
+        shape = self.display.shape_at(_GLIMPSED * short_side)
+        sparse = np.ascontiguousarray(self.display.show(self.decoded, shape, sparse=True))
+        return cv2.resize(
+            sparse, self.display.shape_at(short_side)[::-1], interpolation=cv2.INTER_AREA
+        )
 
     def picture(self, short_side: int | None) -> np.ndarray:
         """Convert it to ``[H, W, 3]``, which may cost more than decoding did."""
         return self.display.show(self.decoded, self.display.shape_at(short_side)).copy()
+
+
+Alike = Callable[[Frame, Frame], bool]
 
 
 def probe(path: StrPath) -> VideoInfo:
@@ -158,8 +176,11 @@ def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[
         yield float(frame.time), frame.picture(short_side)
 
 
-def timed_frames(path: StrPath) -> Iterator[Frame]:
-    """Yield every frame, at least one. Each is shown until the next, unless a gap lies between."""
+def timed_frames(path: StrPath, are_alike: Alike | None = None) -> Iterator[Frame]:
+    """Yield every frame, at least one. Each is shown until the next, unless a gap lies between.
+
+    Between two key frames that ``are_alike``, and near each other, nothing may be decoded.
+    """
     source = Source.of(path)
 
     def stretched(last: Frame) -> Frame:
@@ -171,7 +192,7 @@ def timed_frames(path: StrPath) -> Iterator[Frame]:
                 return last._replace(end=last.time + left)
         return last
 
-    return lasting(_frames_of(source), stretched)
+    return lasting(_frames_of(source, are_alike), stretched)
 
 
 def lasting(
@@ -183,18 +204,26 @@ def lasting(
         if shown:
             lasted = frame.time - shown.time
             usual = step or shown.end - shown.time
-            step = usual if is_gap(lasted, usual) else lasted
-            yield shown._replace(end=shown.time + step)
+            lasted = usual if is_gap(lasted, usual) else lasted
+            yield shown._replace(end=shown.time + lasted)
+            step = lasted / shown.frames
         shown = frame
     assert shown is not None
     yield ending(shown)
 
 
-def _frames_of(source: Source) -> Iterator[Frame]:
+def _frames_of(source: Source, are_alike: Alike | None) -> Iterator[Frame]:
     """Yield the frames as if each lasted as long as the stated rate has it."""
     done = 0
+    if are_alike and not (source.is_stills or source.span):
+        with _open_index(source) as index:
+            if isinstance(index, PacketIndex):
+                for each in _skimmed(index, are_alike):
+                    yield each
+                    done += each.frames
+                return
     # A whole file needs no seeking.
-    if source.is_stills or source.span:
+    elif source.is_stills or source.span:
         with _open_index(source) as index:
             if index:
                 step = index.time_of(len(index)) - index.time_of(len(index) - 1)
@@ -206,6 +235,28 @@ def _frames_of(source: Source) -> Iterator[Frame]:
         step = decoder.usual_step
         for time, frame in islice(decoder.frames(), done, None):
             yield Frame(time, time + step, frame, decoder.display)
+
+
+def _skimmed(index: PacketIndex, are_alike: Alike) -> Iterator[Frame]:
+    step = index.decoder.usual_step
+
+    def fetched(numbers: Iterable[int]) -> Iterator[Frame]:
+        for number, frame in index.fetch(list(numbers)):
+            yield Frame(time := index.time_of(number), time + step, frame, index.display)
+
+    keys = np.union1d([0], np.flatnonzero(np.isin(index.positions, index.entries))).tolist()
+    known = None
+    for first, following in pairwise(keys):
+        if index.time_of(following) - index.time_of(first) > _LONGEST_SKIP:
+            known = None
+        else:
+            (before,) = [known] if known else fetched([first])
+            (known,) = fetched([following])
+            if are_alike(before, known):
+                yield before._replace(end=known.time, frames=following - first)
+                continue
+        yield from fetched(range(first, following))
+    yield from fetched(range(keys[-1], len(index)))
 
 
 @contextmanager

@@ -130,3 +130,14 @@ def test_a_missing_extra_is_named(vifi, clip, capsys, monkeypatch):
     status, _, err = command(capsys, *arguments, '--fast')
     assert status == 1 and 'pip install onnxruntime' in err
     assert command(capsys, *arguments)[0] == 0
+
+
+def test_a_gpu_that_cannot_be_used_is_named_unless_a_device_is_chosen(
+    vifi, clip, capsys, monkeypatch
+):
+    monkeypatch.setattr(
+        'mmovar.encoding.runtimes.precisions.gpu_problem', lambda: 'Its driver is old.'
+    )
+    flags = ['predict', clip, '--model', vifi, '--labels', 'a']
+    assert 'Running on the CPU. Its driver is old.' in command(capsys, *flags)[2]
+    assert command(capsys, *flags, '--device', 'cpu')[2] == ''

@@ -2,6 +2,7 @@ import json
 from fractions import Fraction
 from unittest.mock import Mock
 
+import av
 import lancedb
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from mmovar.encoding.changes import cells_of, hardly_differ
 from mmovar.encoding.moments import Moments
 from mmovar.store import cache as store
 from mmovar.video import write_video
+from mmovar.video.reading import timed_frames
 from mmovar.video.source import Source
 from tests.predicting import LABELS, blotches, command, predictor_of
 
@@ -88,3 +90,31 @@ def test_a_fast_timeline_follows_the_exact_one(model, request, tmp_path, capsys,
     for label in LABELS:
         assert fast['scores'][label] == pytest.approx(exact['scores'][label], abs=0.05)
     assert any('along whole videos, int8' in shelf.title for shelf in store.usage())
+
+
+def with_key_frames(path, frames, apart):
+    with av.open(path, 'w') as container:
+        options = {'x264-params': f'keyint={apart}:scenecut=0:bframes=2:b-adapt=0', 'crf': '12'}
+        stream = container.add_stream('libx264', 10, options, width=64, height=48)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+        container.mux(stream.encode(None))
+    return Source(path)
+
+
+@pytest.mark.parametrize('suffix', ['mp4', 'mkv', 'ts'])
+@pytest.mark.parametrize('apart', [7, 20, 50])
+def test_passing_over_still_stretches_chooses_the_same_moments(
+    apart, suffix, tmp_path, monkeypatch
+):
+    frames = np.full((305, 48, 64, 3), 99, np.uint8)
+    for start in (61, 140, 219):  # Two seconds each, after which all is as before.
+        for number in range(20):
+            frames[start + number, 20:30, 2 * number : 2 * number + 10] = 200
+    source = with_key_frames(tmp_path / f'a.{suffix}', frames, apart)
+    choice = Moments(Fraction(1, 2), cuts=True, skips_stills=True)
+    decoded = sum(1 for _ in timed_frames(source, choice._key_frames_test()))
+    assert decoded < 160 if apart <= 20 and suffix != 'ts' else decoded == 305
+    skimmed = [place[1:] for place, _ in choice.pictures(source, 48)]
+    monkeypatch.setattr(Moments, '_key_frames_test', lambda self: None)
+    assert skimmed == [place[1:] for place, _ in choice.pictures(source, 48)] and len(skimmed) == 16

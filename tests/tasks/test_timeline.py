@@ -235,7 +235,7 @@ def test_a_video_shorter_than_a_window(frames, colours_seen, tmp_path):
 def test_features_come_from_a_source_that_never_ends(colours_seen, clip, monkeypatch):
     first = next(moments.timed_frames(clip))
     endless = (first._replace(time=Fraction(n), end=Fraction(n + 1)) for n in itertools.count())
-    monkeypatch.setattr(moments, 'timed_frames', lambda source: endless)
+    monkeypatch.setattr(moments, 'timed_frames', lambda *_: endless)
     track = next(
         along.Tracker(colours_seen, moments.Moments(Fraction(1))).tracks(Source(clip), float)
     )

@@ -18,6 +18,7 @@ from mmovar.errors import InputError, WeightsError, require
 from mmovar.models import FeatureRequest, VideoFeatures
 from mmovar.models.batches import features_by_name, named_features
 from mmovar.models.recognizers import OpenVocabRecognizer
+from mmovar.ops.gpu.availability import gpu_problem
 from mmovar.store.cache import Cache
 
 _Encode = Callable[[Tensor], VideoFeatures]
@@ -28,6 +29,9 @@ _LEAST_COSINE = 0.95
 
 def pick_device(name: str | None) -> torch.device:
     if name is None:
+        if problem := gpu_problem():
+            warnings.warn(f'Running on the CPU. {problem}', stacklevel=2)
+            return torch.device('cpu')
         return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
     try:
         probe = torch.zeros(1, device=name)
