@@ -1,9 +1,11 @@
 """The routes that keep marks, and turn them into a list or a model."""
 
+import math
 import os
+from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
@@ -28,16 +30,23 @@ def mark_routes(
     routes, marks = APIRouter(prefix='/api', tags=['marks']), teacher.marks
 
     def described(mark: Mark) -> schemas.Mark:
-        is_clip = Path(mark.video).is_relative_to(marks.folder)
-        name = 'A kept clip' if is_clip else '/'.join(Path(mark.video).parts[-2:])
-        fields = {key: getattr(mark, key) for key in ('id', 'label', 'start', 'end', 'is_right')}
-        return schemas.Mark(**fields, name=os.fsencode(name).decode(errors='replace'))
+        name = os.fsencode(mark.name or '/'.join(Path(mark.video).parts[-2:])).decode(
+            errors='replace'
+        )
+        fields = {key: getattr(mark, key) for key in ('id', 'label', 'is_right')}
+        start, end = mark.span
+        return schemas.Mark(
+            **fields, name=name, start=start, end=end, content=mark.origin or mark.content
+        )
 
     @routes.post('/marks', status_code=201)
     def add(asked: schemas.MarkRequest) -> schemas.Mark:
         """Say whether a moment shows a label. Of an upload or a camera, a clip of it is kept."""
         shown = None if asked.video_id in uploads else shelf.get(asked.video_id)
         source = shown.source if shown else uploads.get(asked.video_id).source
+        length = probe(source).duration or math.inf
+        if asked.start < length < asked.end:
+            asked = asked.model_copy(update=dict(end=length))
         probe(segment := source.cut(asked.start, asked.end))
         if archive and shown and shown.lasts:
             event = Event(
@@ -50,7 +59,9 @@ def mark_routes(
         if not (clip := marks.folder / 'clips' / f'{name}.mp4').exists():
             write_playable(segment, clip)
         length = round(probe(clip).duration or asked.end - asked.start, 3)
-        return described(teacher.mark(asked.label, Source(clip), 0, length, asked.is_right))
+        title = f'{shown.name if shown else "An upload"}, {datetime.now():%Y-%m-%d %H:%M}'
+        cut: dict[str, Any] = dict(origin=source.content(), offset=asked.start, name=title)
+        return described(teacher.mark(asked.label, Source(clip), 0, length, asked.is_right, **cut))
 
     @routes.get('/marks')
     def listed(label: schemas.Text | None = None) -> list[schemas.Mark]:
@@ -60,8 +71,7 @@ def mark_routes(
     @routes.get('/marks.csv', response_class=Response)
     def table(label: schemas.Text | None = None) -> Response:
         """Return them as a list that `mmovar adapt` reads on the server's machine."""
-        videos = archive.videos() if archive else ()
-        return Response(as_list(marks.of(label), videos), media_type='text/csv')
+        return Response(as_list(teacher.located(marks.of(label))), media_type='text/csv')
 
     @routes.delete('/marks/{mark_id}', status_code=204)
     def undo(mark_id: schemas.Number) -> None:

@@ -17,6 +17,7 @@ Text = Annotated[
 ]
 Time = Annotated[float, Field(ge=0, le=10**6)]
 Number = Annotated[int, Field(ge=0, le=2**62)]
+_CONTENT = 'A digest of the video, which its marks have too.'
 _WHEN = "Of recording, in ISO 8601. Without a zone, it is the server's time."
 
 
@@ -112,6 +113,7 @@ class Moment(BaseModel):
     """A stretch of a video, which can be played and marked."""
 
     video_id: str
+    content: str = Field(description=_CONTENT)
     name: str = Field(description="The video's path below the folder that holds them all.")
     start: Seconds
     end: Seconds
@@ -140,6 +142,7 @@ class Hits(BaseModel):
 class Mark(BaseModel):
     id: int
     label: str
+    content: str = Field(description=_CONTENT)
     name: str
     start: Seconds
     end: Seconds

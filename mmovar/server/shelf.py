@@ -22,10 +22,15 @@ class Shown:
     source: Source
     key: int
     lasts: bool
+    name: str
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        return dict(duration=probe(self.source).duration, plays_as_is=plays_as_is(self.source))
+        return dict(
+            duration=probe(self.source).duration,
+            plays_as_is=plays_as_is(self.source),
+            content=self.source.content(),
+        )
 
 
 class Shelf:
@@ -39,7 +44,7 @@ class Shelf:
         # A video that is replaced gets another id, under which nothing is cached.
         video = sha256(self._salt + b'%d' % (key := key_of(source.path))).hexdigest()[:32]
         shown, url = (
-            self._shown.setdefault(video, Shown(source, key, lasts)),
+            self._shown.setdefault(video, Shown(source, key, lasts, name)),
             f'/api/videos/{video}',
         )
         return shown.facts | dict(

@@ -80,6 +80,15 @@ class FrameTable:
             rows = table.search().where(where).select(['key', 'path']).limit(None).to_arrow()
         return {row['key']: os.fsdecode(row['path']) for row in rows.to_pylist()}
 
+    def lengths(self, keys: Collection[int]) -> dict[int, float]:
+        """Return those videos' seconds, which many a recorder's file doesn't state."""
+        with self._opened() as table:
+            if table is None or not keys:
+                return {}
+            rows = table.search().where(_among(keys)).select(['key', 'end']).limit(None).to_arrow()
+        ends = rows.group_by('key').aggregate([('end', 'max')])
+        return dict(zip(ends['key'].to_pylist(), ends['end_max'].to_pylist(), strict=True))
+
     def __len__(self) -> int:
         with self._opened() as table:
             return 0 if table is None else table.count_rows()

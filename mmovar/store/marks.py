@@ -20,14 +20,19 @@ FORMAT, FILE = 1, 'marks.sqlite'
 _TABLE = """CREATE TABLE IF NOT EXISTS marks (
     id INTEGER PRIMARY KEY, label TEXT NOT NULL, topic TEXT NOT NULL, video BLOB NOT NULL,
     content TEXT NOT NULL, start REAL NOT NULL, "end" REAL NOT NULL, is_right INTEGER NOT NULL,
-    encoder TEXT NOT NULL, vector BLOB NOT NULL, made TEXT NOT NULL, undone INTEGER NOT NULL
+    encoder TEXT NOT NULL, vector BLOB NOT NULL, origin TEXT NOT NULL, "offset" REAL NOT NULL,
+    name TEXT NOT NULL, made TEXT NOT NULL, undone INTEGER NOT NULL
 )"""
 _PATIENCE = 60
 
 
 @dataclass(frozen=True)
 class Mark:
-    """``content`` is the video's digest, and ``vector`` what the ``encoder`` sees in the moment."""
+    """``content`` is the video's digest, and ``vector`` what the ``encoder`` sees in the moment.
+
+    If the video is a clip that was kept for the mark, ``origin`` is the digest of what it was cut
+    from, ``offset`` the second at which, and ``name`` says what that was.
+    """
 
     id: int
     label: str
@@ -38,11 +43,18 @@ class Mark:
     is_right: bool
     encoder: str = field(repr=False)
     vector: np.ndarray = field(repr=False, compare=False)
+    origin: str = ''
+    offset: float = 0.0
+    name: str = ''
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.offset + self.start, self.offset + self.end
 
     def is_at(self, start: float, end: float) -> bool:
-        """Whether it shares half of the shorter of the two with another stretch."""
-        shared = min(self.end, end) - max(self.start, start)
-        return shared >= min(self.end - self.start, end - start) / 2
+        """Whether it shares half of the longer of the two with another stretch."""
+        shared = min(self.span[1], end) - max(self.span[0], start)
+        return shared >= max(self.end - self.start, end - start) / 2
 
 
 def folder_beside(index: Path) -> Path:
@@ -62,9 +74,12 @@ class Marks:
         # Kept clips move with the folder.
         place = video.relative_to(self.folder) if video.is_relative_to(self.folder) else video
         values = mark.label, _topic(mark.label), os.fsencode(place), mark.content, mark.start
-        more = mark.end, mark.is_right, mark.encoder, mark.vector.astype('<f4').tobytes(), made
+        more = mark.end, mark.is_right, mark.encoder, mark.vector.astype('<f4').tobytes()
+        last = mark.origin, mark.offset, mark.name, made
         with self._opened() as database:
-            row = database.execute(f'INSERT INTO marks VALUES (NULL{", ?" * 10}, 0)', values + more)
+            row = database.execute(
+                f'INSERT INTO marks VALUES (NULL{", ?" * 13}, 0)', values + more + last
+            )
         assert row.lastrowid
         return row.lastrowid
 
@@ -81,16 +96,19 @@ class Marks:
             return []
         with self._opened() as database:
             rows = database.execute(
-                'SELECT id, label, video, content, start, "end", is_right, encoder, vector '
-                'FROM marks WHERE NOT undone AND topic = coalesce(?, topic) ORDER BY id DESC',
+                'SELECT id, label, video, content, start, "end", is_right, encoder, vector, origin, '
+                '"offset", name FROM marks WHERE NOT undone AND topic = coalesce(?, topic) '
+                'ORDER BY id DESC',
                 [label and _topic(label)],
             ).fetchall()
         marks, places = [], dict[tuple[str, str], list[Mark]]()
-        for number, name, video, content, start, end, is_right, encoder, vector in rows:
+        for number, name, video, content, start, end, right, encoder, vector, *cut in rows:
             where = str(self.folder / os.fsdecode(video)), content, start, end
-            mark = Mark(number, name, *where, bool(is_right), encoder, np.frombuffer(vector, '<f4'))
-            newer = places.setdefault((_topic(name), content), [])
-            if not any(each.is_at(start, end) for each in newer):
+            mark = Mark(
+                number, name, *where, bool(right), encoder, np.frombuffer(vector, '<f4'), *cut
+            )
+            newer = places.setdefault((_topic(name), mark.origin or content), [])
+            if not any(each.is_at(*mark.span) for each in newer):
                 newer.append(mark)
                 marks.append(mark)
         return marks

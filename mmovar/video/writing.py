@@ -86,7 +86,7 @@ def _exact_rate(fps: float) -> Fraction:
 
 
 def _small_frames(path: StrPath, short_side: int) -> Iterator[tuple[Fraction, np.ndarray]]:
-    for time, _, decoded, display in timed_frames(path):
+    for time, _, decoded, display, _ in timed_frames(path):
         shape = display.shape_at(min(short_side, *display.shape))
         # Even sides allow subsampled colour, which decodes twice as fast.
         height, width = (side if side == min(shape) else side + side % 2 for side in shape)

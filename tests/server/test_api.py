@@ -321,7 +321,8 @@ def test_people_mark_at_once_and_an_uploads_mark_outlives_it(client, archive, fo
             for it in pool.map(partial(mark, hit['video_id']), np.arange(0, 6, 0.5).tolist())
         } == {201}
     url = upload(client, footage[1])
-    assert mark(url.rpartition('/')[2], 1).json()['name'] == 'A kept clip'
+    first, corrected = (mark(url.rpartition('/')[2], at).json() for at in (2.9, 3))
+    assert (first['start'], first['is_right'], corrected['is_right']) == (2.9, True, False)
     assert [mark(*it).status_code for it in ((hit['video_id'], 99), (str(footage[0]), 1))] == [
         422,
         404,

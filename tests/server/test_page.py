@@ -235,6 +235,8 @@ def test_cameras_show_their_state_and_events_that_can_be_marked(
         expect(page.locator('#hit-player')).to_have_js_property('played.length', 1)
         page.keyboard.press('y')
         expect(page.locator('#events .badge')).to_have_text('Right')
+        page.reload()
+        expect(page.locator('#events .badge')).to_have_text('Right')
         assert 'secret' not in page.content()
         page.close()
     frames = [frame[0, 0, 0] > 200 for _, frame in iter_frames(archive.marks.of('red')[0].video)]

@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import datetime, timezone
 
 import av
@@ -85,7 +86,7 @@ def test_a_search_is_narrowed_by_folder_and_time(archive, tmp_path, capsys):
         assert message in command(capsys, *flags, *more)[2]
 
 
-def test_a_recordings_time_is_its_names_its_headers_or_its_files(tmp_path):
+def test_a_recordings_time_is_its_names_its_headers_or_its_files(vifi, tmp_path):
     with av.open(stated := tmp_path / 'a.mp4', 'w') as container:
         container.metadata['creation_time'] = '2025-03-04T05:06:07Z'
         stream = container.add_stream('libx264', 1, width=32, height=24)
@@ -93,12 +94,19 @@ def test_a_recordings_time_is_its_names_its_headers_or_its_files(tmp_path):
             [*stream.encode(av.VideoFrame.from_ndarray(blotches(1)[0])), *stream.encode(None)]
         )
     assert (
-        scope.recorded(str(stated))[0] == datetime(2025, 3, 4, 5, 6, 7, 0, timezone.utc).timestamp()
+        scope.recorded(str(stated), 1) == datetime(2025, 3, 4, 5, 6, 7, 0, timezone.utc).timestamp()
     )
     named = shutil.copy(stated, tmp_path / 'ch01_20240102030405_20240102040000.mp4')
-    assert scope.recorded(str(named))[0] == datetime(2024, 1, 2, 3, 4, 5).timestamp()
-    os.utime(plain := lit(tmp_path / '20249999999999.mp4', 0), (0, 1e9))
-    assert scope.recorded(str(plain)) == (1e9 - 12, 12)
+    assert scope.recorded(str(named), 1) == datetime(2024, 1, 2, 3, 4, 5).timestamp()
+    with av.open(raw := tmp_path / '20249999999999.h264', 'w') as container:
+        stream = container.add_stream('libx264', 25, width=32, height=24)
+        for frame in blotches(100):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+        container.mux(stream.encode(None))
+    os.utime(raw, (0, 1e9))
+    (archive := Archive(tmp_path / 'index', model=vifi)).update([raw])
+    hits = archive.search(WORDS, after=datetime.fromtimestamp(1e9 - 1))
+    assert [(hit.start, hit.end) for hit in hits] == [(3, 4)]
 
 
 def test_a_match_must_lead_the_neutral_labels(archive, vifi, monkeypatch, tmp_path, capsys):
@@ -132,18 +140,26 @@ def test_marks_rank_other_videos_without_encoding(archive, encoded, tmp_path):
     assert archive.search(WORDS, top_k=4) == before
 
 
+@pytest.mark.parametrize('is_right', [False, True])
+def test_a_first_mark_leaves_the_matches_matches(is_right, archive, monkeypatch):
+    monkeypatch.setattr(queries, 'LEAD', -99)
+    archive.mark(archive.search(WORDS, top_k=99)[0 if is_right else -1], is_right)
+    hits = archive.search(WORDS)
+    assert all(hit.is_match for hit in hits) and hits[0].score > 0.5
+
+
 def test_marks_survive_a_move_and_an_index_of_another_model(archive, tmp_path):
     teach(archive)
     shutil.rmtree(tmp_path / 'index')
     other = small_checkpoint(
         'vifi_clip/k400_zs', tmp_path / 'other.pth', model__clip__architecture__embed_dim=12
     )
-    (again := Archive(tmp_path / 'index', model=other)).update([tmp_path / 'videos'])
+    first = min((tmp_path / 'videos').rename(tmp_path / 'moved').glob('hall/*'))
+    first.rename(first.with_name(f'renamed {first.name}'))
+    (again := Archive(tmp_path / 'index', model=other)).update([tmp_path / 'moved'])
     assert days(again.search(WORDS, top_k=4)) == [1, 3, 5, 7]
-    (tmp_path / 'videos').rename(tmp_path / 'moved')
-    again.update([tmp_path / 'moved'])
     assert days(hit for hit in again.search(WORDS, top_k=4) if hit.mark) == [1]
-    (listing := tmp_path / 'marks.csv').write_text(as_list(again.marks.of(), again.videos()))
+    (listing := tmp_path / 'marks.csv').write_text(as_list(again.teacher.located(again.marks.of())))
     videos = read_labelled(listing).videos
     assert [videos.classes[label] for label in videos.labels] == [WORDS, *[f'not {WORDS}'] * 2]
     assert all('/moved/' in file for file in videos.files)
@@ -160,6 +176,8 @@ def test_the_newer_mark_holds_until_it_is_undone(tmp_path):
     assert [it.is_right for it in marks.of('A')] == [False]
     marks.undo(newer)
     assert [it.is_right for it in marks.of('A')] == [True] and not marks.undo(99)
+    marks.add(replace(mark_of(1.2, False), end=1.3))
+    assert [it.is_right for it in marks.of('A')] == [False, True]
     sqlite3.connect(marks.folder / FILE).execute('PRAGMA user_version = 2')
     with pytest.raises(InputError, match='newer format 2'):
         marks.of()

@@ -11,10 +11,7 @@ const labels = new Set();
 export function setUpCameras(info) {
   if (!info.has_cameras) return;
   $('cameras-link').hidden = false;
-  marking.addEventListener('change', ({ detail }) => {
-    $('events').querySelector(`[data-mark="${detail.undone}"]`)?.remove();
-    showLessons($('camera-lessons'), [...labels]);
-  });
+  marking.addEventListener('change', () => showLessons($('camera-lessons'), [...labels]));
   const poll = async () => {
     if (!$('cameras-view').hidden && !document.hidden) await refresh();
     setTimeout(poll, 1000);
@@ -27,6 +24,9 @@ async function refresh() {
     const { cameras, events } = await api('GET', 'cameras');
     cameras.forEach(showCamera);
     showEvents(events);
+    // Others may be marking too.
+    const marks = marking.isOn && events.length ? await api('GET', 'marks') : [];
+    for (const each of cards.values()) each.showMark?.(marks);
     say($('cameras-error'), null);
   } catch (error) {
     if ($('cameras-error').hidden) say($('cameras-error'), error.message);
@@ -50,7 +50,7 @@ function showCamera(camera) {
   say(note, cause ?? (camera.dropped ? `${counted(camera.dropped, 'frame')} dropped, since the model fell behind.` : null));
 }
 
-// A card that is there stays, with its focus and its mark.
+// A card that is there stays, with its focus.
 function showEvents(events) {
   const known = labels.size;
   for (const event of events.toReversed()) {
@@ -76,11 +76,12 @@ function eventCard({ label, source, score, clock, seconds, moment }) {
     const screen = element('span', { className: 'thumbnail empty' }, seconds === null ? 'Happening now' : 'No clip', element('span', { className: 'time' }, time));
     return element('li', { className: 'moment' }, screen, element('span', { className: 'caption' }, caption));
   }
-  const done = (mark) => {
-    const badge = element('span', { className: `badge ${mark.is_right ? 'is-right' : 'is-wrong'}` }, mark.is_right ? 'Right' : 'Wrong');
-    badge.dataset.mark = mark.id;
-    made.querySelector('.thumbnail').append(badge);
+  const badge = element('span', { hidden: true });
+  const made = card({ ...moment, label }, { badge, time, caption, aside: `${seconds.toFixed(1)} s, ${percent(score)}` });
+  made.showMark = (marks) => {
+    const mark = marks.find((each) => each.content === moment.content && each.label === label);
+    badge.className = `badge ${mark?.is_right ? 'is-right' : 'is-wrong'}`;
+    say(badge, mark && (mark.is_right ? 'Right' : 'Wrong'));
   };
-  const made = card({ ...moment, label }, { time, caption, aside: `${seconds.toFixed(1)} s, ${percent(score)}`, done });
   return made;
 }

@@ -1,4 +1,4 @@
-import { $, api, clock, element, say } from './shared.js';
+import { $, api, clock, element, say, span } from './shared.js';
 
 const SHORTEST = 0.1;
 const made = []; // This page's own marks, for undoing.
@@ -8,7 +8,7 @@ export const marking = Object.assign(new EventTarget(), { isOn: false, isByKey: 
 
 export function setUpMarks(info) {
   marking.isOn = info.takes_marks;
-  $('undo').onclick = () => undo(made.at(-1));
+  $('undo').onclick = () => made.length && undo(made.at(-1));
   addEventListener('pointerdown', () => { marking.isByKey = false; });
   addEventListener('keydown', (event) => {
     marking.isByKey = true;
@@ -32,14 +32,15 @@ export function toast(message, canUndo = false) {
 }
 
 export async function undo(mark) {
+  made.splice(0, made.length, ...made.filter((each) => each.id !== mark.id));
   try {
     await api('DELETE', `marks/${mark.id}`);
   } catch (error) {
+    made.push(mark);
     return toast(error.message);
   }
-  made.splice(0, made.length, ...made.filter((each) => each.id !== mark.id));
-  toast('The mark is taken back.', made.length > 0);
-  marking.dispatchEvent(new CustomEvent('change', { detail: { undone: mark.id } }));
+  toast(`Taken back: ${mark.is_right ? 'right' : 'wrong'} for ${mark.name}, ${span(mark)}.`);
+  marking.dispatchEvent(new Event('change'));
 }
 
 // `moment` gives the video's id, the label, the start and the end at the time of the click.
@@ -57,8 +58,8 @@ export function verdicts(moment, done = () => {}) {
         const mark = await api('POST', 'marks', { video_id, label, start, end, is_right: kind === 'right' });
         made.push(mark);
         toast(`Marked as ${kind} for “${label}”.`, true);
-        done(mark);
-        marking.dispatchEvent(new CustomEvent('change', { detail: { mark } }));
+        done();
+        marking.dispatchEvent(new Event('change'));
       } catch (error) {
         toast(`Not marked. ${error.message}`);
       }
@@ -95,7 +96,7 @@ export function marker(moment, duration, seek, done) {
       chosen[end] = end === 'start' ? Math.max(Math.min(asked, chosen.end - SHORTEST), 0) : Math.max(asked, chosen.start + SHORTEST);
       handle.value = chosen[end];
       show();
-      seek(chosen[end]);
+      seek(chosen[end], chosen);
     };
     bar.append(handle);
   }

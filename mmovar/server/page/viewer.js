@@ -18,10 +18,10 @@ export function setUpViewer() {
 }
 
 // A picture that opens the moment, with a caption and the verdicts.
-export function card(moment, { badge, time = span(moment), caption, aside, done }) {
+export function card(moment, { badge, time = span(moment), caption, aside }) {
   const button = element(
     'button',
-    { className: 'hit', onclick: () => view(moment, done) },
+    { className: 'hit', onclick: () => view(moment) },
     element(
       'span',
       { className: 'thumbnail' },
@@ -31,20 +31,22 @@ export function card(moment, { badge, time = span(moment), caption, aside, done 
     ),
     element('span', { className: 'caption' }, caption, element('span', { className: 'quiet' }, aside)),
   );
-  return element('li', { className: 'moment' }, button, verdicts(() => moment, done));
+  return element('li', { className: 'moment' }, button, verdicts(() => moment));
 }
 
-async function view(moment, done) {
+async function view(moment) {
   const player = $('hit-player');
   const { signal } = opening = new AbortController();
   const stem = moment.name.split('/').pop().replace(/\.\w+$/, '');
   let offset = 0; // A copy starts later than its video.
   $('viewer-name').textContent = `${moment.name}, ${span(moment)}`;
   Object.assign($('download'), { href: here(moment.clip_url), download: `${stem}_${moment.start}s.mp4` });
-  $('viewer-marker').replaceChildren(marker(moment, moment.duration, (time) => showFrame(player, time - offset), (mark) => {
-    done?.(mark);
-    $('viewer').close();
-  }));
+  const seek = (time, { start, end }) => {
+    showFrame(player, time - offset);
+    $('download').search = new URLSearchParams({ start: start.toFixed(3), end: end.toFixed(3) });
+  };
+  $('viewer-marker').replaceChildren(marker(moment, moment.duration, seek, () => $('viewer').close()));
+  $('toast').togglePopover(false);
   say($('viewer-note'), null);
   history.pushState({ viewer: true }, '');
   $('viewer').showModal();

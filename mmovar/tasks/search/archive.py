@@ -131,7 +131,7 @@ class Archive:
         if settings or pending:
             self._table.tidy()
         if added:  # While the videos are at hand.
-            times_of(self._table.videos(), self._folder)
+            times_of(self._table, self._folder)
         moved = sum(indexed[old] != new[key] for key in pending for old in replaced[key])
         absent = () if prune else tuple(sorted(indexed[key] for key in missing))
         return Update(added, len(dropped) + moved, tuple(errors), absent)
@@ -163,7 +163,8 @@ class Archive:
             query = Query(*line, threshold=0.5)
         else:
             query = queries.by_fit(model, words, float(self._settings().period)) or Query(weight)
-        if query.threshold is None:
+        # Marks of one kind alone draw no line, so the words still say what matches.
+        if query.threshold is None or (line and len({mark.is_right for mark in own}) < 2):
             lead = queries.lead_of(model, words)
         return self._hits(query, top_k, spans, words.strip(), lead, own)
 
@@ -210,7 +211,9 @@ class Archive:
     def teacher(self) -> 'Teacher':
         from mmovar.tasks.search.teaching import Teacher
 
-        return Teacher(self._own_model(), self.marks, self._table.sample, self._fingerprint)
+        return Teacher(
+            self._own_model(), self.marks, self._table.sample, self._fingerprint, self.videos
+        )
 
     def videos(self) -> list[str]:
         """Return the paths of the indexed videos, sorted."""
@@ -232,7 +235,7 @@ class Archive:
             raise InputError(f'{top_k} hits are asked for. Ask for 1 to {MAX_HITS:,}.')
         if not (within or after or before):
             return None
-        return spans_of(self._table.videos(), self._folder, period, within, after, before)
+        return spans_of(self._table, self._folder, period, within, after, before)
 
     def _hits(
         self,

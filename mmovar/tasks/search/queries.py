@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -67,29 +66,23 @@ def by_fit(model: Model, words: str, period: float) -> Query | None:
 
 
 def marks_by_video(marks: list[Mark]) -> Callable[[str], list[Mark]]:
-    """A video that has moved keeps its marks."""
+    """A video that is moved or renamed keeps its marks."""
 
     @cache
     def marks_in(video: str) -> list[Mark]:
-        named = [mark for mark in marks if Path(mark.video).name == Path(video).name]
-        content = Source(video).content() if named else None
-        return [mark for mark in named if mark.content == content]
+        content = Source(video).content() if marks else None
+        return [mark for mark in marks if mark.content == content]
 
     return marks_in
 
 
 def as_hit(found: Found, query: Query, lead: np.ndarray | None, marks: list[Mark]) -> Hit:
-    """``lead`` judges words alone, and ``marks`` are those of the hit's video."""
-    hit, is_right = (
-        found.hit,
-        any(it.is_right and it.is_at(found.hit.start, found.hit.end) for it in marks),
+    """Any ``lead`` says what matches, and ``marks`` are those of the hit's video."""
+    hit = found.hit
+    is_right = any(it.is_right and it.start < hit.end and hit.start < it.end for it in marks)
+    score = (
+        hit.score / np.linalg.norm(query.weight) if query.threshold is None else expit(hit.score)
     )
-    if query.threshold is None:
-        score = hit.score / float(np.linalg.norm(query.weight))
-        is_match = lead is None or found.vector @ lead > LEAD
-    else:
-        is_match = (score := float(expit(hit.score))) > query.threshold
-    more = dict(
-        score=score, is_match=bool(is_match or is_right), mark='right' if is_right else None
-    )
-    return hit.model_copy(update=more)
+    is_match = score > (query.threshold or -np.inf) if lead is None else found.vector @ lead > LEAD
+    more = dict(score=float(score), is_match=bool(is_match or is_right))
+    return hit.model_copy(update=more | dict(mark='right' if is_right else None))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mmovar.errors import InputError
 from mmovar.store.atomic import write_whole
-from mmovar.store.index_table import EVERYWHERE, Spans
+from mmovar.store.index_table import EVERYWHERE, FrameTable, Spans
 from mmovar.store.records import read_record
 from mmovar.video import VideoError
 from mmovar.video.decoder import open_decoder
@@ -24,36 +24,36 @@ _IN_A_NAME = re.compile(r'(?<!\d)(20\d\d)\D?(\d\d)\D?(\d\d)\D{0,4}(\d\d)\D?(\d\d
 _FIRST_YEAR = 2000
 
 
-def recorded(video: str) -> tuple[float, float]:
-    """Return when a recording starts, in seconds since 1970, and its length.
+def recorded(video: str, length: float) -> float:
+    """Return when a recording starts, in seconds since 1970.
 
     A copy may lose its time of change, and a conversion its header, so the name is asked first.
     """
-    source, stated, length = Source(video), '', 0.0
+    source, stated = Source(video), ''
     if not source.is_stills:
         with open_decoder(source) as decoder:
             stated = decoder.container.metadata.get('creation_time', '')
-            length = decoder.stated_duration or 0
     for match in _IN_A_NAME.finditer('/'.join(Path(video).parts[-4:])):
         with suppress(ValueError):
-            return datetime(*map(int, match.groups())).timestamp(), length  # type: ignore[arg-type]
+            return datetime(*map(int, match.groups())).timestamp()  # type: ignore[arg-type]
     with suppress(InputError):
         if (start := _seconds(stated, 0)) > datetime(_FIRST_YEAR, 1, 2).timestamp():
-            return start, length
-    return source.stamp()[1] / 1e9 - length, length
+            return start
+    return source.stamp()[1] / 1e9 - length
 
 
-def times_of(videos: Mapping[int, str], folder: Path) -> dict[int, tuple[float, float]]:
-    """Return what :func:`recorded` says of each video, which the index's folder remembers."""
+def times_of(table: FrameTable, folder: Path) -> dict[int, tuple[float, float]]:
+    """Return each video's start and length, which the index's folder remembers."""
+    videos = table.videos()
     known: dict[int, tuple[float, float]] = {}
     with suppress(InputError, OSError):  # Then it is made again.
         known = read_record(
             folder / FILE, FORMAT, lambda it: {int(key): each for key, each in it['videos'].items()}
         )
     times = {key: known[key] for key in videos if key in known}
-    for key in videos.keys() - known.keys():
+    for key, length in table.lengths(videos.keys() - known.keys()).items():
         with suppress(VideoError):
-            times[key] = recorded(videos[key])
+            times[key] = recorded(videos[key], length), length
     if times != known:
         with suppress(InputError):  # It may be mounted for reading only.
             write_whole(folder / FILE, json.dumps(dict(format=FORMAT, videos=times)))
@@ -61,7 +61,7 @@ def times_of(videos: Mapping[int, str], folder: Path) -> dict[int, tuple[float, 
 
 
 def spans_of(
-    videos: Mapping[int, str],
+    table: FrameTable,
     folder: Path,
     period: float,
     within: StrPath | Sequence[StrPath],
@@ -72,15 +72,16 @@ def spans_of(
     first, last = _seconds(after, -math.inf), _seconds(before, math.inf)
     if first >= last:
         raise InputError(f'{after} is not earlier than {before}. A date alone is its midnight.')
+    videos = table.videos()
     places = [within] if isinstance(within, str | os.PathLike) else within
     keys = {key for place in places for key in _below(place, videos)} if places else set(videos)
     if not (after or before):
         return dict.fromkeys(keys, EVERYWHERE)
     spans = {}
-    for key, (start, length) in times_of(videos, folder).items():
-        if key in keys and start < last and first < start + (length or math.inf):
+    for key, (start, length) in times_of(table, folder).items():
+        if key in keys and start < last and first < start + length:
             low = math.floor(max(first - start, 0) / period)
-            is_cut = last < start + (length or math.inf)
+            is_cut = last < start + length
             high = math.ceil((last - start) / period) if is_cut else EVERYWHERE[1]
             spans[key] = min(low, EVERYWHERE[1]), min(high, EVERYWHERE[1])
     return spans

@@ -46,6 +46,7 @@ class Teacher:
     Args:
         sample: Gives the keys and the unit vectors of some frames of the archive, if there is one.
         digest: The model's fingerprint, if it is known.
+        videos: Gives the archive's paths.
     """
 
     def __init__(
@@ -54,8 +55,10 @@ class Teacher:
         marks: Marks,
         sample: Callable[[], tuple[np.ndarray, np.ndarray]] = lambda: (np.empty(0), np.empty(0)),
         digest: str = '',
+        videos: Callable[[], Sequence[str]] = tuple,
     ) -> None:
         check_can_index(model)
+        self._videos = videos
         self.model, self.marks, self._sample, self._digest = zero_shot(model), marks, sample, digest
 
     def mark(
@@ -66,6 +69,7 @@ class Teacher:
         end: float,
         is_right: bool,
         vector: np.ndarray | None = None,
+        **cut_from: Any,
     ) -> Mark:
         """Keep a mark. Without the ``vector`` of its moment, that is encoded."""
         if not label.strip():
@@ -76,7 +80,7 @@ class Teacher:
             )
         vector = self.look(video.cut(start, end)) if vector is None else vector
         place = os.path.abspath(video.path), video.content() or '', start, end  # noqa: PTH100
-        mark = Mark(0, label.strip(), *place, is_right, self._encoder, vector)
+        mark = Mark(0, label.strip(), *place, is_right, self._encoder, vector, **cut_from)
         return replace(mark, id=self.marks.add(mark))
 
     def look(self, source: Source) -> np.ndarray:
@@ -94,13 +98,25 @@ class Teacher:
         truth = np.array([mark.is_right for mark in marks] + [False] * len(others))
         weights = np.repeat([1, _UNMARKED / max(len(others), 1)], [len(marks), len(others)])
         line = fit_line(inputs, truth, weights, _TRUST * words, _RIDGE, _BIAS_RIDGE)
-        if truth.all() or not truth.any():
-            return line
-        # So few marks say little about how common a label is. Even odds go between the two kinds.
-        logits = inputs @ line.weight
-        wrong = logits[: len(marks)][~truth[: len(marks)]]
-        low = np.median(wrong) if len(wrong) else np.quantile(logits[~truth], 0.9)
-        return line._replace(bias=-float(low + np.median(logits[truth])) / 2)
+        # So few marks say little about how common a label is. Even odds go between the two kinds,
+        # and for a kind that has no mark, the archive stands in.
+        logits, marked = inputs @ line.weight, np.arange(len(inputs)) < len(marks)
+        low = np.median(logits[marked & ~truth] if (marked & ~truth).any() else logits)
+        high = np.median(logits[truth]) if truth.any() else logits.max()
+        return line._replace(bias=-float(low + high) / 2)
+
+    def located(self, marks: list[Mark]) -> list[Mark]:
+        """Give the marks of videos that were moved or renamed their new paths in the archive."""
+        if not (lost := {mark.content for mark in marks if not Path(mark.video).exists()}):
+            return marks
+        names = {Path(mark.video).name for mark in marks}
+        places = {}
+        for video in sorted(self._videos(), key=lambda it: Path(it).name not in names):
+            if (content := Source(video).content()) in lost:
+                places[content] = video
+                if len(places) == len(lost):
+                    break
+        return [replace(mark, video=places.get(mark.content, mark.video)) for mark in marks]
 
     @torch.no_grad()
     def save(self, label: str, path: StrPath | None = None) -> Path:
@@ -132,7 +148,9 @@ class Teacher:
         with FileLock(self.marks.folder / 'saving.lock'):
             path = self._new_path(label) if path is None else Path(path)
             check_outputs([path], suffixes.CHECKPOINT)
-            write_checkpoint(with_head(model, head, own, [mark.video for mark in marks]), path)
+            write_checkpoint(
+                with_head(model, head, own, [it.video for it in self.located(marks)]), path
+            )
         return path
 
     def _new_path(self, label: str) -> Path:
@@ -143,8 +161,9 @@ class Teacher:
 
     def _seen(self, label: str) -> list[Mark]:
         """Return a label's marks. Those that another model saw are encoded again, once."""
-        marks = []
-        for mark in self.marks.of(label):
+        marks, stored = [], self.marks.of(label)
+        is_stale = any(mark.encoder != self._encoder for mark in stored)
+        for mark in self.located(stored) if is_stale else stored:
             if mark.encoder != self._encoder:
                 try:
                     if (video := Source(mark.video)).content() != mark.content:
@@ -162,17 +181,13 @@ class Teacher:
         return f'{self._digest or fingerprint(self.model)} {self.model.preprocessor.regions}'
 
 
-def as_list(marks: list[Mark], videos: Sequence[str] = ()) -> str:
-    """Return a table that ``adapt`` reads, in which what is wrong has the class "not LABEL".
-
-    A video that has moved is looked for among the ``videos``.
-    """
+def as_list(marks: list[Mark]) -> str:
+    """Return a table that ``adapt`` reads, in which what is wrong has the class "not LABEL"."""
     table, spellings = io.StringIO(), dict[str, str]()
     table.write('\ufeffvideo,start,end,label\n')
     for mark in reversed(marks):
-        others = () if Path(mark.video).exists() else videos
-        named = (it for it in others if Path(it).name == Path(mark.video).name)
-        video = next((it for it in named if Source(it).content() == mark.content), mark.video)
         label = spellings.setdefault(mark.label.casefold(), mark.label)
-        write_rows(table, [(video, mark.start, mark.end, 'not ' * (not mark.is_right) + label)])
+        write_rows(
+            table, [(mark.video, mark.start, mark.end, 'not ' * (not mark.is_right) + label)]
+        )
     return table.getvalue()

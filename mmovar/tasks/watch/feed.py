@@ -70,7 +70,7 @@ class Feed:
     def end_of(self, time: float) -> float:
         """The last moment ends with the stream, as in a timeline."""
         is_last = self._is_over and time > self._judged - 1e-6
-        return float(self.reached if is_last else min(time, self.reached))
+        return float(self.reached) if is_last else min(time, float(self.reached))
 
     def close(self) -> None:
         """Wait until nothing reads the connection, and raise what stopped the reading."""
