@@ -21,13 +21,13 @@ import lancedb
 import numpy as np
 import pyarrow as pa
 from filelock import FileLock
-from lancedb.index import IvfRq
+from lancedb.index import BTree, IvfRq
 
 from mmovar.errors import StorageError
 
 # Below this, comparing every frame is quick enough.
 FEWEST_TO_PARTITION = 50_000
-_TABLE, _PARTITIONS = 'frames', 'vector_idx'
+_TABLE, _PARTITIONS, _KEYS = 'frames', 'vector_idx', 'key_idx'
 _CACHE_BYTES = 256 * 2**20
 # Words lie far from all frames, so their best are spread over many partitions. Two bits a channel
 # make those quick to scan, and three times the wanted frames are then scored exactly.
@@ -132,6 +132,7 @@ class FrameTable:
             if is_due:
                 settings = IvfRq('dot', _partitions(rows), _BITS, max_iterations=10, sample_rate=64)
                 table.create_index('vector', config=settings, name=_PARTITIONS)
+                table.create_index('key', config=BTree(), name=_KEYS)
                 mark.write_text(str(rows))
 
     def nearest(
@@ -152,9 +153,9 @@ class FrameTable:
             probes = max(_LEAST_PROBES, round(_PROBED_SHARE * _partitions(table.count_rows())))
             search: Any = table.search(query.astype(np.float32))
             search = search.distance_type('dot').limit(count).refine_factor(_CANDIDATES_PER_FRAME)
-            search = search.maximum_nprobes(0).minimum_nprobes(probes)
-            if where:
-                search = search.where(where, prefilter=True)
+            search = search.nprobes(probes)
+            if where:  # It then goes on to further partitions until it has enough.
+                search = search.where(where, prefilter=True).maximum_nprobes(0)
             # The partitions nearest to the words may hold next to none of a few videos' frames.
             if spans and table.count_rows(where) < FEWEST_TO_PARTITION:
                 search = search.bypass_vector_index()
@@ -162,15 +163,13 @@ class FrameTable:
         matches = [Match(1 - r['_distance'], r['key'], r['position'], r['end']) for r in rows]
         return matches, {row['key']: os.fsdecode(row['path']) for row in rows}
 
-    def frames_of(
-        self, keys: Collection[int], span: tuple[int, int] = EVERYWHERE
-    ) -> Iterator[tuple[int, Rows]]:
+    def frames_of(self, spans: Spans) -> Iterator[tuple[int, Rows]]:
         """Yield each video's frames in order: vectors ``[N, R, D]``, and boxes ``[N, R, 4]``."""
         with self._opened() as table:
             if table is None:
                 return
             columns = [name for name in table.schema.names if name != 'path']
-            where = _within(dict.fromkeys(keys, span))
+            where = f'{_among(spans)} AND {_within(spans)}'
             found = table.search().where(where).select(columns).limit(None).to_arrow()
         owners, positions, ends = (found[name].to_numpy() for name in ('key', 'position', 'end'))
         vectors = _matrix(found['vector'])

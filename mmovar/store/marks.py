@@ -96,8 +96,8 @@ class Marks:
             return []
         with self._opened() as database:
             rows = database.execute(
-                'SELECT id, label, video, content, start, "end", is_right, encoder, vector, origin, '
-                '"offset", name FROM marks WHERE NOT undone AND topic = coalesce(?, topic) '
+                'SELECT id, label, video, content, start, "end", is_right, encoder, vector, '
+                'origin, "offset", name FROM marks WHERE NOT undone AND topic = coalesce(?, topic) '
                 'ORDER BY id DESC',
                 [label and _topic(label)],
             ).fetchall()

@@ -191,7 +191,7 @@ class Archive:
             math.ceil(hit.end / settings.period - 1e-3),
         )
         vector = None
-        for _, rows in self._table.frames_of([key_of(video)], span):
+        for _, rows in self._table.frames_of({key_of(video): span}):
             regions = rows.vectors.mean(axis=0)
             vector = regions[0]
             if len(regions) > 1:

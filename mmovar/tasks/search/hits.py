@@ -6,13 +6,14 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import PlainSerializer
 
-from mmovar.store.index_table import EVERYWHERE, FrameTable, Rows, Spans
+from mmovar.store.index_table import EVERYWHERE, FrameTable, Match, Rows, Spans
 from mmovar.tasks.results import HIDDEN, Event, Seconds
 from mmovar.tasks.search.changes import State, state_of
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 
 _FRAMES_PER_HIT, _FEWEST_FRAMES, _VIDEOS_AT_ONCE = 10, 100, 8
+_MARGIN, _ROUNDING = 60, 1e-4
 # A moment bridges one weak frame, or on the way to a strong one, this share of its length.
 _BRIDGED = 0.1
 # In logits. Scores as near as this to a peak belong to it, even if a video has nothing lower.
@@ -73,44 +74,73 @@ def best_moments(
     spans: Spans | None = None,
     left_out: Callable[[str], list[tuple[float, float]]] = lambda video: [],
 ) -> list[Found]:
-    """Take the videos of the best frames whole, until no other can have a better hit.
+    """Read videos around their best frames, until no other can have a better hit.
 
-    So a long match is one hit, and hides no other. ``left_out`` gives a video's stretches to skip.
+    If a hit may go on beyond that, or there are too few, videos are read whole. So a long match is
+    one hit, and hides no other. ``left_out`` gives a video's stretches to skip.
     """
-    found, seen, frames = list[Found](), set[int](), 0
-    length = float(np.linalg.norm(query.weight))
+    length, count = (
+        float(np.linalg.norm(query.weight)),
+        max(_FEWEST_FRAMES, _FRAMES_PER_HIT * top_k),
+    )
 
-    def is_wanted(cosine: float) -> bool:
-        if query.fit:
-            is_few = (
-                len(seen) < max(_FEWEST_VIDEOS, _VIDEOS_PER_HIT * top_k) and frames < _ENOUGH_FRAMES
-            )
-            return len(found) < top_k or is_few
-        return len(found) < top_k or cosine * length + query.bias > found[-1].hit.score
+    def search(margin: int | None) -> list[Found] | None:
+        found, seen, frames = list[Found](), dict[int, tuple[int, int]](), 0
 
-    while True:
-        count = max(_FEWEST_FRAMES, _FRAMES_PER_HIT * top_k)
-        matches, paths = table.nearest(query.weight / length, count, spans, seen)
-        best = {match.key: match.score for match in reversed(matches)}
-        while keys := [key for key in paths if key not in seen and is_wanted(best[key])]:
-            for key, rows in table.frames_of(keys[:_VIDEOS_AT_ONCE]):
-                logits = (
-                    query.fit(rows.vectors)
-                    if query.fit
-                    else rows.vectors @ query.weight + query.bias
-                )
-                low, high = (spans or {}).get(key, EVERYWHERE)
-                is_out = (rows.positions < low) | (rows.positions >= high)
-                for start, end in left_out(paths[key]):
-                    is_out |= (start < rows.ends - 1e-3) & (rows.positions * period < end - 1e-3)
-                logits[is_out], frames = -np.inf, frames + len(logits)
-                found += _in_video(rows, logits, top_k, period, key=key, video=paths[key])
-            seen.update(keys[:_VIDEOS_AT_ONCE])
-            found = sorted(found, key=lambda it: (-it.hit.score, it.hit.video, it.hit.start))[
-                :top_k
-            ]
-        if not (matches and is_wanted(matches[-1].score)):
-            return found
+        def is_wanted(cosine: float) -> bool:
+            if len(found) < top_k:
+                return True
+            if query.fit:
+                is_few = len(seen) < max(_FEWEST_VIDEOS, _VIDEOS_PER_HIT * top_k)
+                return is_few and frames < _ENOUGH_FRAMES
+            return cosine * length + query.bias > found[-1].hit.score + _ROUNDING
+
+        matches, paths = first
+        while True:
+            best = {match.key: match.score for match in reversed(matches)}
+            while keys := [key for key in paths if key not in seen and is_wanted(best[key])]:
+                some = keys[: _VIDEOS_AT_ONCE * (2 if margin else 1)]
+                seen |= (reading := {key: _around(matches, key, margin) for key in some})
+                for key, rows in table.frames_of(reading):
+                    logits = (
+                        query.fit(rows.vectors)
+                        if query.fit
+                        else rows.vectors @ query.weight + query.bias
+                    )
+                    low, high = (spans or {}).get(key, EVERYWHERE)
+                    is_out = (rows.positions < low) | (rows.positions >= high)
+                    for start, end in left_out(paths[key]):
+                        is_out |= (start < rows.ends - 1e-3) & (
+                            rows.positions * period < end - 1e-3
+                        )
+                    logits[is_out], frames = -np.inf, frames + len(logits)
+                    found += _in_video(rows, logits, top_k, period, key=key, video=paths[key])
+                found = sorted(found, key=lambda it: (-it.hit.score, it.hit.video, it.hit.start))[
+                    :top_k
+                ]
+            is_done = not (matches and is_wanted(matches[-1].score))
+            if margin:
+                is_whole = all(_ends_within(it.hit, seen[it.hit.key], period) for it in found)
+                return found if is_done and is_whole else None
+            if is_done:
+                return found
+            matches, paths = table.nearest(query.weight / length, count, spans, seen)
+
+    first = table.nearest(query.weight / length, count, spans)
+    return (None if query.fit else search(_MARGIN)) or search(None) or []
+
+
+def _around(matches: list[Match], key: int, margin: int | None) -> tuple[int, int]:
+    own = [match.position for match in matches if match.key == key]
+    return (max(min(own) - margin, 0), max(own) + margin) if margin else EVERYWHERE
+
+
+def _ends_within(hit: Hit, read: tuple[int, int], period: float) -> bool:
+    """Whether what it could still bridge has been read."""
+    room = 2 + _BRIDGED * (hit.end - hit.start) / period
+    return (not read[0] or hit.start / period - room > read[0]) and hit.end / period + room < read[
+        1
+    ]
 
 
 def _in_video(
