@@ -13,7 +13,7 @@ from mmovar.research.reproduction.jobs import Job
 from mmovar.store.index_settings import Settings
 from mmovar.store.index_table import FrameTable
 from mmovar.store.records import read_results
-from mmovar.tasks.search.hits import best_moments
+from mmovar.tasks.search.hits import Query, best_moments
 from mmovar.training.testing import run_test
 from tests.runs import demo_config, train_demo
 
@@ -51,8 +51,9 @@ def test_an_index_gives_the_hits_that_it_gave(tmp_path):
     shutil.unpack_archive(SAMPLES / 'index_1.tar.xz', tmp_path)
     archive = Archive(tmp_path)
     assert (archive.model, archive.videos()) == ('siglip', ['/videos/a.mp4'])
-    best, *_ = best_moments(FrameTable(tmp_path), np.eye(8)[2], 1, Settings.read(tmp_path).every)
-    assert (best.start, best.end, best.score) == (4, 6, 1)
+    query, every = Query(100 * np.eye(8)[2]), Settings.read(tmp_path).every
+    ((best, _),) = best_moments(FrameTable(tmp_path), query, 1, every)
+    assert (best.start, best.end, best.score) == (4, 6, 100)
 
 
 def test_a_finished_job_of_a_table_is_reused():

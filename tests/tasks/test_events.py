@@ -115,9 +115,7 @@ def test_the_fit_is_a_balanced_logistic_regression(monkeypatch):
     inputs = random.normal(size=(200, 1, 6))
     truth = 1.0 * (inputs[:, 0, 4] + random.normal(size=200) > 1)
     weights = {1: 1, 0: truth.sum() / (1 - truth).sum()}
-    spread = np.average(
-        np.square(inputs - inputs.mean(0)).sum((1, 2)), weights=[*map(weights.get, truth)]
-    )
+    spread = np.cov(inputs[:, 0].T, aweights=[*map(weights.get, truth)], ddof=0).trace()
     theirs = LogisticRegression(C=2 / spread, class_weight=weights, tol=1e-8).fit(
         inputs[:, 0], truth
     )

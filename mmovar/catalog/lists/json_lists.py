@@ -22,7 +22,7 @@ _SERVED = re.compile(r'/data/(upload/\d+/([0-9a-f]{8}-)?|local-files/\?d=)')
 
 def has_json_lines(file: TextFile) -> bool:
     with file.path.open(encoding='utf-8-sig', errors='replace') as text:
-        return bool(_OWN_LINE.match(text.read(_PEEK)))
+        return file.path.suffix.lower() == '.jsonl' or bool(_OWN_LINE.match(text.read(_PEEK)))
 
 
 def json_lines(file: TextFile) -> Iterator[Row]:
