@@ -1,19 +1,16 @@
 """``--cut``, which writes the moments that a command found as videos."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmovar.cli.terminal import note, progress
 from mmovar.errors import InputError, MmovarError
-from mmovar.store.atomic import check_outputs
+from mmovar.store.atomic import LONGEST_NAME_PART, check_outputs, name_part
 
 if TYPE_CHECKING:
     from mmovar.tasks.results import Event
-
-_LONGEST_TITLE = 50
 
 
 def add_cut(parser: argparse.ArgumentParser) -> None:
@@ -38,10 +35,11 @@ def cut(folder: Path | None, events: Sequence['Event'], with_video: bool = False
     with progress('Cutting', len(events)) as show:
         for number, event in enumerate(events, start=1):
             video = Path(event.video).stem * (with_video or not event.label)
-            words = '_'.join(re.findall(r'\w+', f'{video} {event.label}'))
+            words = name_part(f'{video} {event.label}')
             try:
                 event.cut(
-                    folder / f'{number:0{digits}}_{words[:_LONGEST_TITLE]}_{event.start:.1f}s.mp4'
+                    folder
+                    / f'{number:0{digits}}_{words[:LONGEST_NAME_PART]}_{event.start:.1f}s.mp4'
                 )
                 written += 1
             except MmovarError as error:

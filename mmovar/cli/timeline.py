@@ -9,6 +9,7 @@ from mmovar.cli import model_options as options
 from mmovar.cli.cutting import add_cut, check_cut, cut
 from mmovar.cli.options import add_outputs
 from mmovar.cli.terminal import note, print_event, progress, results_stream
+from mmovar.encoding.streams import part_of
 from mmovar.errors import InputError
 from mmovar.store.atomic import check_outputs
 from mmovar.tasks import suffixes
@@ -51,10 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         doing = 'Watching videos' if several else 'Watching seconds'
         with progress(doing, length, bar=not (several and stream.isatty())) as show:
             for done, source in enumerate(sources):
-
-                def report(share: float, done: int = done) -> None:
-                    show((done + share) / len(sources))
-
+                report = part_of(show, done, len(sources))
                 try:
                     timelines.append(find_timeline(judge, source, all_scores, report))
                     _print(timelines[-1], stream, arguments.json, several)

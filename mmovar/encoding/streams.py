@@ -18,6 +18,11 @@ def quietly(share: float) -> None:
     """Show no progress."""
 
 
+def part_of(progress: Progress, done: int, count: int) -> Progress:
+    """Return the progress of the next of ``count`` equal parts, once so many are ``done``."""
+    return lambda share: progress((done + share) / count)
+
+
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """Yield lists of ``size`` items, and then the rest."""
     remaining = iter(items)

@@ -55,12 +55,13 @@ def mark_routes(
             return described(archive.mark(event, asked.is_right))
         if asked.end - asked.start > schemas.LONGEST_CLIP:
             raise HTTPException(422, 'A kept clip may last ten minutes. Mark a part of it.')
-        name = sha256(f'{source.content()} {segment.span}'.encode()).hexdigest()[:16]
+        origin = source.content()
+        name = sha256(f'{origin} {segment.span}'.encode()).hexdigest()[:16]
         if not (clip := marks.folder / 'clips' / f'{name}.mp4').exists():
             write_playable(segment, clip)
         length = round(probe(clip).duration or asked.end - asked.start, 3)
         title = f'{shown.name if shown else "An upload"}, {datetime.now():%Y-%m-%d %H:%M}'
-        cut: dict[str, Any] = dict(origin=source.content(), offset=asked.start, name=title)
+        cut: dict[str, Any] = dict(origin=origin, offset=asked.start, name=title)
         return described(teacher.mark(asked.label, Source(clip), 0, length, asked.is_right, **cut))
 
     @routes.get('/marks')

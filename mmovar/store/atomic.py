@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 from mmovar.errors import InputError
 
 PARTIAL_PREFIX = '.partial.'
+LONGEST_NAME_PART = 50
 
 
 @contextmanager
@@ -37,6 +39,11 @@ def write_whole(path: Path, content: str | bytes) -> None:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         way_out = 'Make room, or use another disk' if is_full else 'Use a folder open to you'
         raise InputError(f"{path} can't be written ({error.strerror}). {way_out}.") from error
+
+
+def name_part(text: str) -> str:
+    """Join a user's words to something that is safe in a file's name."""
+    return '_'.join(re.findall(r'\w+', text))
 
 
 def check_outputs(paths: Sequence[Path], suffixes: Sequence[str] | None = None) -> None:

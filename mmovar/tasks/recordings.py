@@ -1,9 +1,11 @@
 """Recordings, with the intervals in which each label happens. All other time is background."""
 
+import math
 import os
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -79,6 +81,7 @@ def read_recordings(
     wanted = listed.classes if classes is None else read_classes(classes).names
     index, own = NameIndex(wanted), {os.path.realpath(video): video for video in videos}
     found: dict[str, list[Event]] = defaultdict(list)
+    length_of = cache(_length_of)
     for name, number in zip(locate(start, listed.files), listed.labels, strict=True):
         file, span = split_segment(name)
         if not Path(file).exists():
@@ -87,7 +90,7 @@ def read_recordings(
             )
         video, label = own.get(os.path.realpath(file)), index.find(listed.classes[number])
         if video is not None and label is not None:
-            found[video].append(_event(Source(video, fps), span, wanted[label], listing))
+            found[video].append(_event(video, length_of(video, fps), span, wanted[label], listing))
     if not found:
         raise InputError(f'{listing} has no event in {path}. Give the recordings that it is of.')
     given = video_groups(videos, folder, group, groups)
@@ -98,26 +101,35 @@ def read_recordings(
     ]
     if not (group or groups) and len({it.group for it in each if it.events}) < FOLDS:
         each = [it._replace(cuts=list(_between(it.events))) for it in each]
-    present = {event.label for it in each for event in it.events}
-    return Recordings(each, tuple(name for name in wanted if name in present))
+    return Recordings(each, tuple(labels_in(each, wanted)))
 
 
-def _event(source: Source, span: tuple[float, float] | None, label: str, listing: Path) -> Event:
+def labels_in(recordings: Sequence[Recording], classes: Sequence[str]) -> list[str]:
+    present = {event.label for recording in recordings for event in recording.events}
+    return [name for name in classes if name in present]
+
+
+def _length_of(video: str, fps: float | None) -> float:
+    try:
+        return probe(Source(video, fps)).duration or math.inf
+    except VideoError:  # Whatever needs it will say so.
+        return math.inf
+
+
+def _event(
+    video: str, length: float, span: tuple[float, float] | None, label: str, listing: Path
+) -> Event:
     if span is None:
         raise InputError(
-            f'{listing}: a row of {source} has no start and end. Give both, in seconds.'
+            f'{listing}: a row of {video} has no start and end. Give both, in seconds.'
         )
-    try:
-        length = probe(source).duration or float('inf')
-    except VideoError:  # Whatever needs it will say so.
-        length = float('inf')
     start, end = span
     if start >= length:
         raise InputError(
-            f'{listing}: an event starts at {start:g}, but {source} ends at {length:.2f}. Give '
+            f'{listing}: an event starts at {start:g}, but {video} ends at {length:.2f}. Give '
             'times in seconds.'
         )
-    return Event(label=label, start=start, end=min(end, length), score=1, video=source.name)
+    return Event(label=label, start=start, end=min(end, length), score=1, video=video)
 
 
 def _distinct(events: list[Event]) -> list[Event]:

@@ -2,28 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.special import expit, logit
 
-from mmovar.checkpoints.files import write_checkpoint
 from mmovar.encoding.labels import vocabulary_for
 from mmovar.encoding.model import Model
-from mmovar.encoding.streams import Progress, quietly
+from mmovar.encoding.streams import Progress, part_of, quietly
 from mmovar.errors import InputError
 from mmovar.models.heads.detector import DetectorHead, latest
-from mmovar.store.atomic import check_outputs
-from mmovar.tasks import suffixes
 from mmovar.tasks.adapt import detection
-from mmovar.tasks.adapt.heads import embed_classes, with_head, zero_shot
+from mmovar.tasks.adapt.heads import Fit, embed_classes, with_head, zero_shot
 from mmovar.tasks.adapt.logistic import Line
 from mmovar.tasks.labelled import Words, words_of
 from mmovar.tasks.matching import LabelResult, Watched, check_within, match, measure
 from mmovar.tasks.recordings import FOLDS, Recording, Recordings, read_recordings
-from mmovar.tasks.results import HIDDEN, Result, Seconds
+from mmovar.tasks.results import Seconds
 from mmovar.tasks.timeline.false_alarms import (
     AN_HOUR,
     allowed_thresholds,
@@ -31,12 +27,12 @@ from mmovar.tasks.timeline.false_alarms import (
     warn_if_too_short,
 )
 from mmovar.tasks.timeline.finding import Timeline, find_timeline
-from mmovar.tasks.timeline.judge import Judge
+from mmovar.tasks.timeline.judge import Judge, sliding
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 
 
-class Detection(Result):
+class Detection(Fit):
     """A detector, and what cross-validation says of it.
 
     Attributes:
@@ -55,12 +51,6 @@ class Detection(Result):
     before: list[LabelResult]
     after: list[LabelResult]
     unreadable: dict[str, str]
-    checkpoint: Annotated[Any, HIDDEN]
-
-    def save(self, path: StrPath) -> None:
-        """Write the detector, as ``.pth`` or ``.safetensors``."""
-        check_outputs([Path(path)], suffixes.CHECKPOINT)
-        write_checkpoint(self.checkpoint, Path(path))
 
 
 class _Footage(NamedTuple):
@@ -112,7 +102,7 @@ def adapt_events(
         raise InputError('A detector sees change, which takes two frames. Raise --frames.')
     words = words_of(words, classes)
     text = embed_classes(model, classes, words)
-    period = Judge(model, words, window=window).period
+    period = float(sliding(model, window, None, False).period)
     judge = Judge(model, words, window=window, step=period)
     judge.names = classes
     footage, unreadable = _read(judge, recordings, progress)
@@ -152,10 +142,7 @@ def _read(
 ) -> tuple[_Footage, dict[str, str]]:
     watched, summaries, moments, unreadable = [], [], [], {}
     for done, recording in enumerate(recordings):
-
-        def show(share: float, done: int = done) -> None:
-            progress((done + share) / len(recordings))
-
+        show = part_of(progress, done, len(recordings))
         try:
             watched.append((recording, find_timeline(judge, recording.source, progress=show)))
         except VideoError as error:
@@ -230,6 +217,5 @@ def _fit(
     watched = [(it, timeline.at(0.5)) for it, timeline in footage.with_scores(label, shifted)]
     result = measure(watched, label, within)
     chosen = dict(threshold=threshold_on(np.ones(len(truth), bool)))
-    return detection.fit(footage.summaries, truth, words, is_lasting), result.model_copy(
-        update=chosen
-    )
+    line = detection.fit(footage.summaries, truth, words, is_lasting)
+    return line, result.model_copy(update=chosen)

@@ -1,7 +1,6 @@
 """Adapt a model to labelled videos, on stored features."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import torch
 from pydantic import computed_field
 from torch import Tensor
 
-from mmovar.checkpoints.files import write_checkpoint
 from mmovar.encoding.clips import Clip
 from mmovar.encoding.model import Model
 from mmovar.encoding.streams import Progress, quietly
@@ -18,12 +16,11 @@ from mmovar.errors import InputError, WeightsError
 from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.models.heads.adapted import AdaptedHead, summarise
 from mmovar.models.heads.cosine import CosineHead
-from mmovar.store.atomic import check_outputs
-from mmovar.tasks import intervals, suffixes
+from mmovar.tasks import intervals
 from mmovar.tasks.adapt.correction import Examples
 from mmovar.tasks.adapt.cross_validation import fit, held_out_hits
 from mmovar.tasks.adapt.events import adapt_events
-from mmovar.tasks.adapt.heads import embed_classes, with_head, zero_shot
+from mmovar.tasks.adapt.heads import Fit, embed_classes, with_head, zero_shot
 from mmovar.tasks.intervals import Estimate
 from mmovar.tasks.labelled import Labelled, Words, read_labelled, words_of
 from mmovar.tasks.recordings import Recordings
@@ -39,7 +36,7 @@ class Accuracy(Result):
     mean_class_accuracy: Estimate
 
 
-class Adaptation(Result):
+class Adaptation(Fit):
     """An adapted model, and what cross-validation says of it.
 
     Attributes:
@@ -62,17 +59,11 @@ class Adaptation(Result):
     settings: dict[str, float] | None
     unreadable: dict[str, str]
     lone_classes: Annotated[list[str], HIDDEN]
-    checkpoint: Annotated[Any, HIDDEN]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def adapted(self) -> bool:
         return self.settings is not None
-
-    def save(self, path: StrPath) -> None:
-        """Write the model to use, as ``.pth`` or ``.safetensors``."""
-        check_outputs([Path(path)], suffixes.CHECKPOINT)
-        write_checkpoint(self.checkpoint, Path(path))
 
 
 def adapt(data: Any, predictor: Model | StrPath, **settings: Any) -> Any:

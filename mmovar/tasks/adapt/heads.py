@@ -1,14 +1,28 @@
 """What fitting a classifier and fitting a detector share: the start, and the checkpoint."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-from mmovar.checkpoints.files import Checkpoint
+from mmovar.checkpoints.files import Checkpoint, write_checkpoint
 from mmovar.encoding.labels import vocabulary_for
 from mmovar.encoding.model import Model
 from mmovar.errors import InputError
 from mmovar.models import TextFeatures
 from mmovar.models.heads.adapted import SAME_WORDS, AdaptedHead
+from mmovar.store.atomic import check_outputs
+from mmovar.tasks import suffixes
+from mmovar.tasks.results import HIDDEN, Result
+from mmovar.video.files import StrPath
+
+
+class Fit(Result):
+    checkpoint: Annotated[Any, HIDDEN]
+
+    def save(self, path: StrPath) -> None:
+        """Write the model to use, as ``.pth`` or ``.safetensors``."""
+        check_outputs([Path(path)], suffixes.CHECKPOINT)
+        write_checkpoint(self.checkpoint, Path(path))
 
 
 def zero_shot(model: Model) -> Model:

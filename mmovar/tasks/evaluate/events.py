@@ -9,12 +9,12 @@ from pydantic import computed_field
 
 from mmovar import __version__
 from mmovar.encoding.model import Model
-from mmovar.encoding.streams import Progress, quietly
+from mmovar.encoding.streams import Progress, part_of, quietly
 from mmovar.errors import InputError
 from mmovar.store.atomic import check_outputs
 from mmovar.tasks.evaluate.wordings import listed, wordings_of
 from mmovar.tasks.matching import LabelResult, Watched, check_within, match, measure
-from mmovar.tasks.recordings import Recording, Recordings, read_recordings
+from mmovar.tasks.recordings import Recordings, labels_in, read_recordings
 from mmovar.tasks.results import HIDDEN, Event, Result, Seconds
 from mmovar.tasks.timeline.finding import Timeline, find_timeline
 from mmovar.tasks.timeline.judge import Judge
@@ -107,10 +107,7 @@ def evaluate_events(
             judge.names = classes
             timelines = {}
             for done, (source, *_) in enumerate(recordings):
-
-                def show(share: float, done: int = done, count: int = len(recordings)) -> None:
-                    progress((done + share) / count)
-
+                show = part_of(progress, done, len(recordings))
                 try:
                     timelines[source.name] = find_timeline(judge, source, progress=show)
                 except VideoError as error:
@@ -137,11 +134,6 @@ def evaluate_events(
         unreadable=unreadable,
         fps=recordings[0].source.fps,
     )
-
-
-def labels_in(recordings: Sequence[Recording], classes: Sequence[str]) -> list[str]:
-    present = {event.label for recording in recordings for event in recording.events}
-    return [name for name in classes if name in present]
 
 
 def _trial(

@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from mmovar.encoding.regions import Regions, Zones
-from mmovar.encoding.streams import Progress, quietly
+from mmovar.encoding.streams import Progress, part_of, quietly
 from mmovar.errors import InputError
 from mmovar.store.atomic import PARTIAL_PREFIX
 from mmovar.store.index_settings import FILE, Settings
@@ -156,9 +156,10 @@ class Archive:
         if not (isinstance(words, str) and words.strip()):
             raise InputError('Say what to look for, such as "a person falls".')
         from mmovar.tasks.search import queries
+        from mmovar.tasks.search.vectors import weight_of
 
         model, own = self._own_model(), self.marks.of(words) if marks else []
-        weight, lead = queries.weight_of(model, words, prompt), None
+        weight, lead = weight_of(model, words, prompt), None
         if line := own and self.teacher.line(words, weight):
             query = Query(*line, threshold=0.5)
         else:
@@ -195,11 +196,10 @@ class Archive:
             regions = rows.vectors.mean(axis=0)
             vector = regions[0]
             if len(regions) > 1:
-                from mmovar.tasks.search.queries import weight_of
+                from mmovar.tasks.search.vectors import weight_of
 
-                vector = regions[
-                    (regions @ weight_of(self._own_model(), hit.label, 'name')).argmax()
-                ]
+                weight = weight_of(self._own_model(), hit.label, 'name')
+                vector = regions[(regions @ weight).argmax()]
         source = Source(video, settings.fps)
         return self.teacher.mark(hit.label, source, hit.start, hit.end, is_right, vector)
 
@@ -225,7 +225,7 @@ class Archive:
         from mmovar.tasks.search.vectors import fingerprint
 
         settings, digest = self._settings(), fingerprint(model)
-        is_alike = model.preprocessor.regions == Regions(settings.zones, settings.zoom)
+        is_alike = model.preprocessor.regions == self._regions_of(settings)
         if digest == settings.fingerprint and is_alike and model.recognizer.abilities.is_cosine:
             self._loaded, self._fingerprint = model, digest
 
@@ -275,10 +275,7 @@ class Archive:
 
         tracker, added = tracker_for(self._own_model(), self._settings()), 0
         for done, key in enumerate(self._claim(list(sources))):
-
-            def show(share: float, done: int = done) -> None:
-                progress((done + share) / len(sources))
-
+            show = part_of(progress, done, len(sources))
             show(0)
             try:
                 if not self._table.videos([key]):
@@ -320,13 +317,16 @@ class Archive:
             raise InputError(
                 f'{self._folder} was made without --fast. Leave it out, or name another folder.'
             )
-        own = Regions(settings.zones, settings.zoom) if settings else self._regions
+        own = self._regions_of(settings)
         if self._regions.zones not in ((), own.zones) or self._regions.zoom not in (None, own.zoom):
             raise InputError(
                 f'{self._folder} was made with {own}. Leave out --zone and --zoom, or name another '
                 'folder.'
             )
         return settings
+
+    def _regions_of(self, settings: Settings | None) -> Regions:
+        return Regions(settings.zones, settings.zoom) if settings else self._regions
 
     def _settings(self) -> Settings:
         if (settings := Settings.read(self._folder)) is None:
@@ -360,7 +360,7 @@ class Archive:
         name = self._model or (settings.model if settings else _USUAL_MODEL)
         if self._loaded is None:
             fast, crop = (settings.fast, settings.crop) if settings else (self._fast, False)
-            regions = Regions(settings.zones, settings.zoom) if settings else self._regions
+            regions = self._regions_of(settings)
             model = Model(
                 name, device=self._device, fast=fast, crop=crop, keeps_labels=False, **vars(regions)
             )

@@ -102,22 +102,12 @@ def best_moments(
                 some = keys[: _VIDEOS_AT_ONCE * (2 if margin else 1)]
                 seen |= (reading := {key: _around(matches, key, margin) for key in some})
                 for key, rows in table.frames_of(reading):
-                    logits = (
-                        query.fit(rows.vectors)
-                        if query.fit
-                        else rows.vectors @ query.weight + query.bias
-                    )
-                    low, high = (spans or {}).get(key, EVERYWHERE)
-                    is_out = (rows.positions < low) | (rows.positions >= high)
-                    for start, end in left_out(paths[key]):
-                        is_out |= (start < rows.ends - 1e-3) & (
-                            rows.positions * period < end - 1e-3
-                        )
-                    logits[is_out], frames = -np.inf, frames + len(logits)
+                    span = (spans or {}).get(key, EVERYWHERE)
+                    logits = _logits(query, rows, period, span, left_out(paths[key]))
+                    frames += len(logits)
                     found += _in_video(rows, logits, top_k, period, key=key, video=paths[key])
-                found = sorted(found, key=lambda it: (-it.hit.score, it.hit.video, it.hit.start))[
-                    :top_k
-                ]
+                found.sort(key=lambda it: (-it.hit.score, it.hit.video, it.hit.start))
+                del found[top_k:]
             is_done = not (matches and is_wanted(matches[-1].score))
             if margin:
                 is_whole = all(_ends_within(it.hit, seen[it.hit.key], period) for it in found)
@@ -130,6 +120,21 @@ def best_moments(
     return (None if query.fit else search(_MARGIN)) or search(None) or []
 
 
+def _logits(
+    query: Query,
+    rows: Rows,
+    period: float,
+    span: tuple[int, int],
+    left_out: list[tuple[float, float]],
+) -> np.ndarray:
+    """Return ``[N, R]``. They are -inf outside the span, and in the seconds that are left out."""
+    logits = query.fit(rows.vectors) if query.fit else rows.vectors @ query.weight + query.bias
+    logits[(rows.positions < span[0]) | (rows.positions >= span[1])] = -np.inf
+    for start, end in left_out:
+        logits[(start < rows.ends - 1e-3) & (rows.positions * period < end - 1e-3)] = -np.inf
+    return logits
+
+
 def _around(matches: list[Match], key: int, margin: int | None) -> tuple[int, int]:
     own = [match.position for match in matches if match.key == key]
     return (max(min(own) - margin, 0), max(own) + margin) if margin else EVERYWHERE
@@ -138,9 +143,8 @@ def _around(matches: list[Match], key: int, margin: int | None) -> tuple[int, in
 def _ends_within(hit: Hit, read: tuple[int, int], period: float) -> bool:
     """Whether what it could still bridge has been read."""
     room = 2 + _BRIDGED * (hit.end - hit.start) / period
-    return (not read[0] or hit.start / period - room > read[0]) and hit.end / period + room < read[
-        1
-    ]
+    first, stop = read
+    return (not first or hit.start / period - room > first) and hit.end / period + room < stop
 
 
 def _in_video(

@@ -19,15 +19,9 @@ LEAD = 2.5
 _PROMPT, _WINDOW, _WINDOWS_AT_ONCE = 'photo_of', 2.0, 4096
 
 
-def weight_of(model: Model, words: str, prompt: str) -> np.ndarray:
-    """Return what maps a unit vector to the words' logit."""
-    text = model.without_fit().embed([words], prompt=prompt)
-    return (text.logit_scale * text.embeddings[0]).detach().float().cpu().numpy()
-
-
 @torch.inference_mode()
 def lead_of(model: Model, words: str) -> np.ndarray:
-    """Likewise for their lead over the neutral labels, which all frames can be judged by."""
+    """Return what maps a unit vector to the words' lead over the neutral labels."""
     plain = model.without_fit()
     own, neutral = (plain.embed(it, prompt=_PROMPT) for it in ([words], NEUTRAL_LABELS))
     return (

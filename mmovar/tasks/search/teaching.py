@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,7 +19,7 @@ from mmovar.checkpoints.files import write_checkpoint
 from mmovar.encoding.model import Model
 from mmovar.errors import InputError
 from mmovar.models.heads import DetectorHead
-from mmovar.store.atomic import check_outputs
+from mmovar.store.atomic import LONGEST_NAME_PART, check_outputs, name_part
 from mmovar.store.marks import Mark, Marks
 from mmovar.store.tables import write_rows
 from mmovar.tasks import suffixes
@@ -28,7 +27,7 @@ from mmovar.tasks.adapt.detection import scenes_of
 from mmovar.tasks.adapt.heads import embed_classes, with_head, zero_shot
 from mmovar.tasks.adapt.logistic import Line, fit_line
 from mmovar.tasks.recordings import FOLDS
-from mmovar.tasks.search.vectors import check_can_index, fingerprint
+from mmovar.tasks.search.vectors import check_can_index, fingerprint, weight_of
 from mmovar.tasks.timeline.judge import sliding
 from mmovar.tasks.timeline.rule import HYSTERESIS
 from mmovar.video import VideoError
@@ -37,7 +36,6 @@ from mmovar.video.source import Source
 
 # These were chosen on training clips. The unmarked archive counts as so many wrong marks.
 _TRUST, _RIDGE, _BIAS_RIDGE, _UNMARKED = 0.5, 0.15, 0.02, 10
-_LONGEST_TITLE = 50
 
 
 class Teacher:
@@ -127,8 +125,7 @@ class Teacher:
         if not (len(right) and len(wrong)):
             lacking = 'wrong' if len(right) else 'right'
             raise InputError(f'A model of {label!r} needs a moment that is marked {lacking}.')
-        typed = model.embed([label], prompt='name')
-        line = self.line(label, (typed.logit_scale * typed.embeddings[0]).cpu().numpy())
+        line = self.line(label, weight_of(model, label, 'name'))
         assert line
         # High enough that an event ends in ordinary footage, but well below the right marks.
         usual = np.quantile(wrong @ line.weight, 0.9) + line.bias + HYSTERESIS
@@ -154,7 +151,7 @@ class Teacher:
         return path
 
     def _new_path(self, label: str) -> Path:
-        title, number = '_'.join(re.findall(r'\w+', label))[:_LONGEST_TITLE] or 'model', 1
+        title, number = name_part(label)[:LONGEST_NAME_PART] or 'model', 1
         while (path := self.marks.folder / 'models' / f'{title}_{number}.safetensors').exists():
             number += 1
         return path

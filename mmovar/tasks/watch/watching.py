@@ -1,7 +1,6 @@
 """Follow cameras with one model, by the timeline's own rule."""
 
 import math
-import re
 import threading
 from collections.abc import Callable, Generator, Sequence
 from datetime import datetime
@@ -19,7 +18,7 @@ from pydantic import Field
 from mmovar.encoding.regions import Box
 from mmovar.encoding.track import Place
 from mmovar.errors import InputError
-from mmovar.store.atomic import check_outputs
+from mmovar.store.atomic import LONGEST_NAME_PART, check_outputs, name_part
 from mmovar.tasks.results import Result, Seconds
 from mmovar.tasks.timeline.judge import Judge
 from mmovar.tasks.timeline.rule import Run
@@ -33,7 +32,6 @@ BEFORE, _LONGEST_BEFORE = 5.0, 300
 # Longer than the time between key frames, with which a living sensor's noise comes through.
 _FROZEN_AFTER = 30
 _FIRST_RETRY, _LONGEST_RETRY, _BETWEEN_DROPS, _TO_FINISH = 0.5, 10, 10, 5
-_LONGEST_TITLE = 50
 
 
 def _now() -> str:
@@ -148,9 +146,10 @@ class _Watcher:
                         self._follow(connection)
                 except VideoError as error:
                     cause = error.cause
-                if self._closed.is_set() or not self._camera.may_come_back:
-                    if not self._closed.is_set():
-                        self._alert('failed' if cause else 'finished', cause=cause)
+                if self._closed.is_set():
+                    break
+                if not self._camera.may_come_back:
+                    self._alert('failed' if cause else 'finished', cause=cause)
                     break
                 wait = min(2 * wait, _LONGEST_RETRY) if self._is_lost else _FIRST_RETRY
                 if not self._is_lost:
@@ -222,9 +221,7 @@ class _Watcher:
     def _new_path(self, label: str) -> Path:
         """Claim a name, which other cameras and other processes may want in the same second."""
         assert self._folder
-        titles = (
-            '_'.join(re.findall(r'\w+', it))[-_LONGEST_TITLE:] for it in (self._camera.name, label)
-        )
+        titles = (name_part(it)[-LONGEST_NAME_PART:] for it in (self._camera.name, label))
         stem = '_'.join([f'{datetime.now():%Y%m%d-%H%M%S}', *titles])
         for number in count(1):
             path = self._folder / f'{stem}{f"_{number}" * (number > 1)}.mkv'
