@@ -14,11 +14,6 @@ _SUFFIXES = ('.safetensors', '.onnx', '.npy')
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser, runs=False)
     options.add_labels(parser)
-    parser.add_argument(
-        '--standalone',
-        action='store_true',
-        help='put the resizing, labels and thresholds in the .onnx, as --labels and a detector do',
-    )
     add_outputs(parser, _SUFFIXES)
 
 
@@ -26,18 +21,20 @@ def run(arguments: argparse.Namespace) -> None:
     outputs = {path: path.suffix.lower() for path in arguments.output}
     check_outputs(arguments.output, _SUFFIXES)
     kinds, has_labels = set(outputs.values()), bool(arguments.labels or arguments.labels_file)
-    is_standalone = arguments.standalone or (has_labels and '.npy' not in kinds)
-    if (is_standalone and '.onnx' not in kinds) or ('.npy' in kinds and not has_labels):
+    if (has_labels and not kinds & {'.onnx', '.npy'}) or ('.npy' in kinds and not has_labels):
         raise InputError(
             'Labels go into a standalone .onnx, or into a file of their own. Give --labels '
             'together with -o FILE.onnx or -o FILE.npy, or neither.'
         )
     labels = options.labels_of(arguments) if has_labels else None
     with results_stream():
+        from mmovar.models.heads import AdaptedHead
         from mmovar.tasks.export import files, standalone
 
         model = options.predictor_of(arguments, device='cpu')
-        is_standalone |= bool(model.detector) and '.onnx' in kinds
+        is_adapted = isinstance(model.recognizer.head, AdaptedHead)
+        holds_labels = (has_labels or is_adapted) and '.npy' not in kinds
+        is_standalone = '.onnx' in kinds and bool(holds_labels or model.detector)
         graphs = [path for path, kind in outputs.items() if kind == '.onnx']
         check_outputs([] if is_standalone else list(map(files.settings_path, graphs)))
         # Labels can still be at fault, and nothing should be written before that is known.
@@ -50,8 +47,6 @@ def run(arguments: argparse.Namespace) -> None:
             elif kind == '.onnx':
                 files.write_onnx(model, path)
                 note(f'Wrote {files.settings_path(path)}')
-                if model.description.classes:
-                    note('--standalone would put the resizing and the classes into the graph.')
             elif kind == '.npy':
                 files.write_embeddings(text.embeddings.numpy(), path)
             else:

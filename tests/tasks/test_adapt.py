@@ -17,7 +17,8 @@ from mmovar.cli import main
 from mmovar.errors import InputError
 from mmovar.tasks.labelled import read_labelled
 from mmovar.training.testing import run_test
-from mmovar.video import transcode, write_video
+from mmovar.video import iter_frames, transcode, write_video
+from mmovar.video.sampling import sample_indices
 from tests.predicting import blotches, command, predicted, predictor_of
 from tests.runs import train_demo, weights
 from tests.tiny import small_checkpoint, small_config, write_class_folders
@@ -166,6 +167,18 @@ def test_the_timeline_and_onnx_use_the_fit(adapted, unseen, tmp_path, capsys):
         video = unseen / name / 'scene10.mp4'
         status, out, err = command(capsys, 'timeline', video, *flags[:2], '--window', 0.8)
         assert status == 0 and name in out and other not in out, err
+
+
+def test_its_export_holds_its_resizing_and_its_classes_unasked(adapted, unseen, tmp_path, capsys):
+    status, _, err = command(capsys, 'export', '--model', adapted, '-o', tmp_path / 'a.onnx')
+    assert (status, [file.name for file in tmp_path.iterdir()]) == (0, ['a.onnx']), err
+    session, predictor = onnxruntime.InferenceSession(tmp_path / 'a.onnx'), predictor_of(adapted)
+    settings = json.loads(session.get_modelmeta().custom_metadata_map['mmovar'])
+    assert (settings['labels'], settings['thresholds']) == (list(CLASSES), [0.5, 0.5])
+    for number, name in enumerate(CLASSES):
+        frames = np.stack([frame for _, frame in iter_frames(unseen / name / 'scene10.mp4')])
+        frames = frames[sample_indices(len(frames), predictor.preprocessor.num_frames)[0]]
+        assert session.run(None, dict(frames=frames))[1].argmax() == number
 
 
 def test_adapting_again_starts_from_zero_shot(model, adapted, data, tmp_path, capsys):
