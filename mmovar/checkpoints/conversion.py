@@ -14,6 +14,7 @@ from mmovar.catalog import get_benchmark
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_safely
 from mmovar.checkpoints.peers import CLASSIFIER, FRAME_POSITIONS, LAYOUTS, Layout, renamed
+from mmovar.checkpoints.recipe import combined
 from mmovar.config.loading import load_config
 from mmovar.config.recognizers import with_training_classes
 from mmovar.errors import WeightsError
@@ -25,7 +26,8 @@ _WRAPPERS = re.compile(r'(_orig_mod\.|module\.)*')
 def convert(path: str | Path, peer: str, options: Mapping[str, Any] | None = None) -> Checkpoint:
     """Return a peer's checkpoint in our format. Every weight must be accounted for.
 
-    ``options`` change the peer's zero-shot config, which describes the model.
+    ``options`` change the peer's zero-shot config, which describes the model. Where that mixes
+    the weights with CLIP's, as the peer does on loading them, they are mixed here.
     """
     layout, state = _read(path, peer)
     settings = dict(layout.options)
@@ -44,7 +46,8 @@ def convert(path: str | Path, peer: str, options: Mapping[str, Any] | None = Non
             f"{path} doesn't fit {peer}'s model: {mismatch}. For another size of CLIP, pass "
             '--cfg-options model.clip.architecture=NAME.'
         )
-    return Checkpoint(state, ModelDescription.of(config))
+    beta = config.get('test_weights', {}).get('beta')
+    return combined([Checkpoint(state, ModelDescription.of(config))], beta)
 
 
 def _read(path: str | Path, peer: str) -> tuple[Layout, dict[str, Tensor]]:

@@ -23,14 +23,21 @@ from mmovar.store.atomic import write_whole
 from mmovar.store.integrity import check_intact, checksum, is_safetensors
 from mmovar.store.migrations import CHECKPOINT_FORMAT
 
+UNMIXED = 'unmixed_state_dict'
+
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A model's weights, what they are the weights of, and MMEngine's record of their run."""
+    """A model's weights, what they are the weights of, and MMEngine's record of their run.
+
+    Attributes:
+        unmixed: In a run's own files, the trained weights that mixing with CLIP has replaced.
+    """
 
     weights: dict[str, Tensor]
     description: ModelDescription
     meta: dict[str, Any] = field(default_factory=dict)
+    unmixed: dict[str, Tensor] | None = None
 
 
 def write_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
@@ -64,7 +71,8 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
         description = ModelDescription.from_dict(entry)
     except (KeyError, TypeError, ValueError, InputError) as error:
         raise WeightsError(f"{path} can't be used: it describes no model ({error!r}).") from error
-    return Checkpoint(content['state_dict'], description, content.get('meta', {}))
+    meta, unmixed = content.get('meta', {}), content.get(UNMIXED)
+    return Checkpoint(content['state_dict'], description, meta, unmixed)
 
 
 def read_safely(path: str | Path, stand_in: Callable[[str], Any] | None = None) -> Any:
@@ -74,7 +82,10 @@ def read_safely(path: str | Path, stand_in: Callable[[str], Any] | None = None) 
     """
     if Path(path).is_dir():
         names = ', '.join(sorted(file.name for file in Path(path).glob('[!.]*.pth'))) or 'none'
-        raise WeightsError(f'{path} is a folder. Name a checkpoint in it (it has: {names}).')
+        raise WeightsError(
+            f'{path} is a folder. Name a checkpoint in it (it has: {names}), or write the model '
+            f'that its recipe tests: mmovar average {path} -o model.pth'
+        )
     if not Path(path).is_file():
         raise WeightsError(f'There is no checkpoint at {path}.')
     with Path(path).open('rb') as file:

@@ -69,6 +69,15 @@ def tested_checkpoints(path: Path, average_from: int | None) -> list[Path]:
     return [epochs[epoch] for epoch in wanted]
 
 
+def own_checkpoints(path: Path) -> list[Path]:
+    """As :func:`tested_checkpoints`, by the recipe that the run was trained with."""
+    last = last_checkpoint(path) if path.is_dir() else None
+    meta = read_checkpoint(last).meta if last else dict(average_from=None)
+    if 'average_from' not in meta:
+        raise WeightsError(f"The run in {path} doesn't say which epochs count. Name their files.")
+    return tested_checkpoints(path, meta['average_from'])
+
+
 def _numbered(folder: str | Path, prefix: str) -> dict[int, Path]:
     numbers = {path.stem.removeprefix(prefix): path for path in Path(folder).glob(f'{prefix}*.pth')}
     return dict(sorted((int(n), path) for n, path in numbers.items() if n.isdecimal()))

@@ -8,7 +8,12 @@ from mmovar.store.atomic import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('checkpoint', nargs='+', type=Path, help='checkpoints of one model')
+    parser.add_argument(
+        'checkpoint',
+        nargs='+',
+        type=Path,
+        help="checkpoints of one model, or a run's folder for what its recipe tests",
+    )
     add_output(parser)
     parser.add_argument(
         '--beta', type=float, help='mix the encoders with CLIP, keeping this fine-tuned share'
@@ -17,13 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmovar.checkpoints.averaging import average, ensemble
     from mmovar.checkpoints.files import read_checkpoint, write_checkpoint
+    from mmovar.checkpoints.recipe import combined
+    from mmovar.checkpoints.run_folder import own_checkpoints
 
     output = arguments.output
     check_outputs([output])
-    checkpoint = average([read_checkpoint(path) for path in arguments.checkpoint])
-    if arguments.beta is not None:
-        checkpoint = ensemble(checkpoint, arguments.beta, arguments.model)
-    write_checkpoint(checkpoint, output)
+    paths = [path for each in arguments.checkpoint for path in own_checkpoints(each)]
+    checkpoints = [read_checkpoint(path) for path in paths]
+    write_checkpoint(combined(checkpoints, arguments.beta, arguments.model), output)
     print(f'Wrote {output}')

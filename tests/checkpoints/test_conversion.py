@@ -1,5 +1,6 @@
 import shutil
 import sys
+from copy import deepcopy
 from types import ModuleType
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from mmovar.checkpoints.files import read_checkpoint
 from mmovar.cli import main
 from mmovar.config.loading import load_config
+from mmovar.models.clip_source import CLIPSource
 from mmovar.models.parts import build_part
 from tests.tiny import (
     ARCHITECTURE,
@@ -72,12 +74,20 @@ def test_a_converted_checkpoint_gives_the_peers_embeddings(peer, theirs, tmp_pat
     checkpoint = read_checkpoint(tmp_path / 'ours.pth')
     model = build_part(dict(checkpoint.description.for_config(config).parts, clip=CLIP))
     model.load_state_dict(checkpoint.weights)
+    if peer == 'open_vclip':  # Its test scripts load the release with PATCHING_RATIO=0.5.
+        image_tower, clip = CLIPSource(**CLIP).towers
+        original, theirs = (
+            clip.state_dict() | image_tower.state_dict(prefix='visual.'),
+            deepcopy(theirs),
+        )
+        theirs.load_state_dict({n: (w + original[n]) / 2 for n, w in theirs.state_dict().items()})
+    assert checkpoint.description.beta == (0.5 if peer == 'open_vclip' else None)
     frames = torch.randn(2, 3, 16, 16)
     torch.testing.assert_close(model.backbone.tower(frames), theirs.encode_image(frames))
     text = model.text_encoder(VOCABULARY)
     expected = theirs.encode_text(open_clip.tokenize(VOCABULARY.names), normalize=True)
     torch.testing.assert_close(text.embeddings, expected)
-    assert text.logit_scale == theirs.logit_scale.exp()
+    torch.testing.assert_close(text.logit_scale, theirs.logit_scale.exp())
     assert (model.preprocessing['mean'][0] == 123.675) == (peer == 'vifi_clip')
 
 
