@@ -7,9 +7,8 @@ from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.evaluator import DumpResults
 
-from mmovar.checkpoints.averaging import average, ensemble
 from mmovar.checkpoints.description import ModelDescription
-from mmovar.checkpoints.files import Checkpoint
+from mmovar.checkpoints.recipe import combined
 from mmovar.checkpoints.run_folder import Start, tested_checkpoints
 from mmovar.checkpoints.xclip import open_checkpoint, xclip_place
 from mmovar.config.recognizers import is_open_vocabulary
@@ -47,7 +46,9 @@ def run_test(
             raise InputError('A stock recognizer is tested with exactly one checkpoint.')
         start = Start(str(paths[0]), False)
     elif paths:
-        checkpoint = average([open_checkpoint(path) for path in paths])
+        stored = [open_checkpoint(path) for path in paths]
+        clip = stored[-1].description.encoder_at(config.model.clip).weights
+        checkpoint = combined(stored, recipe.get('beta'), clip)
     description = (
         checkpoint.description.for_testing(config) if checkpoint else ModelDescription.of(config)
     )
@@ -59,7 +60,12 @@ def run_test(
         )
     runner = build_runner(config, description, start, deferred=bool(checkpoint), suffix='_tested')
     if checkpoint:
-        checkpoint = _mixed(checkpoint, recipe.get('beta'), description)
+        if len(stored) > 1 or checkpoint.description.beta != stored[0].description.beta:
+            share = f' --beta {recipe["beta"]}' if recipe.get('beta') is not None else ''
+            runner.logger.warning(
+                'No file holds the weights that are tested. For other commands, write them: '
+                f'mmovar average {" ".join(map(str, paths))}{share} -o model.pth'
+            )
         for change in changes:
             runner.logger.warning(f'The checkpoint was trained with other settings: {change}')
         unwrapped(runner.model).load_state_dict(checkpoint.weights)
@@ -85,14 +91,3 @@ def run_test(
         tested = ', '.join(map(str, paths)) or 'the pre-trained model'
         runner.logger.info(f'Tested {tested}. The results are in {runner.work_dir}.')
     return figures
-
-
-def _mixed(checkpoint: Checkpoint, beta: float | None, tested: ModelDescription) -> Checkpoint:
-    earlier = checkpoint.description.beta
-    if beta is None or beta in (1, earlier):
-        return checkpoint
-    if earlier is not None:
-        raise InputError(
-            f'The checkpoint is already mixed with CLIP at beta={earlier}. Test it with --beta 1.'
-        )
-    return ensemble(checkpoint, beta, tested.encoder.weights if tested.encoder else None)

@@ -11,7 +11,8 @@ from mmengine.runner import Runner
 
 from mmovar.checkpoints.claim import refuse_earlier_run, sole_training
 from mmovar.checkpoints.description import ModelDescription
-from mmovar.checkpoints.files import read_checkpoint
+from mmovar.checkpoints.files import Checkpoint, read_checkpoint
+from mmovar.checkpoints.recipe import check_mixable, mix_for_saving, unmix_for_resuming
 from mmovar.checkpoints.run_folder import (
     BEST_CHECKPOINT,
     LAST_CHECKPOINT,
@@ -88,6 +89,8 @@ class CheckpointHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         self._described(runner).to_dict()  # Fail now, not at the first save.
+        start = Checkpoint(unwrapped(runner.model).state_dict(), self._described(runner))
+        check_mixable(start, runner.cfg.get('test_weights', {}))
         own = runner.train_dataloader.dataset
         if runner.rank == 0 and isinstance(own, OpenVocabDataset):
             self.description = self._described(runner).having_seen(own.vocabulary.names, own.videos)
@@ -150,6 +153,7 @@ class CheckpointHook(Hook):
             checkpoint['meta'].pop(key, None)
         checkpoint['message_hub'] = dict(log_scalars={}, runtime_info={}, resumed_keys={})
         checkpoint['mmovar'] = self._described(runner).to_dict()
+        mix_for_saving(checkpoint, runner.cfg.get('test_weights', {}))
         checkpoint['meta'].update(
             max_epochs=runner.max_epochs,
             list_sha256=getattr(runner.train_dataloader.dataset, 'checksum', None),
@@ -170,6 +174,7 @@ class CheckpointHook(Hook):
                 "This checkpoint holds no optimizer's state, so it can't be resumed. Resume from "
                 'an epoch_N.pth, or set start_from.'
             )
+        unmix_for_resuming(checkpoint)
         # The runner compares this with the data set's, which the file doesn't keep.
         meta['dataset_meta'] = getattr(loop.dataloader.dataset, 'metainfo', None)
         if isinstance(loop, TrainLoop) and 'accumulation' in meta:
