@@ -14,6 +14,7 @@ from mmengine.config import Config
 from mmovar import __version__
 from mmovar.config.recognizers import is_open_vocabulary, with_training_classes
 from mmovar.errors import InputError, WeightsError
+from mmovar.layers.clip_block import heads_for
 from mmovar.models.clip_source import (
     CLIPSource,
     brings_architecture,
@@ -224,6 +225,8 @@ class ModelDescription:
             # MODELS.get would import whatever module a checkpoint names.
             if kind := MODELS.module_dict.get(name.removeprefix('mmovar.')):
                 for key, parameter in inspect.signature(kind).parameters.items():
+                    if key == 'heads' and self.encoder and not part.get(key, parameter.default):
+                        part[key] = heads_for(self.encoder.architecture['embed_dim'])
                     if key in part and part[key] == parameter.default:
                         del part[key]
         return {key: value for key, value in leaves(entry) if not _FREE_TO_CHANGE.match(key)}

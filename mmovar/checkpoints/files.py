@@ -104,9 +104,13 @@ def read_safely(path: str | Path, stand_in: Callable[[str], Any] | None = None) 
         with torch.serialization.safe_globals(allowed):
             return torch.load(path, map_location='cpu', weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
+        way_out = (
+            'If you trust it, load it in its own project, and save it again without its config.'
+            if stand_in
+            else "mmovar's checkpoints hold none; for a peer's, use `mmovar convert`."
+        )
         raise WeightsError(
-            f"{path} holds Python objects that could run code, so it wasn't loaded. mmovar's "
-            "checkpoints hold none; for a peer's, use `mmovar convert`."
+            f"{path} holds Python objects that could run code, so it wasn't loaded. {way_out}"
         ) from error
     except RuntimeError as error:
         raise WeightsError(f'{path} is damaged, or not a PyTorch checkpoint.') from error

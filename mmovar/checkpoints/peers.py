@@ -26,12 +26,19 @@ class Layout:
         entries: The keys of the weights in it, each with a prefix that tells its names apart.
         options: Settings in which its models differ from our zero-shot config.
         has_tokens: Whether it holds the token table.
+        has_spare_positions: Whether its table of frames is longer than its clips were.
+        beta: The fine-tuned share at which the peer's zero-shot test mixes it with CLIP, if that
+            isn't our config's.
+        refusals: Patterns of names that give away another model, with what to say then.
     """
 
     entries: Mapping[str, str]
     rules: Rules
     options: Mapping[str, Any] = field(default_factory=dict)
     has_tokens: bool = True
+    has_spare_positions: bool = False
+    beta: float | None = None
+    refusals: Mapping[str, str] = field(default_factory=dict)
 
 
 _DECODER = r'prompts_generator\.decoder\.(\d+)\.'
@@ -59,6 +66,15 @@ _VIFI_CLIP: Rules = {
     'prompt_learner.': None,
 }
 _IN_ITS_LINEAGE = {'as_published': 'vifi_clip'}
+_NOT_VIFI_CLIP = {
+    'local_global_bias': "it is TC-CLIP's. Convert it as tc_clip",
+    'vision_bdc_head': "it is BDC-CLIP's. Convert it as bdc_clip",
+    'token_embedding': "it is OST's, whose head has no weights. Convert it as ost",
+    r'VPT|prompt_learner\.ctx': (
+        "it has learnt prompts, which mmovar's ViFi-CLIP lacks. Take a release that was fine-tuned "
+        'without prompting'
+    ),
+}
 _ACTION_CLIP: Rules = {
     'clip.visual.': IMAGE_TOWER,
     'clip.(input_resolution|context_length|vocab_size)': None,
@@ -77,7 +93,12 @@ _SLOWFAST = Layout(
     {'model.distiller': None},
 )
 LAYOUTS = {
-    'vifi_clip': [Layout({'model': ''}, _VIFI_CLIP, _IN_ITS_LINEAGE, has_tokens=False)],
+    'vifi_clip': [
+        Layout(
+            {'model': ''}, _VIFI_CLIP, _IN_ITS_LINEAGE, has_tokens=False, refusals=_NOT_VIFI_CLIP
+        )
+    ],
+    'ost': [Layout({'model': ''}, _VIFI_CLIP, _IN_ITS_LINEAGE, beta=0.8)],
     'froster': [_SLOWFAST],
     'open_vclip': [_SLOWFAST],
     'x_clip': [
@@ -97,7 +118,11 @@ LAYOUTS = {
         )
     ],
     'action_clip': [
-        Layout({'model_state_dict': 'clip.', 'fusion_model_state_dict': 'adapter.'}, _ACTION_CLIP),
+        Layout(
+            {'model_state_dict': 'clip.', 'fusion_model_state_dict': 'adapter.'},
+            _ACTION_CLIP,
+            has_spare_positions=True,
+        ),
         Layout({'state_dict': ''}, _ACTION_CLIP, {'model.head.eps': 1e-5}),  # MMAction2's port.
     ],
     'tc_clip': [

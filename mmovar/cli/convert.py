@@ -3,16 +3,29 @@
 import argparse
 from pathlib import Path
 
-from mmovar.cli.options import add_cfg_options, add_output, cfg_options
+from mmovar.cli.options import add_cfg_options, add_output, cfg_options, count
 from mmovar.store.atomic import check_outputs
 
-PEERS = ('vifi_clip', 'froster', 'open_vclip', 'x_clip', 'action_clip', 'tc_clip', 'bdc_clip')
+PEERS = (
+    'vifi_clip',
+    'froster',
+    'open_vclip',
+    'x_clip',
+    'action_clip',
+    'tc_clip',
+    'bdc_clip',
+    'ost',
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('peer', choices=PEERS)
     parser.add_argument('checkpoint', type=Path, help="the peer's file")
     add_output(parser)
+    parser.add_argument(
+        '--config', help='our recipe for what it was trained on, if not PEER/k400_zs'
+    )
+    parser.add_argument('--frames', metavar='N', type=count, help="its clips', if it doesn't say")
     add_cfg_options(parser)
 
 
@@ -22,5 +35,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     output = arguments.output
     check_outputs([output])
-    write_checkpoint(convert(arguments.checkpoint, arguments.peer, cfg_options(arguments)), output)
-    print(f'Wrote {output}')
+    options = (dict(num_frames=arguments.frames) if arguments.frames else {}) | cfg_options(
+        arguments
+    )
+    checkpoint = convert(arguments.checkpoint, arguments.peer, options, arguments.config)
+    write_checkpoint(checkpoint, output)
+    beta = checkpoint.description.beta
+    print(f'Wrote {output}' + ('' if beta is None else f', mixed with CLIP at beta={beta}'))

@@ -1,5 +1,6 @@
 """Tell pre-trained weights from new ones, and say how two sets of weights differ."""
 
+import re
 from collections.abc import Mapping
 
 from torch import Tensor, nn
@@ -13,6 +14,11 @@ TOKENIZER = 'text_encoder.tokenizer_file'
 def is_pretrained(name: str) -> bool:
     """Whether a weight came pre-trained. A part keeps those in a module called ``tower``."""
     return 'tower' in name.split('.')[:-1]
+
+
+def unwrapped_name(name: str) -> str:
+    """Drop what ``torch.compile`` and DDP add to a weight's name, around any module."""
+    return re.sub(r'(?<![^.])(_orig_mod|module)\.', '', name)
 
 
 def tower_weights(image_tower: nn.Module, text_tower: nn.Module) -> dict[str, Tensor]:

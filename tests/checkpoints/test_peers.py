@@ -5,10 +5,15 @@ import re
 import pytest
 import torch
 
+from mmovar.catalog import get_benchmark
 from mmovar.checkpoints.conversion import convert
+from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.peers import LAYOUTS
 from mmovar.cli.convert import PEERS
-from tests.tiny import VOCABULARY, perturb, small_model, small_sizes
+from mmovar.config.loading import load_config
+from mmovar.errors import InputError, WeightsError
+from mmovar.models.parts import build_part
+from tests.tiny import ARCHITECTURE, VOCABULARY, perturb, small_model, small_sizes
 
 TEXT, IMAGE = 'text_encoder.tower.', 'backbone.tower.'
 
@@ -119,3 +124,55 @@ def test_every_weight_finds_its_place(layout, tmp_path):
 
 def test_the_command_offers_every_layout():
     assert set(PEERS) == set(LAYOUTS)
+
+
+def test_action_clip_keeps_the_frames_that_it_was_trained_with(tmp_path):
+    state, options = (
+        small_model('action_clip/k400_zs').state_dict(),
+        small_sizes('action_clip/k400_zs'),
+    )
+    del options['num_frames']
+    torch.save(action_clip(dict(state)), authors := tmp_path / 'authors.pt')
+    torch.save(mmactions_action_clip(dict(state)), port := tmp_path / 'port.pth')
+
+    def frames(path, **more):
+        return convert(path, 'action_clip', options | more).description.test_pipeline[0][
+            'num_frames'
+        ]
+
+    assert (frames(port), frames(authors, num_frames=8)) == (4, 8)
+    with pytest.raises(InputError, match='Give --frames'):
+        frames(authors)
+    with pytest.raises(InputError, match='positions for 4 frames'):
+        frames(port, num_frames=8)
+
+
+def test_a_downstream_classifier_takes_its_recipes_classes(tmp_path):
+    names = get_benchmark('hmdb51').vocabulary('base', as_published='vifi_clip').names
+    model = small_model('bdc_clip/hmdb51_b2n', model__head__training_classes=list(names))
+    torch.save(bdc_clip(dict(model.state_dict())), path := tmp_path / 'peer.pth')
+    options = small_sizes('bdc_clip/k400_zs')
+    with pytest.raises(WeightsError, match=r'has 26 classes.*--config'):
+        convert(path, 'bdc_clip', options)
+    converted = convert(path, 'bdc_clip', options, 'bdc_clip/hmdb51_b2n')
+    assert converted.description.parts['head']['training_classes'] == list(names)
+
+
+@pytest.mark.parametrize(('width', 'heads'), [(512, 8), (768, 12)])
+def test_x_clips_new_layers_have_heads_of_64(width, heads):
+    architecture = ARCHITECTURE | dict(embed_dim=width)
+    config = load_config(
+        'x_clip/k400_zs', {'model.clip.weights': 'random', 'model.clip.architecture': architecture}
+    )
+    model = build_part(config.model)
+    assert (
+        model.head.fusion.blocks[0].attn.num_heads == model.text_encoder.decoder[0].heads == heads
+    )
+    now = ModelDescription.of(config)
+    earlier = now.with_parts(
+        head=now.parts['head'] | dict(heads=8),
+        text_encoder={
+            key: value for key, value in now.parts['text_encoder'].items() if key != 'heads'
+        },
+    )
+    assert len(earlier.changes_in(now)) == (0 if heads == 8 else 2)

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from mmovar.layers.clip_block import heads_for
 from mmovar.layers.prompt_decoder import PromptDecoderLayer
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.features import TextFeatures, VideoFeatures
@@ -21,14 +22,14 @@ class XCLIPTextEncoder(CLIPTextEncoder):
 
     Args:
         depth: The layers that look there.
-        heads: Of their attention.
+        heads: Of their attention. With None, each is 64 wide, as in the source.
     """
 
     def __init__(
         self,
         clip: CLIPSource | Mapping[str, Any],
         depth: int = 2,
-        heads: int = 8,
+        heads: int | None = 8,
         frozen: bool = True,
         recompute: bool = False,
         **options: Any,
@@ -36,6 +37,7 @@ class XCLIPTextEncoder(CLIPTextEncoder):
         source = CLIPSource.of(clip)
         super().__init__(source, frozen, recompute, **options)
         width = source.embed_dim
+        heads = heads or heads_for(width)
         self.context_norm = nn.LayerNorm(width)
         self.decoder = nn.ModuleList(PromptDecoderLayer(width, heads) for _ in range(depth))
         self.alpha = nn.Parameter(torch.full((width,), 0.1))

@@ -14,6 +14,7 @@ from mmovar.errors import WeightsError
 from mmovar.models.encoders.names import WAY_OUT
 from mmovar.models.encoders.places import Place
 from mmovar.models.encoders.tokenizing import tokenizer_record
+from mmovar.models.state_dicts import unwrapped_name
 
 TOKENIZER_FILE = 'tokenizer.json'
 
@@ -45,7 +46,7 @@ class Origin(ABC):
 def read_weights(path: Path) -> dict[str, Tensor]:
     """Read a file of safetensors' or PyTorch's, running nothing in it."""
     try:
-        return load_state_dict(str(path))
+        return {unwrapped_name(name): w for name, w in load_state_dict(str(path)).items()}
     except Exception as error:  # Each file format raises its own kinds.
         raise WeightsError(
             f'{path} is not a readable file of weights ({type(error).__name__}). '
