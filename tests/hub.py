@@ -21,7 +21,7 @@ def serve(monkeypatch, repositories, cached=()):
             raise EntryNotFoundError(filename)
         return str(repositories[name] / filename)
 
-    def from_cache(name, filename):
+    def from_cache(name, filename, revision):
         is_there = name in cached and (cached[name] / filename).is_file()
         return str(cached[name] / filename) if is_there else None
 

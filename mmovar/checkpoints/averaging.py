@@ -1,7 +1,7 @@
 """Average checkpoints, and mix them with pre-trained CLIP."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import torch
 import torch.nn.functional as F
@@ -55,7 +55,7 @@ def ensemble(
     description, state = checkpoint.description, checkpoint.weights
     if not (encoder := description.encoder):
         raise WeightsError(_NOT_CLIP)
-    source = CLIPSource(encoder.architecture, clip_weights or encoder.weights)
+    source = CLIPSource(**asdict(encoder.at(clip_weights) if clip_weights else encoder))
     clip = tower_weights(*source.towers)
     if describe_mismatch(clip, {name: state[name] for name in filter(is_pretrained, state)}):
         raise WeightsError(_NOT_CLIP)

@@ -22,6 +22,7 @@ from mmovar.models.clip_source import (
     is_at_hand,
 )
 from mmovar.models.encoders.architecture import network_of, resolve_architecture
+from mmovar.models.encoders.names import at_revision, full_name, split_revision
 from mmovar.models.parts import preprocessing_for
 from mmovar.registry import MODELS
 from mmovar.store.migrations import CHECKPOINT_FORMAT, migrated
@@ -50,6 +51,18 @@ class Encoder:
 
     architecture: dict[str, Any]
     weights: str
+    revision: str | None = None
+
+    @classmethod
+    def of(cls, source: CLIPSource) -> 'Encoder':
+        return cls(source.architecture, source.weights, source.revision)
+
+    def at(self, weights: str) -> 'Encoder':
+        """Return it with its weights named otherwise. The same repository keeps its commit."""
+        revision = split_revision(weights)[1]
+        if full_name(weights) == self.weights:
+            return replace(self, revision=revision or self.revision)
+        return replace(self, weights=split_revision(weights)[0], revision=revision)
 
 
 @dataclass(frozen=True)
@@ -91,7 +104,7 @@ class ModelDescription:
             clip, given = parts.pop('clip'), parts.get('data_preprocessor')
             if stored is None:
                 source = CLIPSource(**clip)
-                encoder = Encoder(source.architecture, source.weights)
+                encoder = Encoder.of(source)
             else:
                 encoder, trained = stored.encoder_at(clip), stored.parts['data_preprocessor']
                 source = CLIPSource(**asdict(encoder), deferred=True)
@@ -108,7 +121,11 @@ class ModelDescription:
         entry = migrated(_plain(entry))
         parts = dict(entry['model'])
         clip = parts.pop('clip', None)
-        encoder = None if clip is None else Encoder(clip['architecture'], clip['weights'])
+        encoder = (
+            None
+            if clip is None
+            else Encoder(clip['architecture'], clip['weights'], clip.get('revision'))
+        )
         rest = {key: entry[key] for key in _STORED_AS_THEY_ARE}
         rest |= {key: tuple(map(str, entry.get(key, ()))) for key in _OF_THE_DATA}
         return cls(parts, encoder, **rest, regions=entry.get('regions'))
@@ -134,10 +151,11 @@ class ModelDescription:
         """
         if self.encoder is None:
             raise WeightsError(f'The checkpoint is of {self.parts["type"]}, with no text encoder.')
-        named, original = clip.get('weights', ''), self.encoder.weights
+        named = at_revision(clip.get('weights', ''), clip.get('revision'))
+        original = self.encoder.weights
         has_moved = is_a_place(original) and not is_at_hand(original)
-        is_named = named and (is_at_hand(named) or has_moved)
-        return replace(self.encoder, weights=named) if is_named else self.encoder
+        is_named = named and (is_at_hand(named) or has_moved or full_name(named) == original)
+        return self.encoder.at(named) if is_named else self.encoder
 
     def check_same_model(self, other: 'ModelDescription') -> None:
         """Refuse another model whose weights could fit this one's but mean something else."""

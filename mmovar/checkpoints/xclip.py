@@ -40,7 +40,7 @@ def xclip_place(name: str | PathLike[str]) -> Place | None:
     full = names.full_name(str(name))
     place: Place = Folder(Path(full))
     if full.startswith(names.HUB) and 'xclip' in full.lower():
-        place = Repository(full.removeprefix(names.HUB))
+        place = Repository(full.removeprefix(names.HUB), names.split_revision(str(name))[1])
     elif not Path(full, names.TRANSFORMERS_CONFIG).is_file():
         return None
     return place if place.settings(names.TRANSFORMERS_CONFIG).get('model_type') == 'xclip' else None
@@ -58,7 +58,11 @@ def _read(place: Place, name: str) -> Checkpoint:
     weights = names.XCLIP_TOWERS if place == Repository(names.XCLIP) else names.full_name(name)
     options = {
         'model.clip': dict(
-            architecture=architecture, weights=weights, deferred=True, _delete_=True
+            architecture=architecture,
+            weights=weights,
+            revision=place.revision,
+            deferred=True,
+            _delete_=True,
         ),
         'model.head.depth': vision.get('mit_num_hidden_layers', 1),
         'model.head.heads': vision.get('mit_num_attention_heads', 8),

@@ -38,6 +38,7 @@ class CLIPSource:
         weights: A short name such as ``'siglip'``, a hub name, a folder, an mmovar checkpoint, a
             weights file, a tag of the architecture, or ``'random'``. See docs/models.md.
         deferred: A checkpoint will bring the weights, so build ``architecture`` and read nothing.
+        revision: Of the weights' repository on the hub. ``weights='NAME@REVISION'`` says it too.
 
     Attributes:
         architecture: Plain data from which the model can be built again offline.
@@ -50,6 +51,7 @@ class CLIPSource:
         architecture: str | Mapping[str, Any] = names.CLIP_ARCHITECTURE,
         weights: str = 'openai',
         deferred: bool = False,
+        revision: str | None = None,
     ) -> None:
         if not weights:
             raise WeightsError(f'No weights are named for the model. {names.WAY_OUT}')
@@ -57,6 +59,7 @@ class CLIPSource:
             architecture = names.CLIP_ARCHITECTURE  # The others bring theirs.
         self.weights = names.full_name(str(weights))
         self.deferred = deferred
+        self._revision = names.split_revision(str(weights))[1] or revision
         self._name = architecture if isinstance(architecture, str) else None
         self._given = architecture
         description = self._describe()
@@ -69,6 +72,13 @@ class CLIPSource:
     def of(cls, clip: 'CLIPSource | Mapping[str, Any]') -> 'CLIPSource':
         """Accept the recognizer's source, or the config of a part that is used alone."""
         return clip if isinstance(clip, CLIPSource) else cls(**clip)
+
+    @property
+    def revision(self) -> str | None:
+        """The hub's commit that the weights come from, if they do."""
+        return (
+            self._revision if self.deferred or self.weights == RANDOM else self._origin.revision()
+        )
 
     @property
     def embed_dim(self) -> int:
@@ -132,7 +142,7 @@ class CLIPSource:
 
     @cached_property
     def _origin(self) -> Origin:
-        if place := _place_of(self.weights):
+        if place := _place_of(self.weights, self._revision):
             # Knowing the format saves asking the hub, each time, for a file that isn't there.
             if place in (Repository(names.XCLIP), Repository(names.SIGLIP)):
                 return TransformersFolder(place, towers_only=self.weights == names.XCLIP_TOWERS)
@@ -145,7 +155,7 @@ class CLIPSource:
         settings = resolve_architecture(self._given)
         if path.is_file():
             return OpenClipFile(path, settings)
-        return OpenClipTag(self.weights, self._name, settings)
+        return OpenClipTag(self.weights, self._name, settings, self._revision)
 
     def _load_into(self, model: nn.Module) -> None:
         expected, state = model.state_dict(), self._origin.weights()
@@ -178,10 +188,10 @@ def is_at_hand(weights: str) -> bool:
     return Path(names.full_name(weights)).is_file() or brings_architecture(weights)
 
 
-def _place_of(weights: str) -> Place | None:
+def _place_of(weights: str, revision: str | None = None) -> Place | None:
     if weights.startswith(names.HUB):
-        return Repository(weights.removeprefix(names.HUB))
+        return Repository(weights.removeprefix(names.HUB), revision)
     if weights == names.XCLIP_TOWERS:
-        return Repository(names.XCLIP)
+        return Repository(names.XCLIP, revision)
     is_folder = weights not in ('', RANDOM) and Path(weights).is_dir()
     return Folder(Path(weights)) if is_folder else None

@@ -18,6 +18,14 @@ SHORT_NAMES = {
     'xclip': HUB + XCLIP,
     XCLIP_TOWERS: XCLIP_TOWERS,
 }
+PINNED_COMMITS = {
+    'timm/vit_base_patch16_clip_224.openai': '977e3dd0ec55ab8da155f2fbeb6b5f54948b6e3d',
+    'timm/vit_base_patch32_clip_224.openai': 'a6f597a30f7b82c51704746581f9a4e41421e878',
+    SIGLIP: '7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed',
+    'timm/ViT-B-16-SigLIP2': 'eee10eff6dd8cabae2d7f379d4e8cfcd352030aa',
+    'timm/PE-Core-B-16': '0038414f37721c5eafc1a5e0da802d291c909de3',
+    XCLIP: 'a2e27a78a2b5d802e894b8a1ef14f3a8ce490963',
+}
 OPEN_CLIP_CONFIG = 'open_clip_config.json'
 TRANSFORMERS_CONFIG = 'config.json'
 WAY_OUT = (
@@ -27,17 +35,37 @@ WAY_OUT = (
 )
 _HUB_ADDRESS = 'https://huggingface.co/'
 _HUB_NAME = re.compile(r'\w[\w.-]*/\w[\w.-]*', re.ASCII)
+_AT_REVISION = re.compile(r'((?:hf-hub:|https://)?\w[\w./-]*)@(\w[\w.-]*)', re.ASCII)
 _FILE_SUFFIXES = ('.bin', '.ckpt', '.npz', '.pt', '.pth', '.safetensors')
+
+
+def split_revision(weights: str) -> tuple[str, str | None]:
+    """Take ``NAME@REVISION`` apart, unless it is a path."""
+    found, path = _AT_REVISION.fullmatch(weights), Path(weights)
+    if not found or path.exists() or path.suffix.lower() in _FILE_SUFFIXES:
+        return weights, None
+    return (weights, None) if Path(found[1]).is_file() else (found[1], found[2])
+
+
+def at_revision(weights: str, revision: str | None) -> str:
+    """Name a published model at a revision. A checkpoint holds its own weights, so it has none."""
+    is_published = weights and revision and not Path(weights).is_file()
+    return f'{split_revision(weights)[0]}@{revision}' if is_published else weights
 
 
 def is_short_name(weights: str) -> bool:
     """A file or a model's folder of the same name comes first, and any other folder doesn't."""
+    weights = split_revision(weights)[0]
     files = (Path(weights, name) for name in ('', OPEN_CLIP_CONFIG, TRANSFORMERS_CONFIG))
     return weights.lower() in SHORT_NAMES and not any(file.is_file() for file in files)
 
 
 def full_name(weights: str) -> str:
-    """Return the one spelling of a name, in which a repository starts with ``hf-hub:``."""
+    """Return the one spelling of a name, in which a repository starts with ``hf-hub:``.
+
+    Any revision is left out.
+    """
+    weights = split_revision(weights)[0]
     if is_short_name(weights):
         return SHORT_NAMES[weights.lower()]
     name = os.path.expanduser(weights.removeprefix('local-dir:'))  # noqa: PTH111

@@ -1,6 +1,7 @@
 """open_clip's formats: a folder or repository with its config, a bare file, and a tag."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,14 @@ from mmovar.models.encoders.formats.origin import (
     read_weights,
 )
 from mmovar.models.encoders.names import OPEN_CLIP_CONFIG, WAY_OUT
-from mmovar.models.encoders.places import Folder, Place, Repository, download_error
+from mmovar.models.encoders.places import (
+    COMMIT,
+    DownloadError,
+    Folder,
+    Place,
+    Repository,
+    download_error,
+)
 
 _WEIGHT_FILES = ('open_clip_model.safetensors', 'open_clip_pytorch_model.bin')
 # How the token table of ViT-B/32 and of ViT-B/16 begins. Fine-tuning hardly moves it.
@@ -71,6 +79,9 @@ class OpenClipFolder(_OpenClipOrigin):
         super().__init__(stored.get('model_cfg', {}), stored.get('preprocess_cfg', {}), place)
         self._files = place
 
+    def revision(self) -> str | None:
+        return self._files.revision
+
     def weights(self) -> dict[str, Tensor]:
         return _renamed(read_weights(self._files.first(*_WEIGHT_FILES)))
 
@@ -95,11 +106,24 @@ class OpenClipFile(_OpenClipOrigin):
 class OpenClipTag(_OpenClipOrigin):
     """Weights that open_clip knows by a tag. ``name`` is its name for the architecture."""
 
-    def __init__(self, tag: str, name: str | None, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, tag: str, name: str | None, settings: Mapping[str, Any], revision: str | None
+    ) -> None:
         # Tags belong to names, and a checkpoint stores only the settings.
         self._tag, self._name = tag, name or name_of(settings)
         self._record = tag_record(self._name, tag, settings)
+        repository, _, filename = self._record.get('hf_hub', '').rpartition('/')
+        self._repository = Repository(repository, revision) if repository else None
+        self._filenames = [filename] if filename else _WEIGHT_FILES
         super().__init__(settings, self._record, None)
+
+    def revision(self) -> str | None:
+        if not (repository := self._repository):
+            return None
+        if not COMMIT.fullmatch(repository.revision or ''):
+            with suppress(DownloadError):  # A small file settles it as well as the weights would.
+                repository.find(repository.downloaded(*self._filenames) or OPEN_CLIP_CONFIG)
+        return repository.revision
 
     def weights(self) -> dict[str, Tensor]:
         if not self._record:
@@ -111,9 +135,8 @@ class OpenClipTag(_OpenClipOrigin):
         return _renamed(read_weights(self._download()))
 
     def _download(self) -> Path:
-        repository, _, filename = self._record.get('hf_hub', '').rpartition('/')
-        if repository:
-            return Repository(repository).first(*([filename] if filename else _WEIGHT_FILES))
+        if self._repository:
+            return self._repository.first(*self._filenames)
         try:
             return Path(open_clip.download_pretrained(self._record))
         except OSError as error:

@@ -30,6 +30,10 @@ class Description:
 class Origin(ABC):
     """A pre-trained model's files."""
 
+    def revision(self) -> str | None:
+        """Return the hub's commit that the files are of, if they are from there."""
+        return None
+
     @abstractmethod
     def describe(self) -> Description:
         """Say what the model is, without reading its weights."""

@@ -80,6 +80,9 @@ class TransformersFolder(Origin):
             inputs['tokenizer'] = describe_tokenizer(self._place, clean='lower')
         return Description({**settings, INPUTS: inputs}, inputs)
 
+    def revision(self) -> str | None:
+        return self._place.revision
+
     def weights(self) -> dict[str, Tensor]:
         return self._kind.weights(self.stored_weights())
 
