@@ -85,7 +85,7 @@ def pretrained(clip: dict[str, Any], frames: int | None, crop: bool, regions: Re
     )
     pack = dict(type='FormatShape', input_format='NCTHW'), dict(type='PackActionInputs')
     steps: list[dict[str, Any]] = [dict(load, test_mode=True), view, *pack]
-    encoder = Encoder(source.architecture, source.weights)
+    encoder = Encoder.of(source)
     description = ModelDescription(parts, encoder, steps, PROMPTS, regions=regions.to_dict())
     preprocessor = Preprocessor(vet(description)[1], regions)
     return MODELS.build(dict(parts, clip=clip)), preprocessor, description
