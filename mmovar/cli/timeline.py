@@ -9,7 +9,6 @@ from mmovar.cli import model_options as options
 from mmovar.cli.cutting import add_cut, check_cut, cut
 from mmovar.cli.options import add_outputs
 from mmovar.cli.terminal import note, print_event, progress, results_stream
-from mmovar.encoding.streams import part_of
 from mmovar.errors import InputError
 from mmovar.store.atomic import check_outputs
 from mmovar.tasks import suffixes
@@ -47,19 +46,18 @@ def run(arguments: argparse.Namespace) -> int:
     with results_stream() as stream:
         length = len(sources) if several else probe(sources[0].timed()).duration or 0
         judge = event_options.judge_of(arguments, labels)
-        from mmovar.tasks.timeline.finding import find_timeline
+        from mmovar.tasks.timeline.finding import find_timelines
 
         doing = 'Watching videos' if several else 'Watching seconds'
         with progress(doing, length, bar=not (several and stream.isatty())) as show:
-            for done, source in enumerate(sources):
-                report = part_of(show, done, len(sources))
-                try:
-                    timelines.append(find_timeline(judge, source, all_scores, report))
-                    _print(timelines[-1], stream, arguments.json, several)
-                except VideoError as error:
-                    note(f'error: {error}')
-                    if arguments.json:
-                        print(json.dumps(dict(video=source.name, error=error.cause)), file=stream)
+            for source, found in find_timelines(judge, sources, all_scores, show):
+                if not isinstance(found, VideoError):
+                    timelines.append(found)
+                    _print(found, stream, arguments.json, several)
+                    continue
+                note(f'error: {found}')
+                if arguments.json:
+                    print(json.dumps(dict(video=source.name, error=found.cause)), file=stream)
         for path in arguments.output if timelines else ():
             from mmovar.tasks.timeline.files import write_timelines
 

@@ -6,6 +6,7 @@ stored too, and is then followed without decoding.
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from hashlib import sha256
@@ -23,13 +24,14 @@ from mmovar.encoding.encoder import Entry
 from mmovar.encoding.model import Model
 from mmovar.encoding.moments import Moments, Shown, stated_duration
 from mmovar.encoding.regions import MOTION
-from mmovar.encoding.streams import Progress, batched
-from mmovar.encoding.track import FeatureTrack, Frames, Place, each_part, joined
+from mmovar.encoding.streams import Progress, batched, read_ahead
+from mmovar.encoding.track import FeatureTrack, Frames, Place, joined
 from mmovar.models import VideoFeatures
 from mmovar.store.cache import Cache
 from mmovar.video.source import Source
 
-_FRAMES_AT_ONCE, _WINDOWS_AT_ONCE = 16, 4
+# A large batch has room for this many videos' frames.
+_SHARES, _LEAST_FRAMES, _MOST_DECODING_THREADS = 4, 16, 8
 # A file is written anew as it grows, and a kill loses what came since.
 _FILE_BYTES, _SECONDS_BETWEEN_SAVES = 2**24, 10
 Score = Callable[[VideoFeatures], Tensor]
@@ -47,6 +49,7 @@ class Tracker:
         self.model, self._folder = model, folder
         self.moments = replace(moments, regions=model.preprocessor.regions)
         self._frames = 1 if model.sees_frames_alone else moments.length
+        self._at_once = max(model.batcher.frames // _SHARES, _LEAST_FRAMES)
 
     @cached_property
     def _store(self) -> tuple[Cache, int]:
@@ -69,16 +72,19 @@ class Tracker:
             else self.moments
         )
         name = sha256(f'{choice} {source.rate} {changes.RECIPE}'.encode()).hexdigest()[:16]
-        chosen, numbers = self._chosen(self.moments.pictures(source, side)), array('d')
+        threads = min(torch.get_num_threads(), _MOST_DECODING_THREADS)
+        pictures = read_ahead(self.moments.pictures(source, side, threads), self._at_once)
+        chosen, numbers = self._chosen(pictures), array('d')
         if plan := store.read(identity and f'{identity}-{name}'):
             chosen = _following(plan['places'], chosen)
         else:
             repeats = max(self._frames / self.moments.hop, 1)
             store = store.with_room(duration / self.moments.period * repeats * frame_bytes)
-        for track in self._encoded(chosen, store, identity):
-            numbers.extend(number for place, _ in track for number in _as_numbers(place))
-            progress(min(track[-1][0].end / (duration or np.inf), 1))
-            yield track
+        with closing(pictures):
+            for track in self._encoded(chosen, store, identity):
+                numbers.extend(number for place, _ in track for number in _as_numbers(place))
+                progress(min(track[-1][0].end / (duration or np.inf), 1))
+                yield track
         if not plan:
             places = np.asarray(numbers).reshape(-1, len(_as_numbers(track[0][0])))
             store.write(identity and f'{identity}-{name}', dict(places=places))
@@ -91,7 +97,7 @@ class Tracker:
         That is a mean over a region's views. Along a still, it is called once.
         """
         rows = chain.from_iterable(self.tracks(source, progress))
-        return self._scored(rows, score, _WINDOWS_AT_ONCE)
+        return self._scored(rows, score, self._at_once // _SHARES)
 
     def live_windows(
         self, shown: Iterable[Shown], score: Score, turn: Lock
@@ -124,8 +130,7 @@ class Tracker:
         known: dict[tuple[int, ...], Tensor] = {}
         for batch in batched(windows, at_once):
             if new := {at.frames: joined(it, 1) for at, it in batch if at.frames not in known}:
-                features = each_part(joined(list(new.values())), lambda it: it.to(model.device))
-                views = score(features).unflatten(0, (len(new), regions, -1))
+                views = score(joined(list(new.values()))).unflatten(0, (len(new), regions, -1))
                 known.update(zip(new, views.mean(dim=2), strict=True))
             known = {place.frames: known[place.frames] for place, _ in batch}
             yield from ((place, known[place.frames]) for place, _ in batch)
@@ -143,11 +148,12 @@ class Tracker:
     def _encoded(
         self, chosen: Iterable[Frames], store: Cache, identity: str | None
     ) -> Iterator[FeatureTrack]:
-        span = max(_FILE_BYTES // (self._frames * self._store[1]), _FRAMES_AT_ONCE)
+        span = max(_FILE_BYTES // (self._frames * self._store[1]), _LEAST_FRAMES)
         for number, stretch in groupby(chosen, key=lambda each: each.place.frames[0] // span):
-            entry, saved = Entry(store, identity and f'{identity}-{number}'), monotonic()
+            entry = Entry(store, identity and f'{identity}-{number}', self.model.device)
+            saved = monotonic()
             try:
-                for batch in batched(stretch, max(_FRAMES_AT_ONCE // self._frames, 1)):
+                for batch in batched(stretch, max(self._at_once // self._frames, 1)):
                     self.model.complete((entry, frames) for frames in batch)
                     if monotonic() - saved > _SECONDS_BETWEEN_SAVES:
                         entry.save()

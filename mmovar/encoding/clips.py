@@ -6,7 +6,7 @@ from functools import cache
 from torch import Tensor
 
 from mmovar.encoding.encoder import Encoder, Entry
-from mmovar.encoding.track import FeatureTrack, Frames, Place, each_part
+from mmovar.encoding.track import FeatureTrack, Frames, Place
 from mmovar.models import FeatureRequest, VideoFeatures
 
 
@@ -46,8 +46,7 @@ class Clip:
     def features(self, times: Sequence[int] | None = None) -> VideoFeatures:
         """Return the features of those frames, or else of all, with a clip for each view."""
         encode_together([self], times)
-        track = FeatureTrack((place, self.entry[place]) for place, _ in self.frames(times))
-        return each_part(track.as_clip(), lambda part: part.to(self.encoder.device))
+        return FeatureTrack((place, self.entry[place]) for place, _ in self.frames(times)).as_clip()
 
 
 def encode_together(clips: Sequence[Clip], times: Sequence[int] | None = None) -> None:

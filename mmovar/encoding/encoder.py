@@ -11,9 +11,12 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from mmovar.encoding.batching import Batcher
 from mmovar.encoding.digests import pipeline_digest, weights_digest
 from mmovar.encoding.runtimes.precisions import Runtime
+from mmovar.encoding.streams import THREADS
 from mmovar.encoding.track import FeatureTrack, Frames, Place, each_part
+from mmovar.layers.precision import as_on_a_cpu
 from mmovar.models import FeatureRequest, VideoFeatures
 from mmovar.models.batches import features_by_name, named_features
 from mmovar.models.recognizers import OpenVocabRecognizer
@@ -21,14 +24,23 @@ from mmovar.store.cache import Cache
 
 
 class Entry:
-    """The known features of a source or a stretch of one, by their frames, and their file."""
+    """The known features of a source or a stretch of one, by their frames, and their file.
 
-    def __init__(self, cache: Cache | None = None, name: str | None = None) -> None:
+    New ones stay on the device that made them, and stored ones are moved to ``device``.
+    """
+
+    def __init__(
+        self,
+        cache: Cache | None = None,
+        name: str | None = None,
+        device: torch.device | str = 'cpu',
+    ) -> None:
         self._cache, self._name = cache or Cache(), name
         arrays = self._cache.read(name)
         numbers = arrays.pop('numbers', np.empty(0)).tolist()
+        parts = {key: torch.from_numpy(array).to(device) for key, array in arrays.items()}
         self._rows = {
-            tuple(frames): {key: torch.from_numpy(arrays[key][row]) for key in arrays}
+            tuple(frames): {key: part[row] for key, part in parts.items()}
             for row, frames in enumerate(numbers)
         }
         self._saved = len(self._rows)
@@ -51,7 +63,7 @@ class Entry:
     def save(self) -> None:
         if len(self._rows) > self._saved and self._cache.folder:
             rows = list(self._rows.values())
-            arrays = {key: np.stack([row[key].numpy() for row in rows]) for key in rows[0]}
+            arrays = {key: torch.stack([row[key] for row in rows]).cpu().numpy() for key in rows[0]}
             self._cache.write(self._name, dict(arrays, numbers=np.array(list(self._rows))))
             self._saved = len(rows)
 
@@ -61,6 +73,7 @@ class Encoder:
 
     Attributes:
         sees_frames_alone: Whether a frame's features are the same in any clip.
+        lanes: How many videos to work on at once, so that the device is kept busy.
     """
 
     def __init__(
@@ -70,21 +83,18 @@ class Encoder:
         self.runtime = runtime or Runtime(recognizer)
         self.device: torch.device = recognizer.data_preprocessor.device
         self.sees_frames_alone: bool = getattr(recognizer.backbone, 'sees_frames_alone', False)
+        self.lanes = THREADS if self.device.type == 'cuda' else 1
+        self.batcher = Batcher(self._encode_batch, self.device)
 
-    @torch.no_grad()
     def encode(
         self, videos: Sequence[Tensor], request: FeatureRequest | None = None
     ) -> VideoFeatures:
         """Encode videos of uint8 ``[views, 3, T, height, width]``, one clip for each view."""
-
-        def run(pixels: list[Tensor]) -> VideoFeatures:
-            batch = self.recognizer.data_preprocessor(dict(inputs=pixels, data_samples=None))
-            return self.runtime.encode(batch['inputs'], request or self.recognizer.request)
-
+        clips, request = torch.cat(list(videos)), request or self.recognizer.request
         if not self.sees_frames_alone:
-            return run(list(videos))
-        distinct, places = _distinct_frames(torch.cat(list(videos)))
-        return each_part(run([distinct]), lambda part: part[0, places])
+            return self.batcher(clips, request)
+        distinct, places = _distinct_frames(clips)
+        return each_part(self.batcher(distinct, request), lambda part: part[places, 0])
 
     def complete(
         self, wanted: Iterable[tuple[Entry, Frames]], request: FeatureRequest | None = None
@@ -100,7 +110,7 @@ class Encoder:
         for (views, *_), group in groupby(rows, key=lambda row: row[2].shape):
             entries, places, pixels = zip(*group, strict=True)
             named = named_features(self.encode(pixels, request))
-            parts = {key: part.cpu().split(views) for key, part in named.items()}
+            parts = {key: part.split(views) for key, part in named.items()}
             for row, (entry, place) in enumerate(zip(entries, places, strict=True)):
                 entry[place] = features_by_name({key: parts[key][row] for key in parts})
 
@@ -124,7 +134,9 @@ class Encoder:
         views, _, frames, *sides = shape
         frames = 1 if self.sees_frames_alone else frames
         noise = np.random.RandomState(0).randint(256, size=(1, 3, frames, *sides))
-        named = named_features(self.encode([torch.from_numpy(noise).byte()], request))
+        with as_on_a_cpu():  # So that all devices find the same cache.
+            pixels = torch.from_numpy(noise).byte()
+            named = named_features(self._encode_batch(pixels, request or self.recognizer.request))
         size = views * sum(_compact(key, named[key]).nbytes for key in named) // frames
         if folder:
             return Cache(folder), size
@@ -134,6 +146,11 @@ class Encoder:
         probe = torch.cat([part.flatten() for part in named.values()]).cpu().numpy()
         return Cache.find(key, probe, title), size
 
+    @torch.no_grad()
+    def _encode_batch(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
+        batch = self.recognizer.data_preprocessor(dict(inputs=[clips], data_samples=None))
+        return self.runtime.encode(batch['inputs'], request)
+
     @cached_property
     def _weights(self) -> str:
         return weights_digest(self.recognizer.backbone.state_dict().values())
@@ -141,12 +158,11 @@ class Encoder:
 
 def _compact(name: str, feature: Tensor) -> Tensor:
     """Patches and tokens are most of the store, and are kept in half precision where they fit."""
-    half = feature.half()
-    return half if name != 'frames' and half.isfinite().all() else feature
+    return half if name != 'frames' and (half := feature.half()).isfinite().all() else feature
 
 
 def _distinct_frames(clips: Tensor) -> tuple[Tensor, Tensor]:
-    """Split clips ``[B, 3, T, h, w]`` into one clip of the distinct frames, and places ``[B, T]``.
+    """Split clips ``[B, 3, T, h, w]`` into a clip for each distinct frame, and places ``[B, T]``.
 
     Pixels are compared, and not frame numbers, since a frame's crops differ.
     """
@@ -154,4 +170,6 @@ def _distinct_frames(clips: Tensor) -> tuple[Tensor, Tensor]:
     first_rows: dict[bytes, int] = {}
     rows = [first_rows.setdefault(frame.numpy().tobytes(), n) for n, frame in enumerate(frames)]
     kept, places = torch.tensor(rows).unique(return_inverse=True)
-    return rearrange(frames[kept], 't c h w -> 1 c t h w'), places.view(len(clips), -1)
+    return (frames if len(kept) == len(frames) else frames[kept])[:, :, None], places.view(
+        len(clips), -1
+    )

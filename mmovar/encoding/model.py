@@ -22,7 +22,7 @@ from mmovar.encoding.encoder import Encoder, Entry
 from mmovar.encoding.label_cache import LabelCache
 from mmovar.encoding.labels import Descriptions, settings_of, vocabulary_for
 from mmovar.encoding.regions import Regions, Zones
-from mmovar.encoding.runtimes.precisions import fewer_bits, pick_device
+from mmovar.encoding.runtimes.precisions import Int8Runtime, pick_device
 from mmovar.encoding.streams import batched, map_ahead
 from mmovar.errors import InputError, WeightsError
 from mmovar.models import FeatureRequest, TextFeatures, VideoFeatures
@@ -117,10 +117,11 @@ class Model(Encoder):
         if shortlist is not None and not getattr(recognizer.neck, 'shortlist', None):
             raise InputError("A shortlist needs SimVA's volume. Give a SimVA checkpoint.")
         recognizer, title = recognizer.eval().to(place), Path(self.name).name
-        super().__init__(recognizer, title, fewer_bits(recognizer, title) if fast else None)
+        is_rounded = fast and place.type == 'cpu'
+        super().__init__(recognizer, title, Int8Runtime(recognizer, title) if is_rounded else None)
         self.prompts = chosen or spell_out(self.description.prompts)
         # A GPU takes all of a clip's frames, and a list of labels, in about the time of one.
-        saves = fast and place.type == 'cpu' and not recognizer.text_follows_video
+        saves = is_rounded and not recognizer.text_follows_video
         is_kept = saves and keeps_labels and not recognizer.request.sentences
         self._labels = LabelCache(recognizer.text_encoder, title) if is_kept else None
         self.detector = recognizer.head if isinstance(recognizer.head, DetectorHead) else None
@@ -178,7 +179,7 @@ class Model(Encoder):
         self, source: Source, cache: Cache | None = None, request: FeatureRequest | None = None
     ) -> Clip:
         read = partial(self.preprocessor.read, source)
-        entry = Entry(cache, source.identity() if cache else None)
+        entry = Entry(cache, source.identity() if cache else None, self.device)
         return Clip(self, read, self.preprocessor.num_frames, entry, request)
 
     def clips(
@@ -200,6 +201,8 @@ class Model(Encoder):
             try:
                 if (clip := self.clip(source, cache)).lacks(first):
                     clip.pixels()
+                    if self.lanes > 1:  # A GPU's batches then fill as it becomes free.
+                        encode_together([clip], first)
             except VideoError as error:
                 return VideoError(source, error.cause)
             return clip

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import groupby
@@ -54,13 +54,15 @@ class Moments:
     waits: bool = False
     regions: Regions = Regions()  # noqa: RUF009  It is frozen.
 
-    def pictures(self, source: Source, short_side: int | None) -> Iterator[Shown]:
+    def pictures(
+        self, source: Source, short_side: int | None, threads: int = 1
+    ) -> Generator[Shown, None, None]:
         """Yield each picture once, for all the moments in a row that show it."""
         last: Frame
 
         def frames() -> Iterator[Frame]:
             nonlocal last
-            for last in timed_frames(source, self._key_frames_test()):
+            for last in timed_frames(source, self._key_frames_test(), threads):
                 _check_length(source, last.end)
                 yield last
 

@@ -14,13 +14,13 @@ def recomputed(
     function: Callable[..., Tensor], inputs: Sequence[Tensor], weights: Sequence[Tensor]
 ) -> Tensor:
     """Return ``function(*inputs)``, which may use ``weights`` but no random numbers."""
-    if inputs[0].device.type == 'cpu' and not torch.compiler.is_compiling():
+    if not (torch.compiler.is_compiling() or inputs[0].is_meta):
         return _OneNode.apply(function, len(inputs), *inputs, *weights)
     return checkpoint(function, *inputs, use_reentrant=False, preserve_rng_state=False)
 
 
 class _OneNode(torch.autograd.Function):
-    """Recomputation that adds a single node to the graph.
+    """Recomputation that adds a single node to the graph, so its first pass can run whole blocks.
 
     ``checkpoint`` keeps a node for every operation. On a CPU those small blocks settle in the space
     that activations have freed, which then fits no activation, and the heap grows with each chunk.
@@ -35,9 +35,9 @@ class _OneNode(torch.autograd.Function):
         # A weight's cast that was cached in this pass would have no gradient.
         ctx.autocast = partial(
             torch.autocast,
-            'cpu',
-            torch.get_autocast_dtype('cpu'),
-            torch.is_autocast_enabled('cpu'),
+            device := tensors[0].device.type,
+            torch.get_autocast_dtype(device),
+            torch.is_autocast_enabled(device),
             cache_enabled=False,
         )
         with ctx.autocast():

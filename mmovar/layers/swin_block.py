@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from mmovar.layers.channel_norms import EPSILON, LayerNorm
 from mmovar.layers.feed_forward import FeedForward
-from mmovar.layers.whole_blocks import runs_whole
+from mmovar.layers.whole_blocks import runs_whole, runs_whole_in_half
 from mmovar.layers.window_attention import WindowAttention
 from mmovar.ops.cpu.swin_block import SwinWeights, swin_block
 
@@ -21,8 +21,14 @@ class SwinBlock(nn.Module):
 
     def forward(self, x: Tensor, backend: str) -> Tensor:
         """Map ``[N, H, W, C]`` to the same shape."""
+        sizes = self.attn.window, self.attn.shift, EPSILON
         if runs_whole(self, x, backend):
-            return swin_block(x, self._weights(), self.attn.window, self.attn.shift, EPSILON)
+            return swin_block(x, self._weights(), *sizes)
+        if backend == 'triton' and runs_whole_in_half(self, x):
+            from mmovar.ops.gpu import swin  # Not every installation has Triton.
+
+            if swin.fits(weights := self._weights(), self.attn.window):
+                return swin.swin_block(x, weights, *sizes)
         x = x + self.attn(self.norm1(x, backend), backend)
         return x + self.mlp(self.norm2(x, backend), backend)
 

@@ -24,12 +24,22 @@ def plain(part: Part) -> Part:
 
 
 def runs_whole(block: nn.Module, x: Tensor, backend: str) -> bool:
-    """Whether the ``c`` back end's kernel for a whole block can stand in for the block's parts.
+    """Whether the ``c`` back end's kernel, in single precision, can stand in for a block."""
+    return backend == 'c' and not torch.is_autocast_enabled('cpu') and _may_skip_parts(block, x)
 
-    It has no derivatives, works in single precision, and is hidden from the compiler. It calls
-    none of the parts, so it would skip their hooks, and whatever took the place of one.
+
+def runs_whole_in_half(block: nn.Module, x: Tensor) -> bool:
+    """Whether a GPU's kernel, whose products are in float16, can."""
+    is_half = torch.is_autocast_enabled() and torch.get_autocast_dtype('cuda') == torch.float16
+    return is_half and _may_skip_parts(block, x)
+
+
+def _may_skip_parts(block: nn.Module, x: Tensor) -> bool:
+    """A kernel for a whole block has no derivatives, and is hidden from the compiler.
+
+    It calls none of the parts, so it would skip their hooks, and whatever took the place of one.
     """
-    if backend != 'c' or torch.compiler.is_compiling() or torch.is_autocast_enabled('cpu'):
+    if torch.compiler.is_compiling():
         return False
     parts = [part for child in block.children() for part in child.modules()]
     kinds = {type(part) for part in parts} - {*_PLAIN, nn.ModuleList}
@@ -37,7 +47,7 @@ def runs_whole(block: nn.Module, x: Tensor, backend: str) -> bool:
         return False
     return not any(part._forward_hooks or part._forward_pre_hooks for part in parts) and all(
         type(tensor) in (Tensor, nn.Parameter)
-        and tensor.is_cpu
+        and tensor.device == x.device
         and tensor.dtype == torch.float32
         and not (tensor.requires_grad and torch.is_grad_enabled())
         and unpack_dual(tensor).tangent is None

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mmovar.ops.cpu import attention as cpu
-from mmovar.ops.windows import plan_windows
+from mmovar.ops.windows import plan_windows, window_mask
 
 
 def window_attention(
@@ -26,11 +26,8 @@ def window_attention(
         tokens = F.pad(tokens, (0, 0, 0, 1))
     # One gather does the roll, the padding and the partition.
     tokens = tokens.index_select(1, plan.patches.flatten()).unflatten(1, (area, count))
-    # The gradient of index_select, unlike that of indexing, is summed in a fixed order on the CPU.
-    positions = table.t().index_select(1, plan.offsets.flatten()).view(-1, area, area)
-    regions = plan.regions.t()[:, None, :, None]
-    mask = torch.where(regions == regions.transpose(2, 3), positions, -torch.inf)
-    out = attend(tokens, weight, bias, table.shape[1], mask.reshape(1, -1, area, area))
+    mask = window_mask(plan, table).reshape(1, -1, area, area)
+    out = attend(tokens, weight, bias, table.shape[1], mask)
     return out.flatten(1, 2).index_select(1, plan.places).view(-1, height, width, channels)
 
 

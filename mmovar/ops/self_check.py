@@ -63,9 +63,12 @@ def _largest_error(backend: str, device: torch.device, dtype: torch.dtype) -> fl
         errors += compare(lambda name, x, w, b: layer_norm(x, w, b, 1e-5, name), x, draw(32), bias)
         errors += compare(lambda name, x, w: rms_norm(x, w, 1e-5, name), x, draw(32))
         errors += compare(lambda name, x, w, b: linear_gelu(x, w, b, name), x, draw(32, 32), bias)
-        errors += [
-            _relative_error(*run(draw)) for run in (_embeddings, _swin_blocks, _mamba_blocks)
-        ]
+        pairs = _embeddings(draw), _swin_blocks(draw, swin_block, 16, 2), _mamba_blocks(draw)
+        errors += [_relative_error(*pair) for pair in pairs]
+    if (backend, device.type, dtype) == ('triton', 'cuda', torch.float16):
+        from mmovar.ops.gpu import swin
+
+        errors.append(_relative_error(*_swin_blocks(draw, swin.swin_block, 64, 4)))
     return torch.stack(errors).max().nan_to_num(torch.inf, torch.inf).item()
 
 
@@ -86,15 +89,22 @@ def _embeddings(draw: Draw) -> tuple[Tensor, Tensor]:
     return embed_maps(maps, weight, bias), plain.permute(0, 2, 3, 1)
 
 
-def _swin_blocks(draw: Draw) -> tuple[Tensor, Tensor]:
-    x, row = draw(2, 9, 8, 16), (16,)
-    shapes = row, row, (48, 16), (48,), (16, 16), row, row, row, (64, 16), (64,), (16, 64), row
-    w = SwinWeights(draw(169, 2), *(draw(*shape) for shape in shapes))
+def _swin_blocks(
+    draw: Draw, whole: Callable[..., Tensor], width: int, heads: int
+) -> tuple[Tensor, Tensor]:
+    x, row = draw(2, 9, 8, width).float(), (width,)
+
+    def linear(outputs: int, inputs: int) -> tuple[Tensor, Tensor]:
+        return draw(outputs, inputs) * 4 / inputs**0.5, draw(outputs)
+
+    attention = draw(169, heads), draw(width), draw(width), *linear(3 * width, width)
+    mlp = draw(width), draw(width), *linear(4 * width, width), *linear(width, 4 * width)
+    w = SwinWeights._make(each.float() for each in (*attention, *linear(width, width), *mlp))
     normed = F.layer_norm(x, row, w.norm1, w.norm1_bias)
     attended = window_attention(normed, w.qkv, w.qkv_bias, w.table, 7, 3, 'torch')
     z = x + F.linear(attended, w.proj, w.proj_bias)
     hidden = F.gelu(F.linear(F.layer_norm(z, row, w.norm2, w.norm2_bias), w.fc1, w.fc1_bias))
-    return swin_block(x, w, 7, 3, 1e-5), z + F.linear(hidden, w.fc2, w.fc2_bias)
+    return whole(x, w, 7, 3, 1e-5), z + F.linear(hidden, w.fc2, w.fc2_bias)
 
 
 def _mamba_blocks(draw: Draw) -> tuple[Tensor, Tensor]:

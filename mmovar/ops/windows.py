@@ -34,6 +34,14 @@ def plan_windows(grid: tuple[int, int], window: int, shift: int, device: torch.d
     return _cached_plan(grid, window, shift, device)
 
 
+def window_mask(plan: Windows, table: Tensor) -> Tensor:
+    """Return what is added to the attention scores, ``[V, heads, A, A]``."""
+    # The gradient of index_select, unlike that of indexing, is summed in a fixed order on the CPU.
+    positions = table.t().index_select(1, plan.offsets.flatten()).view(-1, *plan.offsets.shape)
+    regions = plan.regions.t()[:, None, :, None]
+    return torch.where(regions == regions.transpose(2, 3), positions, -torch.inf)
+
+
 @functools.lru_cache(maxsize=32)
 def _cached_plan(grid: tuple[int, int], window: int, shift: int, device: torch.device) -> Windows:
     # A plan first made for inference may later serve training.

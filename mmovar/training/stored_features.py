@@ -201,8 +201,8 @@ def _switch(
                 if isinstance(found, VideoError):
                     stored.unreadable[dataset.videos[visit[0]]] = found.cause
                 else:
-                    read, entry = partial(torch.as_tensor, found), Entry(cache, name(visit))
-                    clips.append(Clip(encoder, read, shape[2], entry))
+                    entry = Entry(cache, name(visit), encoder.device)
+                    clips.append(Clip(encoder, partial(torch.as_tensor, found), shape[2], entry))
             encode_together(clips)
             yield from [None] * len(batch)
 

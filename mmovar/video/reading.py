@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -176,10 +177,13 @@ def iter_frames(path: StrPath, short_side: int | None = None) -> Iterator[tuple[
         yield float(frame.time), frame.picture(short_side)
 
 
-def timed_frames(path: StrPath, are_alike: Alike | None = None) -> Iterator[Frame]:
+def timed_frames(
+    path: StrPath, are_alike: Alike | None = None, threads: int = 1
+) -> Iterator[Frame]:
     """Yield every frame, at least one. Each is shown until the next, unless a gap lies between.
 
-    Between two key frames that ``are_alike``, and near each other, nothing may be decoded.
+    Between two key frames that ``are_alike``, and near each other, nothing may be decoded. Only a
+    file with a sound index gets ``threads``, since they would lose frames around a fault.
     """
     source = Source.of(path)
 
@@ -192,7 +196,7 @@ def timed_frames(path: StrPath, are_alike: Alike | None = None) -> Iterator[Fram
                 return last._replace(end=last.time + left)
         return last
 
-    return lasting(_frames_of(source, are_alike), stretched)
+    return lasting(_frames_of(source, are_alike, threads), stretched)
 
 
 def lasting(
@@ -212,24 +216,20 @@ def lasting(
     yield ending(shown)
 
 
-def _frames_of(source: Source, are_alike: Alike | None) -> Iterator[Frame]:
+def _frames_of(source: Source, are_alike: Alike | None, threads: int) -> Iterator[Frame]:
     """Yield the frames as if each lasted as long as the stated rate has it."""
     done = 0
-    if are_alike and not (source.is_stills or source.span):
-        with _open_index(source) as index:
-            if isinstance(index, PacketIndex):
-                for each in _skimmed(index, are_alike):
+    # Otherwise a scan of the packets would gain nothing.
+    if are_alike or threads > 1 or source.is_stills or source.span:
+        with _open_index(source, threads) as index:
+            if index:
+                if are_alike and isinstance(index, PacketIndex) and not source.span:
+                    frames = _skimmed(index, are_alike)
+                else:
+                    frames = _fetched(index, range(len(index)))
+                for each in frames:
                     yield each
                     done += each.frames
-                return
-    # A whole file needs no seeking.
-    elif source.is_stills or source.span:
-        with _open_index(source) as index:
-            if index:
-                step = index.time_of(len(index)) - index.time_of(len(index) - 1)
-                for number, frame in index.fetch(list(range(len(index)))):
-                    yield Frame(time := index.time_of(number), time + step, frame, index.display)
-                    done += 1
                 return
     with open_decoder(source) as decoder:
         step = decoder.usual_step
@@ -237,13 +237,14 @@ def _frames_of(source: Source, are_alike: Alike | None) -> Iterator[Frame]:
             yield Frame(time, time + step, frame, decoder.display)
 
 
+def _fetched(index: PacketIndex | Stills, numbers: Iterable[int]) -> Iterator[Frame]:
+    step = index.time_of(len(index)) - index.time_of(len(index) - 1)
+    for number, frame in index.fetch(list(numbers)):
+        yield Frame(time := index.time_of(number), time + step, frame, index.display)
+
+
 def _skimmed(index: PacketIndex, are_alike: Alike) -> Iterator[Frame]:
-    step = index.decoder.usual_step
-
-    def fetched(numbers: Iterable[int]) -> Iterator[Frame]:
-        for number, frame in index.fetch(list(numbers)):
-            yield Frame(time := index.time_of(number), time + step, frame, index.display)
-
+    fetched = partial(_fetched, index)
     keys = np.union1d([0], np.flatnonzero(np.isin(index.positions, index.entries))).tolist()
     known = None
     for first, following in pairwise(keys):
@@ -260,12 +261,13 @@ def _skimmed(index: PacketIndex, are_alike: Alike) -> Iterator[Frame]:
 
 
 @contextmanager
-def _open_index(source: Source) -> Iterator[PacketIndex | Stills | None]:
+def _open_index(source: Source, threads: int = 1) -> Iterator[PacketIndex | Stills | None]:
     """Give access to frames by number, or None. An index that misleads ends the block."""
     if source.is_stills:
         yield Stills(source)
     else:
         with open_decoder(source) as decoder, suppress(MisleadingIndex):
+            decoder.stream.thread_count, decoder.stream.thread_type = threads, 'AUTO'
             yield build_index(decoder)
 
 

@@ -107,15 +107,6 @@ def test_the_runtime_is_told_to_report_nothing(vifi, monkeypatch):
     assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'
 
 
-def test_half_precision_gives_close_features_in_fp32(vifi):
-    predictor = predictor_of(vifi)
-    exact = encoded(predictor, 0)['frames']
-    predictor.runtime = precisions.HalfRuntime(predictor.recognizer)
-    half = encoded(predictor, 0)['frames']
-    assert not torch.equal(half, exact)
-    torch.testing.assert_close(half, exact, atol=0.02, rtol=0)
-
-
 def test_the_recognizer_is_built_as_it_is_without_fast(vifi):
     exact, fast = (predictor_of(vifi, on).recognizer for on in (False, True))
     assert (

@@ -32,7 +32,9 @@ def pick_device(name: str | None) -> torch.device:
         if problem := gpu_problem():
             warnings.warn(f'Running on the CPU. {problem}', stacklevel=2)
             return torch.device('cpu')
-        return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+        if torch.cuda.is_available():
+            return torch.device('cuda')
+        return torch.device('mps' if torch.backends.mps.is_available() else 'cpu')
     try:
         probe = torch.zeros(1, device=name)
         probe.item()
@@ -44,7 +46,7 @@ def pick_device(name: str | None) -> torch.device:
 
 
 class Runtime:
-    """Single precision, in PyTorch."""
+    """The recognizer's own: single precision, or half on a GPU."""
 
     def __init__(self, recognizer: OpenVocabRecognizer) -> None:
         self.recognizer = recognizer
@@ -56,23 +58,6 @@ class Runtime:
     def recipe(self, request: FeatureRequest) -> str:
         """Say how the features that it gave for this request differ from exact ones."""
         return ''
-
-
-def fewer_bits(recognizer: OpenVocabRecognizer, title: str) -> Runtime:
-    """Return the runtime that suits the recognizer's device. ``title`` names it for people."""
-    is_on_cpu = recognizer.data_preprocessor.device.type == 'cpu'
-    return Int8Runtime(recognizer, title) if is_on_cpu else HalfRuntime(recognizer)
-
-
-class HalfRuntime(Runtime):
-    """Half precision, for a GPU."""
-
-    def encode(self, inputs: Tensor, request: FeatureRequest) -> VideoFeatures:
-        with torch.autocast(inputs.device.type, torch.float16):
-            return features_by_name(named_features(super().encode(inputs, request)))
-
-    def recipe(self, request: FeatureRequest) -> str:
-        return 'float16'
 
 
 class Int8Runtime(Runtime):

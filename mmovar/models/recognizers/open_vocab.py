@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from mmovar.catalog import Vocabulary
 from mmovar.errors import InputError, WeightsError
+from mmovar.layers.precision import on_tensor_cores
 from mmovar.models.batches import carried_features, training_batch, vocabulary_of
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.features import (
@@ -114,7 +116,7 @@ class OpenVocabRecognizer(BaseRecognizer):
             raise InputError("The pipeline must use FormatShape with input_format='NCTHW'.")
         if self.awaits_checkpoint:
             raise WeightsError('model.clip.deferred is set, but no checkpoint has been loaded.')
-        return self.backbone.extract(inputs.flatten(0, 1), request)
+        return self._quickly(self.backbone.extract, inputs.flatten(0, 1), request)
 
     def extract_feat(
         self, inputs: Tensor, data_samples: Sequence[ActionDataSample] | None = None, **kwargs: Any
@@ -235,7 +237,12 @@ class OpenVocabRecognizer(BaseRecognizer):
     ) -> tuple[VideoFeatures, TextFeatures, ClassScores | None]:
         if self.text_follows_video:
             text = self.text_encoder.condition(text, video)
-        return video, text, self.neck(video, text, *batch) if self.neck else None
+        return video, text, self._quickly(self.neck, video, text, *batch) if self.neck else None
+
+    def _quickly(self, part: Callable[..., Any], *inputs: Any) -> Any:
+        """Training's precision is up to its optimizer's wrapper."""
+        run = partial(part, *inputs)
+        return run() if self.training else on_tensor_cores(run, next(self.parameters()).device)
 
     def _predictions(
         self, video: VideoFeatures, text: TextFeatures

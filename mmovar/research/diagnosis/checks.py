@@ -42,7 +42,7 @@ def chosen_backend(device: torch.device) -> tuple[str, bool]:
 
 def kernels(backend: str, device: torch.device, dtype: str) -> tuple[str, bool]:
     kind = getattr(torch, dtype)
-    return _verdict(largest_error(backend, device, kind), TOLERANCES[kind])
+    return verdict(largest_error(backend, device, kind), TOLERANCES[kind])
 
 
 def triton_build_tools() -> tuple[str, bool]:
@@ -60,7 +60,7 @@ def training_step(device: torch.device, dtype: str, method: str | None = None) -
     expected = _updates(name, torch.device('cpu'), plain, dict(on_cpu=False))
     actual = _updates(name, device, {}, dict(dtype=dtype, on_cpu=True))
     errors = [(a - b).norm() / b.norm() for a, b in zip(actual, expected, strict=True)]
-    return _verdict(torch.stack(errors).max().item(), _STEP_TOLERANCE)
+    return verdict(torch.stack(errors).max().item(), _STEP_TOLERANCE)
 
 
 @torch.random.fork_rng(devices=[])
@@ -113,5 +113,5 @@ def _updates(
     return [new - old for new, old in zip(weights(), before, strict=True)]
 
 
-def _verdict(error: float, tolerance: float) -> tuple[str, bool]:
+def verdict(error: float, tolerance: float) -> tuple[str, bool]:
     return f'relative error {error:.1e}, limit {tolerance:.0e}', error <= tolerance

@@ -20,6 +20,12 @@ _DISTRIBUTIONS = (
 )
 _MODULES = ('torch', 'av', 'cv2', 'open_clip', 'mmaction.models', 'mmaction.datasets')
 _MAIN_JOB = {'video': 'video', 'loader worker': 'loader_worker', 'Runner': 'runner'}
+_INFERENCE = {
+    'predict': 'clips',
+    'timeline': 'timelines',
+    'stored features': 'shared_store',
+    'with little memory': 'little_memory',
+}
 
 
 class Finding(NamedTuple):
@@ -106,6 +112,12 @@ def _devices(methods: Sequence[str]) -> Iterator[Finding]:
             for method in methods:
                 step = partial(checks.training_step, device, dtype, method)
                 yield attempt(f'{method}, {dtype}', step)
+        for subject, check in _INFERENCE.items() if gpus else ():
+            yield attempt(subject, partial(_inference, check, device))
+
+
+def _inference(check: str, device: object) -> tuple[str, bool]:
+    return getattr(import_module('mmovar.research.diagnosis.inference'), check)(device)
 
 
 def _attempt(section: str, subject: str, check: Callable[[], tuple[str, bool]]) -> Finding:

@@ -60,7 +60,7 @@ def stages(full_size: bool) -> list[Stage]:
         memory += f' --classes 8 --cfg-options {_SMALL}'
         speed += f' --classes 8 --repeats 1 --cfg-options {_SMALL}'
     return [
-        Stage('Kernels, and a mixed-precision step of each method', 'doctor --all-methods', 0.3),
+        Stage('Kernels, inference, and a step of each method', 'doctor --all-methods', 0.3),
         Stage('Memory in training', memory, 0.15, _read_memory),
         Stage('Speed', speed, 0.2),
         Stage('The demo', demo, 0.35, _read_demo) if full_size else Stage('The demo', demo, 0.35),

@@ -9,14 +9,14 @@ from pydantic import computed_field
 
 from mmovar import __version__
 from mmovar.encoding.model import Model
-from mmovar.encoding.streams import Progress, part_of, quietly
+from mmovar.encoding.streams import Progress, quietly
 from mmovar.errors import InputError
 from mmovar.store.atomic import check_outputs
 from mmovar.tasks.evaluate.wordings import listed, wordings_of
 from mmovar.tasks.matching import LabelResult, Watched, check_within, match, measure
 from mmovar.tasks.recordings import Recordings, labels_in, read_recordings
 from mmovar.tasks.results import HIDDEN, Event, Result, Seconds
-from mmovar.tasks.timeline.finding import Timeline, find_timeline
+from mmovar.tasks.timeline.finding import Timeline, find_timelines
 from mmovar.tasks.timeline.judge import Judge
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
@@ -105,13 +105,12 @@ def evaluate_events(
         for wording, labels, described, prompt in wordings:
             judge = Judge(model, labels, descriptions=described, prompt=prompt, **judging)
             judge.names = classes
-            timelines = {}
-            for done, (source, *_) in enumerate(recordings):
-                show = part_of(progress, done, len(recordings))
-                try:
-                    timelines[source.name] = find_timeline(judge, source, progress=show)
-                except VideoError as error:
-                    unreadable[source.name] = error.cause
+            timelines, sources = {}, [it.source for it in recordings]
+            for source, found in find_timelines(judge, sources, progress=progress):
+                if isinstance(found, VideoError):
+                    unreadable[source.name] = found.cause
+                else:
+                    timelines[source.name] = found
             tried.append((model.name + ' --fast' * model.fast, wording, timelines))
         del model, judge  # Two may not fit in memory together.
     if not tried:

@@ -2,10 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from mmovar.encoding.regions import Regions, Zones
-from mmovar.encoding.streams import Progress, part_of, quietly
+from mmovar.encoding.streams import Progress, quietly, side_by_side
 from mmovar.errors import InputError
 from mmovar.store.atomic import PARTIAL_PREFIX
 from mmovar.store.index_settings import FILE, Settings
@@ -273,29 +272,27 @@ class Archive:
         """A video's old rows go only once its new ones are there, so a kill loses none."""
         from mmovar.tasks.search.vectors import rows_along, tracker_for
 
-        tracker, added = tracker_for(self._own_model(), self._settings()), 0
-        for done, key in enumerate(self._claim(list(sources))):
-            show = part_of(progress, done, len(sources))
+        tracker = tracker_for(self._own_model(), self._settings())
+        added, taken = list[int](), list[int]()
+
+        def add(key: int, show: Progress, patience: int) -> None:
             show(0)
             try:
-                if not self._table.videos([key]):
-                    self._table.add(key, sources[key].name, rows_along(tracker, sources[key], show))
-                    added += 1
-                self._table.remove(replaced[key])
+                with FileLock(self._folder / 'locks' / str(key % _LOCKS), patience):
+                    if not self._table.videos([key]):
+                        source = sources[key]
+                        self._table.add(key, source.name, rows_along(tracker, source, show))
+                        added.append(key)
+                    self._table.remove(replaced[key])
+            except Timeout:
+                taken.append(key)
             except VideoError as error:
                 errors.append(error)
-        return added
 
-    def _claim(self, keys: list[int]) -> Iterator[int]:
-        """Yield each key while holding its lock. Those that others hold come last."""
-        for patience in (0, -1):
-            waiting = []
-            for key in keys:
-                waiting.append(key)
-                lock = FileLock(self._folder / 'locks' / str(key % _LOCKS))
-                with suppress(Timeout), lock.acquire(patience):
-                    yield waiting.pop()
-            keys = waiting
+        list(side_by_side(partial(add, patience=0), list(sources), progress, tracker.model.lanes))
+        for key in taken:  # Whoever held it may have failed.
+            add(key, lambda share: progress(1), patience=-1)
+        return len(added)
 
     def _stored_settings(self) -> Settings | None:
         names = {path.name for path in self._folder.glob('*')} - {'locks'}

@@ -64,7 +64,7 @@ def rows_along(tracker: Tracker, source: Source, progress: Progress) -> Iterator
         if not frames.isfinite().all():
             raise WeightsError("The model's embeddings are not finite. Use another model.")
         lengths = [at.moments for at, _ in track]
-        vectors = F.normalize(frames, dim=-1).numpy().repeat(lengths, 0)
+        vectors = F.normalize(frames, dim=-1).cpu().numpy().repeat(lengths, 0)
         boxes = np.repeat([regions.boxes(at.moving) for at, _ in track], lengths, 0).reshape(-1, 4)
         spans = [(round(at.start / period) + np.arange(at.moments), at.end) for at, _ in track]
         positions = np.concatenate([own for own, _ in spans]).repeat(regions.count)

@@ -11,7 +11,7 @@ from pydantic import PlainSerializer, WithJsonSchema
 from torch import Tensor
 
 from mmovar.encoding.moments import stated_duration
-from mmovar.encoding.streams import Progress, quietly
+from mmovar.encoding.streams import Progress, quietly, side_by_side
 from mmovar.encoding.track import Place
 from mmovar.errors import InputError
 from mmovar.store.atomic import check_outputs
@@ -20,6 +20,7 @@ from mmovar.tasks.results import HIDDEN, Event, Result, Seconds
 from mmovar.tasks.timeline.false_alarms import allowed_thresholds, checked_rate, warn_if_too_short
 from mmovar.tasks.timeline.judge import Judge
 from mmovar.tasks.timeline.rule import MIN_LENGTH, Moment, Rule, Run
+from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 from mmovar.video.source import Source
 
@@ -143,6 +144,20 @@ def find_timeline(
         boxes=np.asarray(boxes).reshape(-1, len(names), 4) if boxes else None,
         fps=source.fps,
     ).with_runs(names, judge.rule, runs)
+
+
+def find_timelines(
+    judge: Judge, sources: Sequence[Source], all_scores: bool = True, progress: Progress = quietly
+) -> Iterator[tuple[Source, Timeline | VideoError]]:
+    """Yield each source with its timeline, or else with its error. A GPU takes several at once."""
+
+    def find(source: Source, show: Progress) -> tuple[Source, Timeline | VideoError]:
+        try:
+            return source, find_timeline(judge, source, all_scores, show)
+        except VideoError as error:
+            return source, error
+
+    return side_by_side(find, sources, progress, judge.tracker.model.lanes)
 
 
 def calibrate(judge: Judge, sources: Sequence[Source], false_alarms: float) -> float:
