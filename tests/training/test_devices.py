@@ -134,3 +134,18 @@ def test_a_loaders_workers_which_are_forked_never_touch_cuda(demo_data, tmp_path
     monkeypatch.setattr(torch.cuda, '_lazy_init', as_in_a_forked_child)
     runner = train_demo(demo_data, tmp_path, train_dataloader__num_workers=1)
     assert runner.train_dataloader.num_workers == 1 and runner.iter == 6
+
+
+@pytest.mark.parametrize(
+    ('settings', 'flag'),
+    [
+        (dict(optim_wrapper=dict(on_cpu=True)), '--amp'),
+        (dict(test_cfg=dict(fp16=True)), '--amp'),
+        (dict(launcher='pytorch'), '--launcher'),
+    ],
+)
+def test_apples_gpu_refuses_what_mmengine_cannot_do_there(settings, flag, monkeypatch):
+    monkeypatch.setattr('mmengine.device.utils.DEVICE', 'mps')
+    prepare_devices(Config(dict(optim_wrapper=dict(on_cpu=False), test_cfg=None)))
+    with pytest.raises(InputError, match=f'Leave out {flag}'):
+        prepare_devices(Config(settings))

@@ -78,3 +78,13 @@ def test_loss_scaling_changes_no_step_and_stops_a_run_that_only_overflows():
         for _ in range(30):
             wrapper.update_params(3 * weight)
     assert weight == -3
+
+
+def test_apples_gpu_trains_in_float32():
+    class OnMps(torch.nn.Parameter):
+        device = torch.device('mps')
+
+    wrapper = MixedPrecisionWrapper(optimizer=torch.optim.SGD([OnMps(torch.zeros(1))], lr=1))
+    with wrapper.optim_context(torch.nn.Identity()):
+        assert not torch.is_autocast_enabled('mps')
+    assert wrapper.device == 'mps' and not wrapper.loss_scaler.is_enabled()

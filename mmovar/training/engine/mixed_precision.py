@@ -18,6 +18,8 @@ _SMALLEST_SCALE = 2**-10
 class MixedPrecisionWrapper(OptimWrapper):
     """Run the forward pass under autocast on a GPU, and scale the loss where that is float16.
 
+    Apple's MPS stays in float32, since PyTorch 2.7 can't scale a loss there.
+
     Args:
         dtype: ``'float16'`` or ``'bfloat16'``, on a GPU.
         on_cpu: Use bfloat16 on the CPU too. It is off by default, since most CPUs are slower so.
@@ -29,9 +31,10 @@ class MixedPrecisionWrapper(OptimWrapper):
             raise InputError(f"optim_wrapper.dtype is {dtype!r}; use 'float16' or 'bfloat16'.")
         super().__init__(**kwargs)
         self.device = self.optimizer.param_groups[0]['params'][0].device.type
-        self.enabled = on_cpu or self.device != 'cpu'
+        self.enabled = on_cpu if self.device == 'cpu' else self.device != 'mps'
         self.dtype = torch.bfloat16 if self.device == 'cpu' else getattr(torch, dtype)
-        self.loss_scaler = torch.amp.GradScaler(self.device, enabled=self.dtype == torch.float16)
+        scales = self.enabled and self.dtype == torch.float16
+        self.loss_scaler = torch.amp.GradScaler(self.device, enabled=scales)
 
     @contextmanager
     def optim_context(self, model: torch.nn.Module) -> Iterator[None]:
