@@ -20,3 +20,4 @@ MODEL_WRAPPERS = _child(parents.MMENGINE_MODEL_WRAPPERS, 'mmovar.training.engine
 OPTIM_WRAPPERS = _child(parents.OPTIM_WRAPPERS, 'mmovar.training.engine')
 OPTIM_WRAPPER_CONSTRUCTORS = _child(parents.OPTIM_WRAPPER_CONSTRUCTORS, 'mmovar.training.engine')
 PARAM_SCHEDULERS = _child(parents.PARAM_SCHEDULERS, 'mmovar.training.engine')
+RUNNERS = _child(parents.RUNNERS, 'mmovar.interop.commands')

@@ -2,7 +2,6 @@
 
 import argparse
 import ast
-import sys
 
 from mmovar.cli.options import add_config_arguments, config_options
 from mmovar.errors import InputError
@@ -24,7 +23,4 @@ def run(arguments: argparse.Namespace) -> None:
                 f"{key} holds an object that a flat config can't. Name parts by their registered "
                 'names, and give paths as strings.'
             ) from error
-    for key in ('start_from', 'test_weights', 'stored_features'):
-        if config.get(key):
-            print(f"Only mmovar's commands read {key}. Stock tools ignore it.", file=sys.stderr)
     print(config.pretty_text, end='')

@@ -32,16 +32,17 @@ _READERS = {
     r'optim_wrapper\.clip_grad': 'torch.nn.utils:clip_grad_norm_',
     r'randomness': 'mmengine.runner:Runner.set_randomness',
 }
-_COMMANDS_KEYS = ('start_from', 'test_weights', 'stored_features', 'custom_imports', *SHORTCUTS)
+COMMANDS_KEYS = ('start_from', 'test_weights', 'stored_features', 'other_settings')
 _RUNNERS_KEYS = (
-    'model_wrapper_cfg', 'find_unused_parameters', 'sync_bn', 'compile', 'activation_checkpointing'
+    'model_wrapper_cfg', 'find_unused_parameters', 'sync_bn', 'compile', 'activation_checkpointing',
+    'custom_imports', 'runner_type',
 )  # fmt: skip
 BUILT_IN_HOOKS = (
     'runtime_info', 'timer', 'sampler_seed', 'logger', 'param_scheduler', 'checkpoint'
 )  # fmt: skip
 # The settings that no signature shows, since the runner or a command takes them itself.
 _MORE: dict[str, dict[str, Any]] = {
-    '': dict.fromkeys([*_COMMANDS_KEYS, *_RUNNERS_KEYS], Any),
+    '': dict.fromkeys([*COMMANDS_KEYS, *SHORTCUTS, *_RUNNERS_KEYS], Any),
     r'\w+_dataloader': dict(
         batch_size=int, num_workers=int, num_batch_per_epoch=int, disable_subprocess_warning=bool
     ),
@@ -61,6 +62,7 @@ _KINDS = dict(
     crop_size=int | tuple,
     log_level=Literal['DEBUG', 'INFO', 'WARNING', 'ERROR', 'CRITICAL'] | int,
     mp_start_method=Literal['fork', 'forkserver', 'spawn'],
+    other_settings=bool,
     seed=int | None,
     test_weights=dict,
 )

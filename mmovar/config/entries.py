@@ -29,7 +29,8 @@ def entries(value: Any, *path: str) -> Iterator[tuple[str, dict[str, Any]]]:
     if isinstance(value, dict):
         yield '.'.join(path), value
     if isinstance(value, dict | list | tuple):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        # MMEngine's own `items` would import all that a lazy config names.
+        for key, item in dict.items(value) if isinstance(value, dict) else enumerate(value):
             yield from entries(item, *path, str(key))
 
 

@@ -39,6 +39,11 @@ class _QuicklyPrintedConfig(Config):
         )
 
 
+def quickly_printed(config: Config) -> Config:
+    with as_written():
+        return _QuicklyPrintedConfig(config._cfg_dict, config.text, config.filename)
+
+
 def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> Config:
     """Load a config by its path, or a packaged one by a name such as ``'simva/k400_zs'``.
 
@@ -62,7 +67,7 @@ def read_config(name: str | Path, options: Mapping[str, Any], check: bool) -> Co
             ) from error
         except (SyntaxError, ImportError, NameError, TypeError) as error:
             raise InputError(f"{path} can't be read: {error}") from error
-        config = _QuicklyPrintedConfig(loaded._cfg_dict, loaded.text, loaded.filename)
+    config = quickly_printed(loaded)
     resolve(config, options, check)
     # Methods' folders hold configs of the same name.
     config.setdefault('work_dir', f'work_dirs/{path.resolve().parent.name}/{path.stem}')

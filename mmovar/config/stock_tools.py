@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
+from importlib import import_module
 from typing import Any
 
 from mmovar.config.entries import entries
@@ -34,7 +35,8 @@ def install(config_class: Any) -> None:
     @wraps(initialise)
     def initialise_and_resolve(config: Any, *args: Any, **kwargs: Any) -> None:
         initialise(config, *args, **kwargs)
-        _resolve(config, {}, None)
+        if _resolve(config, {}, None):
+            import_module('mmovar.interop.scripts').follow_script(config)
 
     @wraps(merge)
     def merge_and_resolve(config: Any, options: Any, *args: Any, **kwargs: Any) -> None:
@@ -47,17 +49,22 @@ def install(config_class: Any) -> None:
 
     def update_and_resolve(config: Any, *args: Any, **kwargs: Any) -> None:
         config._cfg_dict.update(*args, **kwargs)
-        _resolve(config, {key: config[key] for key in dict(*args, **kwargs)}, '')
+        if names_our_parts(config):
+            _resolve(config, {key: config[key] for key in dict(*args, **kwargs)}, '')
 
     config_class.update = update_and_resolve
     config_class.__init__, config_class.merge_from_dict = initialise_and_resolve, merge_and_resolve
     config_class.__setitem__ = config_class.__setattr__ = assign_and_resolve
 
 
+def names_our_parts(config: Any) -> bool:
+    found = entries(getattr(config, '_cfg_dict', config))
+    return any(str(dict.get(entry, 'type')).startswith('mmovar.') for _, entry in found)
+
+
 def _resolve(config: Any, options: Mapping[str, Any], other_keys: str | None) -> bool:
     """Apply options if one is a shortcut or matches ``other_keys``, or with None, in any case."""
-    types = (str(entry.get('type')) for _, entry in entries(config._cfg_dict))
-    if _AS_WRITTEN.get() or not any(name.startswith('mmovar.') for name in types):
+    if _AS_WRITTEN.get() or not names_our_parts(config):
         return False
     from mmovar.config.loading import resolve
     from mmovar.config.shortcuts import SHORTCUTS

@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from mmengine.config import Config
 from mmengine.runner import Runner
@@ -37,8 +38,7 @@ def build_runner(
     prepare_devices(settings)
     settings.load_from, settings.resume = start
     if deferred and description.encoder:
-        clip = dict(asdict(description.encoder), deferred=True)
-        settings.model = description.parts | dict(clip=clip)
+        settings.model = awaiting_checkpoint(description)
     if not settings.get('train_dataloader'):
         # Options meant for several methods may give frozen CLIP a part of a schedule.
         settings.train_cfg = settings.optim_wrapper = settings.param_scheduler = None
@@ -58,3 +58,9 @@ def build_runner(
         device = next(runner.model.parameters()).device
         runner.logger.info(f'The default back end on {device} is {pick_backend(device)}.')
     return runner
+
+
+def awaiting_checkpoint(description: ModelDescription) -> dict[str, Any]:
+    """Return the config of a model that loads no pre-trained weights, since a checkpoint will."""
+    assert description.encoder is not None
+    return description.parts | dict(clip=dict(asdict(description.encoder), deferred=True))

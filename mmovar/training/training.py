@@ -64,6 +64,8 @@ def _is_first_rank(config: Config) -> bool:
 def _runner_from(config: Config, start: Start) -> Runner:
     config.model = with_training_classes(config.model, lambda: _training_classes(config))
     path = start.path or config.get('start_from')
+    if path and not (start.path or is_open_vocabulary(config.model)):
+        raise InputError("start_from is for mmovar's recognizers. For a stock one, set load_from.")
     if not (path and is_open_vocabulary(config.model)):
         return build_runner(config, ModelDescription.of(config), start, deferred=False)
     checkpoint = open_checkpoint(path)

@@ -1,6 +1,8 @@
 """A config means the same to MMAction2's tools as to ours."""
 
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from mmengine.config import Config
@@ -80,3 +82,31 @@ def test_a_stock_tool_stops_at_a_shortcut_that_cannot_apply(mine, line):
 def test_a_config_without_our_parts_is_left_alone():
     stock = dict(image_size=112, data_root='x', crop=dict(type='CenterCrop', crop_size=224))
     assert Config(dict(stock)).to_dict() == stock
+
+
+WITH_AND_WITHOUT = """
+import sys
+from mmengine.config import Config
+
+def outcome(file):
+    config = Config.fromfile(file)
+    config.merge_from_dict({'num_frames': 3, 'data_root': 'x', 'model.backbone.depth': 1})
+    config.image_size, config['flip'] = 5, dict(sure=[dict(often=True)])
+    config.update(shots=2)
+    return repr(config), type(config.flip.sure[0]), 'mmaction' in sys.modules
+
+without = [outcome(file) for file in sys.argv[1:]]
+import mmovar
+print(len(without), [outcome(file) for file in sys.argv[1:]] == without)
+"""
+
+
+def test_other_configs_load_exactly_as_without_mmovar(tmp_path):
+    stock = Path(find_spec('mmaction').origin).parent / '.mim/configs'
+    files = sorted(stock.glob('[!_m]*/**/*.py'))
+    with_our_names = [file for file in files if '\nnum_frames =' in file.read_text()]
+    lazy = tmp_path / 'lazy.py'  # MMEngine imports what it names only when that is used.
+    lazy.write_text('from mmaction.absent import Net\nmodel = dict(type=Net, backbone=dict())')
+    files = [*files[::20], *with_our_names[::10], lazy]
+    assert with_our_names
+    assert run(sys.executable, '-c', WITH_AND_WITHOUT, *files) == f'{len(files)} True\n'

@@ -20,6 +20,8 @@ def install() -> None:
     around_import('mmaction.models.localizers', repairs.stand_in_for_drn)
     after_import('mmaction.utils.dependency', repairs.switch_off_multimodal)
     after_import('mmaction.datasets.transforms.processing', repairs.shift_hue_without_overflow)
+    after_import('mmaction.apis.inference', repairs.teach_init_recognizer)
+    after_import('mmaction.apis.inferencers.actionrecog_inferencer', repairs.teach_inferencer)
     if_missing(
         'mmaction',
         'MMAction2 is not installed. pip leaves it out on ARM, where its requirement decord '

@@ -45,6 +45,16 @@ def teach_configs(module: ModuleType) -> None:
     import_module('mmovar.config.stock_tools').install(module.Config)
 
 
+def teach_init_recognizer(module: ModuleType) -> None:
+    """It would take a damaged checkpoint, or one that was made with other settings."""
+    import_module('mmovar.interop.inference').mend_init_recognizer(module)
+
+
+def teach_inferencer(module: ModuleType) -> None:
+    """So would the inferencer, and it keeps its labels from the model."""
+    import_module('mmovar.interop.inference').mend_inferencer(module)
+
+
 def _installed_path(package: str) -> str | None:
     from mmengine.config.utils import MODULE2PACKAGE
 

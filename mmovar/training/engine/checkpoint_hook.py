@@ -1,10 +1,12 @@
 """Save checkpoints in mmovar's format, and vet those that the runner loads."""
 
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from mmengine.config import Config
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -59,18 +61,24 @@ class CheckpointHook(Hook):
         self.description: ModelDescription | None = None
         self._best_score = float('-inf')
         self._saved_at = time.monotonic()
+        self._loaded: ModelDescription | None = None
         self._trained = False
         self._claim = ExitStack()
 
     def before_run(self, runner: Runner) -> None:
         runner._load_from = starting_point(runner.work_dir, runner._resume, runner._load_from).path
+        if self.description is None:
+            if runner.cfg.get('stored_features') is not None:
+                raise _not_for_a_plain_runner('stored_features')
+            if runner.cfg.get('start_from') and not runner._load_from:
+                raise _not_for_a_plain_runner('start_from')
         if runner._load_from:
             read_checkpoint(runner._load_from)  # The runner's own loader would take any file.
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint.setdefault('meta', {}).pop('config', None)  # The runner would execute it.
         if 'mmovar' in checkpoint:
-            stored = ModelDescription.from_dict(checkpoint['mmovar'])
+            stored = self._loaded = ModelDescription.from_dict(checkpoint['mmovar'])
             built = self._described(runner)
             stored.check_same_model(built)
             if changes := stored.other_patches_in(built):
@@ -109,15 +117,14 @@ class CheckpointHook(Hook):
 
     def before_test(self, runner: Runner) -> None:
         model = unwrapped(runner.model)
-        needs_training = any(weight.requires_grad for weight in model.parameters())
-        loaded = runner._has_loaded or getattr(model, 'has_checkpoint', False)
-        encoder = self._described(runner).encoder
-        random_on_request = encoder is not None and encoder.weights == RANDOM
-        if needs_training and not (self._trained or loaded or random_on_request):
-            raise WeightsError(
-                'This model must be trained before it is tested. Give its checkpoint, or test '
-                'frozen CLIP with one of configs/clip.'
-            )
+        built, beta = self._described(runner), runner.cfg.get('test_weights', {}).get('beta')
+        stored = built if self._trained else self._loaded
+        if stored and built.encoder:  # `mmovar test` neither trains nor has the runner load.
+            if beta is not None and beta != (1 if stored.beta is None else stored.beta):
+                raise _not_for_a_plain_runner('test_weights')
+            refuse_changes(stored.changes_in(built), runner.cfg)
+        elif not (stored or runner._has_loaded or getattr(model, 'has_checkpoint', False)):
+            refuse_untrained(model, built)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, **batch: Any) -> None:
         loop = runner.train_loop
@@ -220,3 +227,28 @@ class CheckpointHook(Hook):
                 'unharmed; make room and continue with --resume.'
             ) from error
         runner.logger.info(f'Saved {path}')
+
+
+def refuse_untrained(model: Any, description: ModelDescription) -> None:
+    random_on_request = description.encoder is not None and description.encoder.weights == RANDOM
+    if any(weight.requires_grad for weight in model.parameters()) and not random_on_request:
+        raise WeightsError(
+            'This model must be trained before it is tested. Give its checkpoint, or test '
+            'frozen CLIP with one of configs/clip.'
+        )
+
+
+def refuse_changes(changes: Sequence[str], config: Config) -> None:
+    if changes and not config.get('other_settings'):
+        raise InputError(
+            f'The checkpoint was made with other settings: {"; ".join(changes[:3])}. Give the '
+            'config that its run saved, or its options. If this is meant, add --other-settings, '
+            "or for MMAction2's tools set other_settings=True in the config."
+        )
+
+
+def _not_for_a_plain_runner(key: str) -> InputError:
+    return InputError(
+        f"MMEngine's own runner would ignore {key}. Remove it, or use `mmovar train` and "
+        "`mmovar test`, or MMAction2's train.py and test.py."
+    )

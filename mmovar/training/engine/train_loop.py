@@ -54,6 +54,11 @@ class TrainLoop(EpochBasedTrainLoop):
                 f'Leave out train_dataloader.{setting}: mmovar.TrainLoop shuffles, and leaves out '
                 "an epoch's last, partial step."
             )
+        if runner._randomness_cfg.get('diff_rank_seed'):
+            raise InputError(
+                'Leave out diff_rank_seed: each clip has a seed of its own already, and the ranks '
+                "must agree on the epoch's order."
+            )
         batches = dict(type=StepBatchSampler, total_batch=total_batch)
         super().__init__(runner, {**dataloader, 'batch_sampler': batches}, **kwargs)
         outlive_termination(self.dataloader)
@@ -71,6 +76,10 @@ class TrainLoop(EpochBasedTrainLoop):
             **runner.optim_wrapper,
             'accumulative_counts': self.batches.accumulation,
         }
+        if base := (runner.auto_scale_lr or {}).get('base_batch_size'):
+            # The runner compares it with one round of batches, but it is a whole step's.
+            share = self.batches.sampler.world_size * dataloader['batch_size'] / total_batch
+            runner.auto_scale_lr = {**runner.auto_scale_lr, 'base_batch_size': base * share}
         self.unreadable = UnreadableVideos(max_unreadable_share)
         self.termination = TerminationRequest()
         self.interrupted = False

@@ -13,6 +13,7 @@ from mmovar.errors import InputError, WeightsError
 from mmovar.models.mixtures import Mixture
 from mmovar.registry import METRICS
 from mmovar.training.metrics.accuracy import SubsetResult, score_subset
+from mmovar.training.metrics.dump import dumped_lists
 from mmovar.training.metrics.protocols import summarise
 from mmovar.training.metrics.recorded_logits import PREDICTION, RecordedLogits
 
@@ -38,6 +39,7 @@ class OpenVocabMetric(BaseMetric):
     """
 
     default_prefix = ''
+    dataset_meta: dict[str, Any] | None
 
     def __init__(
         self, collect_device: str = 'cpu', prefix: str | None = None, top_classes: int | None = None
@@ -51,7 +53,7 @@ class OpenVocabMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         if 'subsets' not in (self.dataset_meta or {}):
-            raise InputError("With a stock data set, use MMAction2's AccMetric.")
+            self.dataset_meta = dumped_lists(data_samples[0])
         for sample in data_samples:
             outcome = sample['error'] if 'error' in sample else self._logits_of(sample)
             if mixture := sample.get('mixture'):

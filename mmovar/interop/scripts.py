@@ -1,0 +1,74 @@
+"""Have MMAction2's scripts honour their flags for a config that names our parts.
+
+They drop ``--seed`` if the config has one, refuse ``--amp`` for our wrapper, expect keys for
+``--auto-scale-lr`` and ``--show-dir``, and keep the demo's label file from the model. They parse
+their flags before they read the config, so we settle those then.
+"""
+
+from argparse import Namespace
+from copy import deepcopy
+from pathlib import Path
+
+from mmengine.config import Config
+
+from mmovar.config.checks import COMMANDS_KEYS
+from mmovar.config.loading import resolve
+from mmovar.config.stock_tools import as_written
+from mmovar.interop.callers import callers_variables
+from mmovar.interop.labels import is_vocabulary, vocabulary_step
+
+# A script is known by these arguments, so that a user's copy of it counts too.
+_TRAIN = {'amp', 'auto_scale_lr', 'seed', 'diff_rank_seed', 'deterministic', 'cfg_options'}
+_TEST = {'checkpoint', 'dump', 'show', 'show_dir', 'wait_time', 'cfg_options'}
+_DEMO = {'checkpoint', 'video', 'label'}
+
+
+def follow_script(config: Config) -> None:
+    """Prepare a config that has just been read, if one of the scripts is reading it."""
+    flags = _flags_naming(config.filename)
+    given = vars(flags).keys()
+    if not any(given >= script for script in (_TRAIN, _TEST, _DEMO)):
+        return
+    from mmovar.config.recognizers import is_open_vocabulary  # It brings PyTorch.
+
+    is_ours = is_open_vocabulary(config.get('model'))
+    if given >= _DEMO:
+        if is_ours and Path(str(flags.label)).is_file():
+            steps = [step for step in config.test_pipeline if not is_vocabulary(step)]
+            config.test_pipeline = [*steps, vocabulary_step(config, flags.label)]
+        return
+    if given >= _TRAIN:
+        _follow_training(config, flags, is_ours)
+    elif is_ours and (flags.show or flags.show_dir is not None):
+        with as_written():
+            config.merge_from_dict({'default_hooks.visualization.type': 'mmovar.PicturesHook'})
+    options = flags.cfg_options or {}
+    if is_ours:
+        resolve(deepcopy(config), options, check=True)
+    if is_ours or any(key.partition('.')[0] in COMMANDS_KEYS for key in (*config, *options)):
+        config.setdefault('runner_type', 'mmovar.Commands')
+
+
+def _flags_naming(file: str | None) -> Namespace:
+    for variables in callers_variables() if file else ():
+        flags = variables.get('args')
+        if isinstance(flags, Namespace) and str(getattr(flags, 'config', '')) == file:
+            return flags
+    return Namespace()
+
+
+def _follow_training(config: Config, flags: Namespace, is_ours: bool) -> None:
+    from mmovar.training.training import use_mixed_precision
+
+    if randomness := config.get('randomness'):
+        switches = ('diff_rank_seed', 'deterministic')
+        randomness.update({key: True for key in switches if getattr(flags, key)})
+        if flags.seed is not None:
+            randomness['seed'] = flags.seed
+    wrapper = config.get('optim_wrapper') or {}
+    if flags.amp and (is_ours or wrapper.get('type') == 'mmovar.MixedPrecisionWrapper'):
+        flags.amp = False
+        if wrapper:
+            use_mixed_precision(config)
+    if flags.auto_scale_lr and (batch := (config.get('train_cfg') or {}).get('total_batch')):
+        config.auto_scale_lr = {'base_batch_size': batch, **(config.get('auto_scale_lr') or {})}
