@@ -71,11 +71,13 @@ def pretrained(clip: dict[str, Any], frames: int | None, crop: bool, regions: Re
     source = CLIPSource(**clip)
     size = source.image_size
     load = dict(type='mmovar.LoadClip', num_frames=frames or FRAMES, short_side=size)
-    view: dict[str, Any] = dict(type='CenterCrop' if crop else 'mmovar.Letterbox', crop_size=size)
-    if source.squash:
-        view = dict(type='Resize', scale=[size, size], keep_ratio=False)
-    elif crop and is_classic(source.architecture):  # Its published figures leave a margin.
+    view = [dict(type='CenterCrop' if crop else 'mmovar.Letterbox', crop_size=size)]
+    if crop and is_classic(source.architecture):  # Its published figures leave a margin.
         load['short_side'] = round(size * 256 / 224)
+    elif crop or source.squash:  # With any scaling before it, its own filter would gain nothing.
+        own = dict(type='mmovar.Scale', size=size, interpolation=source.interpolation)
+        view = [dict(own, keep_ratio=False)] if source.squash else [own, *view]
+        load['short_side'] = None
     parts = dict(
         type='mmovar.OpenVocabRecognizer',
         backbone=dict(type='mmovar.CLIPBackbone', frozen=True),
@@ -84,7 +86,7 @@ def pretrained(clip: dict[str, Any], frames: int | None, crop: bool, regions: Re
         data_preprocessor=preprocessing_for(source, None),
     )
     pack = dict(type='FormatShape', input_format='NCTHW'), dict(type='PackActionInputs')
-    steps: list[dict[str, Any]] = [dict(load, test_mode=True), view, *pack]
+    steps: list[dict[str, Any]] = [dict(load, test_mode=True), *view, *pack]
     encoder = Encoder.of(source)
     description = ModelDescription(parts, encoder, steps, PROMPTS, regions=regions.to_dict())
     preprocessor = Preprocessor(vet(description)[1], regions)

@@ -95,6 +95,11 @@ class CLIPSource:
         return self.architecture.get(INPUTS, {}).get('squash', False)
 
     @property
+    def interpolation(self) -> str:
+        """Pillow's name for the filter that its pictures are resized with."""
+        return self.architecture.get(INPUTS, {}).get('interpolation', 'bicubic')
+
+    @property
     def prompts(self) -> PromptSettings:
         """For a config that states none. Plain CLIP's published figures are for bare names."""
         return 'name' if is_classic(self.architecture) else 'photo_of'

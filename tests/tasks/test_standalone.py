@@ -27,13 +27,17 @@ def example(graph, video):
         dict(type='mmovar.Letterbox', crop_size=16),
         dict(type='CenterCrop', crop_size=16),
         dict(type='Resize', scale=[16, 16], keep_ratio=False),
+        dict(type='mmovar.Scale', size=16, interpolation='bilinear', keep_ratio=False),
+        dict(type='mmovar.Scale', size=16),
     ],
 )
 def test_the_example_gives_a_classifiers_scores(view, vifi, tmp_path, capsys):
     def one_view(description):
         load, _, *rest = description['test_pipeline']
-        load = dict(load, num_clips=1, short_side=24, stride=2 if 'Crop' in view['type'] else None)
-        description['test_pipeline'] = [load, view, *rest]
+        load = dict(load, num_clips=1, stride=2 if 'Crop' in view['type'] else None)
+        load['short_side'] = None if 'Scale' in view['type'] else 24
+        centre = [dict(type='CenterCrop', crop_size=16)] * ('Scale' in view['type'])
+        description['test_pipeline'] = [load, view, *centre, *rest]
 
     checkpoint, graph = rewritten(vifi, tmp_path / 'a.pth', one_view), tmp_path / 'a.onnx'
     assert (

@@ -4,4 +4,5 @@ from mmovar.datasets.transforms.color import ColorJitter, Grayscale
 from mmovar.datasets.transforms.geometry import Flip, Letterbox, MultiScaleCrop, RandomCrop
 from mmovar.datasets.transforms.loading import LoadClip
 from mmovar.datasets.transforms.rand_augment import RandAugment
+from mmovar.datasets.transforms.scale import Scale
 from mmovar.datasets.transforms.vocabulary import AttachVocabulary

@@ -1,7 +1,8 @@
 """An architecture is open_clip's settings for a model, as plain data.
 
 Any model but a classic CLIP in open_clip's format has one more entry, ``inputs``: the ``mean``,
-``std`` and ``squash`` of its pictures, and the record of its ``tokenizer`` if that isn't CLIP's.
+``std``, ``squash`` and ``interpolation`` of its pictures, and the record of its ``tokenizer`` if
+that isn't CLIP's.
 """
 
 import json

@@ -7,7 +7,7 @@ from mmovar.errors import WeightsError
 from mmovar.video.picture import MILD_REDUCTION
 
 _AVERAGING = 'mode = "linear", antialias = 1'
-_PILLOWS = 'mode = "cubic", cubic_coeff_a = -0.5, antialias = 1, exclude_outside = 1'
+_PILLOWS = dict(bicubic='mode = "cubic", cubic_coeff_a = -0.5', bilinear='mode = "linear"')
 _PACKING = ('FormatShape', 'PackActionInputs')
 
 
@@ -27,6 +27,10 @@ def resizing_of(model: Model) -> str:
         if kind == 'Letterbox':
             graph.as_pillow(graph.scaled(step.crop_size, 'ReduceMax'))
             graph.centre([step.crop_size] * 2, 'Round')
+        elif kind == 'Scale' and step.interpolation in _PILLOWS:
+            square = graph.constant(step.size, step.size)
+            sides = graph.scaled(step.size, 'ReduceMin', 0) if step.keep_ratio else square
+            graph.as_pillow(sides, step.interpolation)
         elif kind == 'CenterCrop':
             graph.centre(step.crop_size[::-1], 'Ceil')
         elif kind == 'Resize' and not step.keep_ratio and step.interpolation == 'bilinear':
@@ -62,12 +66,12 @@ class _Graph:
     def sides(self) -> str:
         return self('Cast <to = 1>', self('Shape <start = 2>', self._pictures))
 
-    def scaled(self, side: float, which: str) -> str:
+    def scaled(self, side: float, which: str, rounding: float = 0.5) -> str:
         """Return the sides in the same proportions, with the shorter or the longer one given."""
         exact = self(
             'Div', self('Mul', self.sides(), self.constant(side)), self(which, self.sides())
         )
-        return self('Floor', self('Add', exact, self.constant(0.5)))
+        return self('Floor', self('Add', exact, self.constant(rounding)))
 
     def resize(self, sides: str, how: str) -> None:
         sizes = self(
@@ -79,11 +83,12 @@ class _Graph:
         resized = self('Floor', self('Add', exact, self.constant(0.5)))
         self._pictures = self('Min', self('Relu', resized), self.constant(255))
 
-    def as_pillow(self, sides: str) -> None:
+    def as_pillow(self, sides: str, interpolation: str = 'bicubic') -> None:
         """It rounds once the rows are scaled, and again after the columns."""
+        how = f'{_PILLOWS[interpolation]}, antialias = 1, exclude_outside = 1'
         is_width = self('Greater', self.constant(0, 1), self.constant(0))
-        self.resize(self('Where', is_width, sides, self.sides()), _PILLOWS)
-        self.resize(sides, _PILLOWS)
+        self.resize(self('Where', is_width, sides, self.sides()), how)
+        self.resize(sides, how)
 
     def as_opencv(self, sides: str) -> None:
         """Its bilinear filter works in integers, whose rounding a detector notices."""

@@ -157,11 +157,13 @@ def tag_record(name: str, tag: str, settings: Mapping[str, Any]) -> dict[str, An
 
 
 def pictures_of(preprocessing: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the ``mean``, ``std`` and ``squash`` that open_clip's ``preprocess_cfg`` means."""
+    """Return what open_clip's ``preprocess_cfg`` means, as an architecture's ``inputs``."""
     return dict(
         mean=list(preprocessing.get('mean', open_clip.OPENAI_DATASET_MEAN)),
         std=list(preprocessing.get('std', open_clip.OPENAI_DATASET_STD)),
         squash=preprocessing.get('resize_mode') == 'squash',
+        # Its third choice, 'random', is bicubic in testing.
+        interpolation='bilinear' if preprocessing.get('interpolation') == 'bilinear' else 'bicubic',
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import open_clip
+from PIL.Image import Resampling
 from torch import Tensor
 
 from mmovar.errors import WeightsError
@@ -74,6 +75,7 @@ class TransformersFolder(Origin):
             mean=list(pictures['image_mean']),
             std=list(pictures['image_std']),
             squash=not pictures['do_center_crop'],
+            interpolation=Resampling(pictures.get('resample', Resampling.BICUBIC)).name.lower(),
         )
         if settings['text_cfg']['vocab_size'] != configs.CLIP_TOKENS:
             # SigLIP 2 learnt from lower case too, but its tokenizer.json leaves that to the caller.
