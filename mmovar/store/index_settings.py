@@ -19,6 +19,7 @@ class Settings(BaseModel):
 
     Attributes:
         model: What ``--model`` takes, with a file or a folder by its absolute path.
+        revision: The hub's commit that a published model was taken at.
         fingerprint: A digest of the model's weights.
         every: The seconds from one frame to the next.
         fast: Whether its frames are encoded as with ``--fast``.
@@ -29,6 +30,7 @@ class Settings(BaseModel):
 
     format: int = INDEX_FORMAT
     model: str
+    revision: str | None = None
     fingerprint: str
     every: float
     fast: bool = False

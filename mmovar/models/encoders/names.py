@@ -48,9 +48,7 @@ def split_revision(weights: str) -> tuple[str, str | None]:
 
 
 def at_revision(weights: str, revision: str | None) -> str:
-    """Name a published model at a revision. A checkpoint holds its own weights, so it has none."""
-    is_published = weights and revision and not Path(weights).is_file()
-    return f'{split_revision(weights)[0]}@{revision}' if is_published else weights
+    return f'{split_revision(weights)[0]}@{revision}' if weights and revision else weights
 
 
 def is_short_name(weights: str) -> bool:

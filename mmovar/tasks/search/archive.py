@@ -108,8 +108,8 @@ class Archive:
         indexed = self._table.videos()
         new, replaced, deleted, missing, errors = changes(paths, indexed)
         if settings and self._model not in (None, settings.model):
-            self._own_model()
-            settings = settings.model_copy(update=dict(model=self._model))
+            revision = _revision_of(self._own_model())
+            settings = settings.model_copy(update=dict(model=self._model, revision=revision))
             settings.write(self._folder)
         if settings and self._fps and not settings.fps:
             settings.model_copy(update=dict(fps=self._fps)).write(self._folder)
@@ -341,6 +341,7 @@ class Archive:
             if self._stored_settings() is None:
                 Settings(
                     model=name,
+                    revision=_revision_of(self._own_model()),
                     fingerprint=self._fingerprint,
                     every=every,
                     fast=self._fast,
@@ -351,6 +352,7 @@ class Archive:
 
     def _own_model(self) -> 'Model':
         from mmovar.encoding.model import Model
+        from mmovar.models.encoders.names import at_revision
         from mmovar.tasks.search.vectors import check_can_index, fingerprint
 
         settings = Settings.read(self._folder)
@@ -358,8 +360,14 @@ class Archive:
         if self._loaded is None:
             fast, crop = (settings.fast, settings.crop) if settings else (self._fast, False)
             regions = self._regions_of(settings)
+            revision = settings.revision if settings and name == settings.model else None
             model = Model(
-                name, device=self._device, fast=fast, crop=crop, keeps_labels=False, **vars(regions)
+                at_revision(name, revision),
+                device=self._device,
+                fast=fast,
+                crop=crop,
+                keeps_labels=False,
+                **vars(regions),
             )
             if settings and model.preprocessor.regions != regions:
                 raise InputError(
@@ -375,6 +383,11 @@ class Archive:
                 'made it, or index into another folder.'
             )
         return self._loaded
+
+
+def _revision_of(model: 'Model') -> str | None:
+    encoder = model.description.encoder
+    return encoder.revision if encoder and not Path(model.name).is_file() else None
 
 
 def _lasting_name(model: StrPath) -> str:

@@ -16,10 +16,11 @@ from huggingface_hub import constants
 from mmovar.checkpoints.averaging import ensemble
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_checkpoint, write_checkpoint
-from mmovar.errors import WeightsError
+from mmovar.errors import InputError, WeightsError
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders import names
 from mmovar.models.parts import build_part
+from mmovar.tasks.search.archive import Archive
 from tests.tiny import ARCHITECTURE, small_config
 
 OLD, NEW, UNKNOWN = (letter * 40 for letter in 'abc')
@@ -152,6 +153,23 @@ def test_a_checkpoint_finds_its_clip_on_another_machine(hub, tmp_path):
     assert checkpoint.description.for_config(config).encoder.revision == OLD
     for name, scale in [(None, 0), (NAME, 0), (f'{NAME}@main', 1)]:
         assert ensemble(checkpoint, 0, name).weights['text_encoder.tower.logit_scale'] == scale
+
+
+def test_an_index_finds_its_model_on_another_machine(hub, clip, tmp_path):
+    Archive(index := tmp_path / 'index', model=NAME).update([clip])
+    hits = Archive(index).search('jump')
+    hub.use_machine('second')
+    hub.move_on()
+    assert commit_loaded() == NEW
+    assert Archive(index).search('jump') == Archive(index, model=NAME).search('jump') == hits != []
+    with pytest.raises(InputError, match='Use the model that made it'):
+        Archive(index, model=f'{NAME}@main').search('jump')
+
+    settings = json.loads((index / 'index.json').read_text())
+    assert settings.pop('revision') == OLD
+    (index / 'index.json').write_text(json.dumps(settings))  # As earlier releases wrote it.
+    hub.use_machine('first')
+    assert Archive(index).search('jump') == hits
 
 
 def test_every_short_name_is_pinned():
