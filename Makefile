@@ -30,7 +30,7 @@ test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-gpu: $(INSTALLED)
-	MMOVAR_TEST_GPU=1 $(BIN)/pytest tests/ops tests/layers tests/training/test_optimisation.py
+	MMOVAR_TEST_GPU=1 $(BIN)/pytest tests/ops tests/layers tests/training/test_optimisation.py tests/tasks/test_on_a_gpu.py
 
 test-real: $(INSTALLED)
 	$(BIN)/pytest tests/real

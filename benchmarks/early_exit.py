@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.features import stored_clips
 from mmovar.cli import model_options
-from mmovar.encoding.early_exit import exit_early
+from mmovar.encoding.clips import exit_early
 from mmovar.tasks.intervals import accuracy
 
 LEADS = (0, 1, 1.25, 1.5, 1.75, 2, 3, np.inf)

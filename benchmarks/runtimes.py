@@ -21,6 +21,7 @@ from torch import Tensor, nn
 
 from benchmarks.plain_script import PlainModel
 from mmovar.encoding.runtimes import int8
+from mmovar.encoding.runtimes.session import Session
 from mmovar.encoding.runtimes.tracing import trace
 
 Encode = Callable[[Tensor], Tensor]
@@ -38,6 +39,11 @@ class Tower(nn.Module):
 
 def frame_by_frame(encode: Callable) -> Encode:
     return lambda pixels: torch.cat([torch.as_tensor(encode(each)[0]) for each in pixels.split(1)])
+
+
+def in_bfloat16(tower: Tower, examples: Tensor) -> Encode:
+    halved = copy.deepcopy(tower).bfloat16()
+    return lambda pixels: halved(pixels.bfloat16()).float()
 
 
 def onnx_runtime(tower: Tower, examples: Tensor, rounded: bool = False) -> Encode:
@@ -83,11 +89,13 @@ def torch_ao(tower: Tower, examples: Tensor) -> Encode:
 
 
 def ours(tower: Tower, examples: Tensor) -> Encode:
-    return frame_by_frame(int8.Session(int8.build(tower, examples[:1])))
+    session = Session(int8.build(tower, examples[:1]), torch.get_num_threads())
+    return frame_by_frame(lambda frame: session(frame.numpy()))
 
 
 RUNTIMES: dict[str, tuple[str, Callable[[Tower, Tensor], Encode]]] = {
     'torch': ('torch', lambda tower, _: tower),
+    'torch-bf16': ('torch', in_bfloat16),
     'onnxruntime': ('onnxruntime', onnx_runtime),
     'onnxruntime-int8': ('onnxruntime', partial(onnx_runtime, rounded=True)),
     'mmovar-int8': ('onnxruntime', ours),

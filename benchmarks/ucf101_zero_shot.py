@@ -17,8 +17,8 @@ from benchmarks.ucf101_frames import group_of, parse
 from mmovar import Predictor
 from mmovar.catalog import build_vocabulary
 from mmovar.catalog.lists.prepared import read_prepared
-from mmovar.tasks.classify import Prediction
 from mmovar.tasks.intervals import accuracy, gain
+from mmovar.tasks.prediction import Prediction
 
 BATCH = 16
 

@@ -27,9 +27,13 @@ class TrainingError(MmovarError):
     """A run can't go on: its loss diverged, too many videos are unreadable, or the disk is full."""
 
 
+def lacking(extra: str) -> list[str]:
+    return [name for name in _EXTRAS[extra] if find_spec(name) is None]
+
+
 def require(extra: str, but: str = '') -> None:
     """Say how to get what an optional feature needs."""
-    if missing := [name for name in _EXTRAS[extra] if name != but and find_spec(name) is None]:
+    if missing := [name for name in lacking(extra) if name != but]:
         raise MmovarError(
             f"This needs mmovar's {extra} extra. Get it with: pip install {' '.join(missing)}"
         )

@@ -15,6 +15,7 @@ from mmovar.errors import InputError
 if TYPE_CHECKING:
     from mmovar.catalog.lists.classes import ClassSource
     from mmovar.tasks.labelled import Labelled
+    from mmovar.tasks.light_predictor import LightPredictor
     from mmovar.tasks.predictor import Predictor
 
 _SETTINGS = (
@@ -90,6 +91,15 @@ def predictor_of(arguments: argparse.Namespace, **settings: Any) -> 'Predictor':
     import_libraries()
     flags = {name: value for name, value in vars(arguments).items() if name in _SETTINGS}
     return mmovar.Predictor(**flags | settings)
+
+
+def lightest_predictor(arguments: argparse.Namespace) -> 'Predictor | LightPredictor':
+    if not arguments.fast or arguments.modules:
+        return predictor_of(arguments)
+    from mmovar.tasks.light_predictor import LightPredictor
+
+    flags = {name: getattr(arguments, name) for name in _SETTINGS}
+    return LightPredictor(lambda: predictor_of(arguments), **flags)
 
 
 def add_fps(parser: argparse._ActionsContainer) -> None:

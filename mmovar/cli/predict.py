@@ -11,7 +11,7 @@ from mmovar.errors import MmovarError
 from mmovar.store.tables import write_rows
 
 if TYPE_CHECKING:
-    from mmovar.tasks.classify import Prediction
+    from mmovar.tasks.prediction import Prediction
     from mmovar.video import VideoError
 
 
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     check_csv(arguments.csv)
     failures = 0
     with results_stream() as stdout, csv_stream(arguments.csv, stdout) as stream:
-        results = options.predictor_of(arguments).predict_many(
+        results = options.lightest_predictor(arguments).predict_many(
             videos,
             labels,
             descriptions=arguments.descriptions,

@@ -8,6 +8,7 @@ import mmovar
 from mmovar.cli.cutting import add_cut, check_cut, cut
 from mmovar.cli.index import add_index
 from mmovar.cli.options import add_csv, check_csv, count, csv_stream
+from mmovar.cli.startup import without_collecting
 from mmovar.cli.terminal import note, print_event, results_stream
 from mmovar.errors import InputError
 from mmovar.store.tables import write_rows
@@ -55,7 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     scope = {name: getattr(arguments, name) for name in ('top_k', 'within', 'after', 'before')}
     with results_stream() as stdout, csv_stream(arguments.csv, stdout) as stream:
         settings = {name: getattr(arguments, name) for name in ('model', 'device', 'marks')}
-        archive = mmovar.Archive(arguments.index, **settings)
+        with without_collecting():
+            archive = mmovar.Archive(arguments.index, **settings)
         if arguments.like:
             hits = archive.search_like(arguments.like, **scope)
         else:

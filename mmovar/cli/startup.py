@@ -32,9 +32,7 @@ def import_libraries() -> None:
     """Import those of inference seconds sooner, in a process that has yet to load PyTorch."""
     if 'torch' in sys.modules:
         return
-    # The million objects that imports make are never garbage, so don't search them for any.
-    gc.disable()
-    try:
+    with without_collecting():
         # They want it for text towers that mmovar refuses, and for an optimizer.
         with _standing_in('transformers', None):
             import_module('open_clip')
@@ -43,6 +41,14 @@ def import_libraries() -> None:
         with _standing_in('scipy.stats', SimpleNamespace(mode=_mode)):
             import_module('mmaction.datasets.transforms')
         import_module('mmovar.tasks.predictor')
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """The million objects that imports make are never garbage, so don't search them for any."""
+    gc.disable()
+    try:
+        yield
     finally:
         gc.freeze()
         gc.enable()

@@ -5,9 +5,10 @@ from functools import cache
 
 from torch import Tensor
 
+from mmovar.encoding.early_exit import LEAD, nearest_seen, until_sure
 from mmovar.encoding.encoder import Encoder, Entry
 from mmovar.encoding.track import FeatureTrack, Frames, Place
-from mmovar.models import FeatureRequest, VideoFeatures
+from mmovar.models import FeatureRequest, TextFeatures, VideoFeatures
 
 
 class Clip:
@@ -47,6 +48,21 @@ class Clip:
         """Return the features of those frames, or else of all, with a clip for each view."""
         encode_together([self], times)
         return FeatureTrack((place, self.entry[place]) for place, _ in self.frames(times)).as_clip()
+
+
+def from_fewest(clip: Clip, count: int) -> VideoFeatures:
+    """Encode so many frames. Each other takes the features of the nearest."""
+    return clip.features(nearest_seen(clip.length, count))
+
+
+def exit_early(
+    clip: Clip, text: TextFeatures, fewest: int, lead: float = LEAD
+) -> tuple[int, Tensor]:
+    """Return the frames that settle the best label, and their logits."""
+    score = clip.encoder.recognizer.score
+    return until_sure(
+        lambda n: score(from_fewest(clip, n), text).detach(), clip.length, fewest, lead
+    )
 
 
 def encode_together(clips: Sequence[Clip], times: Sequence[int] | None = None) -> None:

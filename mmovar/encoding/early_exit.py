@@ -1,13 +1,13 @@
 """Encode a clip's frames one by one, until more of them would hardly change the best label."""
 
 import math
+from collections.abc import Callable
 from functools import cache
+from typing import TypeVar
 
-from torch import Tensor
+import numpy as np
 
-from mmovar.encoding.clips import Clip
-from mmovar.models import TextFeatures, VideoFeatures
-
+Logits = TypeVar('Logits')
 LEAD = 1.75
 """The lead in logits that is enough after one frame. See benchmarks/early_exit.py."""
 # However close the call, it ends at half of the frames, or at this many. More only toss it again.
@@ -24,26 +24,20 @@ def order_of(num_frames: int) -> tuple[int, ...]:
     return tuple(dict.fromkeys(int(place * num_frames) for place in places))
 
 
-def from_fewest(clip: Clip, count: int) -> VideoFeatures:
-    """Encode the first frames in that order. Each other takes the features of the nearest."""
-    seen, times = order_of(clip.length)[:count], range(clip.length)
-    return clip.features([min(seen, key=lambda each: abs(each - time)) for time in times])
+def nearest_seen(num_frames: int, count: int) -> list[int]:
+    """Return for each frame the nearest of the first ``count`` in that order."""
+    seen = order_of(num_frames)[:count]
+    return [min(seen, key=lambda each: abs(each - time)) for time in range(num_frames)]
 
 
-def exit_early(
-    clip: Clip, text: TextFeatures, fewest: int, lead: float = LEAD
-) -> tuple[int, Tensor]:
+def until_sure(
+    logits_from: Callable[[int], Logits], total: int, fewest: int, lead: float = LEAD
+) -> tuple[int, Logits]:
     """Return the frames taken and the logits, once the best of several labels leads by enough."""
-    total = clip.length
     most = min(max(total // 2, _ENOUGH_FRAMES), total)
     for count in range(min(fewest, most), most + 1):
-        logits = clip.encoder.recognizer.score(from_fewest(clip, count), text)
+        second, best = np.sort(np.asarray(logits := logits_from(count)).mean(axis=0))[-2:]
         # This is how the error of a sample's mean shrinks, drawn without replacement.
-        if count < most and _lead(logits) > lead * math.sqrt((total / count - 1) / (total - 1)):
+        if count < most and best - second > lead * math.sqrt((total / count - 1) / (total - 1)):
             break
     return count, logits
-
-
-def _lead(logits: Tensor) -> float:
-    best, second = logits.mean(dim=0).topk(2).values
-    return float(best - second)

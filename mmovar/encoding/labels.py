@@ -10,6 +10,7 @@ from mmovar.catalog.lists.classes import ClassSource, is_benchmark, read_classes
 from mmovar.catalog.prompts.templates import prompts_for_labels
 from mmovar.errors import InputError
 
+NEUTRAL_LABELS = ('an action', 'an activity', 'a person doing something', 'a sport')
 Descriptions = str | Path | Mapping[str, str | Sequence[str]] | None
 """An object from label to a text or texts, or its JSON file."""
 

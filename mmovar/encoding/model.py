@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from mmengine.registry import DefaultScope
@@ -16,11 +17,11 @@ from mmovar.catalog import Vocabulary
 from mmovar.catalog.lists.classes import ClassSource
 from mmovar.catalog.prompts.templates import spell_out
 from mmovar.encoding import loading
-from mmovar.encoding.clips import Clip, encode_together
-from mmovar.encoding.early_exit import exit_early, from_fewest, order_of
+from mmovar.encoding.clips import Clip, encode_together, exit_early, from_fewest
+from mmovar.encoding.early_exit import order_of
 from mmovar.encoding.encoder import Encoder, Entry
 from mmovar.encoding.label_cache import LabelCache
-from mmovar.encoding.labels import Descriptions, settings_of, vocabulary_for
+from mmovar.encoding.labels import NEUTRAL_LABELS, Descriptions, settings_of, vocabulary_for
 from mmovar.encoding.regions import Regions, Zones
 from mmovar.encoding.runtimes.precisions import Int8Runtime, pick_device
 from mmovar.encoding.streams import batched, map_ahead
@@ -33,7 +34,6 @@ from mmovar.video.files import StrPath
 from mmovar.video.source import Source
 
 MAX_FRAMES = 1024
-NEUTRAL_LABELS = ('an action', 'an activity', 'a person doing something', 'a sport')
 _NO_CHANGE = 1e-12
 
 
@@ -70,6 +70,7 @@ class Model(Encoder):
     Attributes:
         name: As it was given.
         description: What a checkpoint of it stores.
+        fewest_frames: With an early exit, the frames that are always encoded.
         detector: Its head, if it was fitted on events.
     """
 
@@ -126,7 +127,7 @@ class Model(Encoder):
         self._labels = LabelCache(recognizer.text_encoder, title) if is_kept else None
         self.detector = recognizer.head if isinstance(recognizer.head, DetectorHead) else None
         exits = saves and self.sees_frames_alone and self.preprocessor.regions.count == 1
-        self._fewest_frames = recognizer.abilities.fewest_frames if exits else None
+        self.fewest_frames = recognizer.abilities.fewest_frames if exits else None
 
     def labels(self, given: ClassSource | None) -> ClassSource:
         """Return the labels, or in place of None, the classes that the model was fitted on."""
@@ -175,6 +176,11 @@ class Model(Encoder):
         # A text encoder of one's own needn't give the names.
         return replace(self.recognizer.embed(vocabulary, self._labels), names=vocabulary.names)
 
+    def directions(self, labels: ClassSource, prompt: str | None = None) -> np.ndarray:
+        """Return what maps a unit vector to each label's logit, ``[K, D]``, whatever the fit."""
+        text = self.without_fit().embed(labels, prompt=prompt)
+        return (text.logit_scale * text.embeddings).detach().float().cpu().numpy()
+
     def clip(
         self, source: Source, cache: Cache | None = None, request: FeatureRequest | None = None
     ) -> Clip:
@@ -195,7 +201,7 @@ class Model(Encoder):
             cache, frame_bytes = self.cache(view.transforms, view.clip_shape(), use)
             missing = sum(not cache.has(source.identity()) for source in sources)
             cache = cache.with_room(missing * view.num_frames * frame_bytes)
-        first = order_of(view.num_frames)[: self._fewest_frames]  # Without an early exit, all.
+        first = order_of(view.num_frames)[: self.fewest_frames]  # Without an early exit, all.
 
         def opened(source: Source) -> Clip | VideoError:
             try:
@@ -213,13 +219,13 @@ class Model(Encoder):
 
     @torch.inference_mode()
     def score(self, clip: Clip, text: TextFeatures) -> Scores:
-        if not self._fewest_frames:
+        if not self.fewest_frames:
             return self.scores(clip.features(), text)
         # How many more are needed depends on the other labels, and an independent score mustn't.
-        scores = self.scores(from_fewest(clip, self._fewest_frames), text)
+        scores = self.scores(from_fewest(clip, self.fewest_frames), text)
         if len(text.names) == 1:
             return scores
-        _, logits = exit_early(clip, text, self._fewest_frames)
+        _, logits = exit_early(clip, text, self.fewest_frames)
         return scores._replace(probabilities=_checked(logits).softmax(dim=1))
 
     @torch.inference_mode()

@@ -1,7 +1,6 @@
 """A whole video of any length: a short one as one clip, and a long one in windows."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from fractions import Fraction
 from functools import cache, partial
 from itertools import tee
@@ -13,15 +12,14 @@ from torch import Tensor
 
 from mmovar.encoding.along import Tracker
 from mmovar.encoding.clips import Clip
+from mmovar.encoding.lengths import is_long
 from mmovar.encoding.model import Model
 from mmovar.encoding.moments import Moments
 from mmovar.encoding.streams import Progress, quietly
 from mmovar.models import VideoFeatures
-from mmovar.video import VideoError, probe
+from mmovar.video import VideoError
 from mmovar.video.source import Source
 
-LONGEST_CLIP = 10.5
-"""In seconds. Kinetics' clips, of ten, are the longest that models are trained to sum up."""
 _WINDOW = 4.0
 
 
@@ -49,13 +47,6 @@ class LongVideo(NamedTuple):
             when = torch.where((values > highest)[..., None], span, when)
             highest = torch.maximum(highest, values)
         return Summary(mean, highest, when)
-
-
-def is_long(source: Source) -> bool:
-    """One that doesn't state its length may be. One that can't be read fails later."""
-    with suppress(VideoError):
-        return (probe(source).duration or torch.inf) > LONGEST_CLIP
-    return False
 
 
 def whole_tracker(model: Model, window: float | None = None, folder: Path | None = None) -> Tracker:

@@ -4,14 +4,16 @@ import base64
 from dataclasses import replace
 
 from mmovar.encoding.clips import Clip
+from mmovar.encoding.lengths import is_long
 from mmovar.encoding.model import Model
 from mmovar.encoding.streams import Progress
-from mmovar.encoding.whole import LongVideo, is_long, whole_tracker
+from mmovar.encoding.whole import LongVideo, whole_tracker
 from mmovar.server import schemas
 from mmovar.server.notes import noted
 from mmovar.server.uploads import Upload
-from mmovar.tasks.classify import Prediction, scores_of
+from mmovar.tasks.classify import scores_of
 from mmovar.tasks.explain.maps import explain, request_for
+from mmovar.tasks.prediction import Prediction
 from mmovar.tasks.timeline.finding import find_timeline
 from mmovar.tasks.timeline.judge import Judge
 from mmovar.video.writing import write_playable

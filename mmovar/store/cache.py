@@ -84,6 +84,20 @@ class Cache:
         cache.write(_PROBE, {_PROBE: values})
         return cache
 
+    @classmethod
+    def holding(cls, name: str) -> list['Cache']:
+        return [cls(file.parent) for file in store_folder().glob(f'{_PREFIX}{FORMAT}/*/{name}')]
+
+    def file(self, name: str) -> Path:
+        """Return the place of a file that is too large to read whole, and has no checksum."""
+        assert self.folder
+        self._touch(name)
+        return self.folder / name
+
+    def write_file(self, name: str, arrays: Arrays) -> None:
+        _write(self.file(name), safetensors.numpy.save(arrays))
+        _drop_least_used()
+
     def has(self, name: str | None) -> bool:
         return bool(self.folder and name and (self.folder / name).is_file())
 

@@ -24,6 +24,7 @@ from filelock import FileLock
 from lancedb.index import BTree, IvfRq
 
 from mmovar.errors import StorageError
+from mmovar.store.atomic import PARTIAL_PREFIX
 
 # Below this, comparing every frame is quick enough.
 FEWEST_TO_PARTITION = 50_000
@@ -198,7 +199,22 @@ class FrameTable:
                 self._sample = table.version, rows['key'].to_numpy()[is_frame], vectors[is_frame]
         return self._sample[1:]
 
+    def check_disk(self) -> None:
+        """LanceDB commits with a hard link, and without one says only that it isn't permitted."""
+        place = next(each for each in (self._folder, *self._folder.parents) if each.is_dir())
+        with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=place) as folder:
+            (file := Path(folder, 'file')).touch()
+            try:
+                os.link(file, file.with_name('link'))
+            except OSError as error:
+                raise StorageError(
+                    f"The index in {self._folder} can't be written: its disk has no hard links, "
+                    'as with exFAT and some network shares. Keep the index on another disk, '
+                    'where you can copy one that exists. The videos can stay.'
+                ) from error
+
     def _writing(self) -> FileLock:
+        self.check_disk()
         return FileLock(self._folder / 'locks' / 'writing')
 
     @contextmanager

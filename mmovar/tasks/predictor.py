@@ -12,8 +12,9 @@ from mmovar.encoding.labels import Descriptions
 from mmovar.encoding.model import Model
 from mmovar.encoding.streams import Progress, quietly
 from mmovar.errors import InputError
-from mmovar.tasks.classify import Prediction, score_all
+from mmovar.tasks.classify import score_all
 from mmovar.tasks.explain.maps import Explanation, explain
+from mmovar.tasks.prediction import Prediction
 from mmovar.tasks.timeline import finding
 from mmovar.tasks.timeline.false_alarms import AN_HOUR
 from mmovar.tasks.timeline.finding import Timeline

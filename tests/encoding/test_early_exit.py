@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmovar import Predictor
-from mmovar.encoding.clips import Clip
-from mmovar.encoding.early_exit import exit_early, from_fewest, order_of
+from mmovar.encoding.clips import Clip, exit_early, from_fewest
+from mmovar.encoding.early_exit import order_of
 from mmovar.encoding.preprocessing import Preprocessor
 from mmovar.encoding.runtimes.precisions import Runtime
 from mmovar.encoding.track import Place

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from mmovar.encoding.runtimes import int8, precisions
+from mmovar.encoding.runtimes.session import Session
 from mmovar.models.batches import named_features
 from mmovar.store import cache as store
 from tests.predicting import LABELS, blotches, command, predictor_of, stored_features
@@ -26,11 +27,11 @@ def test_a_linear_map_is_that_of_the_rounded_numbers(bias):
     linear, tokens = nn.Linear(24, 5, bias).eval(), torch.randn(2, 3, 24)
     tokens[0, 0] *= 500
     tokens[0, 1], tokens[0, 2] = 0, tokens[0, 2].abs()
-    (outputs,) = int8.Session(int8.build(linear, tokens))(tokens)
+    (outputs,) = Session(int8.build(linear, tokens))(tokens.numpy())
 
     weights = linear.weight.detach().numpy()
     steps = np.abs(weights).max(axis=1, keepdims=True) / 63
-    for token, output in zip(tokens.view(6, -1).numpy(), outputs.view(6, -1), strict=True):
+    for token, output in zip(tokens.view(6, -1).numpy(), outputs.reshape(6, -1), strict=True):
         step = (max(token.max(), 0) - min(token.min(), 0)) / 255 or 1
         expected = (np.round(weights / steps) * steps) @ (np.round(token / step) * step)
         expected += linear.bias.detach().numpy() if bias else 0
@@ -103,7 +104,7 @@ def test_without_a_store_the_model_is_built_in_memory(vifi, monkeypatch):
 
 def test_the_runtime_is_told_to_report_nothing(vifi, monkeypatch):
     monkeypatch.delenv('ORT_DISABLE_TELEMETRY')
-    predictor_of(vifi, fast=True)
+    encoded(predictor_of(vifi, fast=True), 0)
     assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'
 
 

@@ -5,10 +5,12 @@ import importlib.util
 import pytest
 import torch
 
-from tests.ops.agreement import assert_agree, results, scan_inputs, scan_with
+from mmovar.layers.swin_block import SwinBlock
+from tests.ops.agreement import assert_agree, draw, results, scan_inputs, scan_with
+from tests.tiny import perturb
 
 triton = pytest.importorskip('triton')
-from mmovar.ops.gpu import scan  # noqa: E402
+from mmovar.ops.gpu import scan, swin  # noqa: E402
 
 TYPES = {torch.float32: 'fp32', torch.float16: 'fp16', torch.bfloat16: 'bf16'}
 
@@ -25,10 +27,23 @@ def interpreter(monkeypatch):
                 monkeypatch.setattr(module, name, InterpretedFunction(value.fn))
     for name, value in list(vars(triton.language.core).items()):
         monkeypatch.setattr(triton.language.core, name, value)  # It leaves its patches here.
-    spec = importlib.util.find_spec('mmovar.ops.gpu.kernels')
-    kernels = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(kernels)
-    monkeypatch.setattr(scan, 'kernels', kernels)
+    for launcher, name in ((scan, 'kernels'), (swin, 'swin_kernel')):
+        spec = importlib.util.find_spec(f'mmovar.ops.gpu.{name}')
+        spec.loader.exec_module(kernels := importlib.util.module_from_spec(spec))
+        monkeypatch.setattr(launcher, name, kernels)
+
+
+@pytest.mark.parametrize(
+    ('channels', 'heads', 'window', 'shift', 'grid'), [(64, 4, 7, 3, (9, 8)), (32, 1, 4, 0, (3, 5))]
+)
+def test_a_whole_swin_block_agrees_in_the_interpreter(
+    interpreter, channels, heads, window, shift, grid
+):
+    block = perturb(SwinBlock(channels, heads, window, shift), 0.1).requires_grad_(False)
+    (x,) = draw((2, *grid, channels))
+    assert swin.fits(block._weights(), window)
+    actual = swin.swin_block(x, block._weights(), window, shift, 1e-5)
+    torch.testing.assert_close(actual, block(x, 'torch'), atol=0.01, rtol=0)
 
 
 @pytest.mark.parametrize(

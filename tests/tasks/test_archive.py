@@ -304,3 +304,13 @@ def test_a_newer_format_and_a_missing_extra_are_named(archive, tmp_path, capsys,
     monkeypatch.setattr(errors, 'find_spec', lambda module: None)
     assert 'pip install lancedb' in command(capsys, *flags)[2]
     assert 'pip install fastapi uvicorn' in command(capsys, 'serve')[2]
+
+
+def test_a_disk_without_hard_links_is_named_before_any_work(archive, videos, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, 'link', Mock(side_effect=PermissionError('Operation not permitted')))
+    for each in (archive, mmovar.Archive(tmp_path / 'new', model='nothing of the kind')):
+        write_video(videos / 'more.mp4', blotches(), 4)
+        with pytest.raises(InputError, match='no hard links.*another disk') as raised:
+            each.update([videos])
+        assert 'remove' not in str(raised.value)
+    assert archive.search('jump')

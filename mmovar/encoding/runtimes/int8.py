@@ -8,21 +8,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from mmovar.encoding.runtimes.session import Session, runtime
 from mmovar.encoding.runtimes.tracing import trace
-from mmovar.errors import WeightsError
 
-RECIPE = f'int8 2, PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}'
+RECIPE = f'int8 2, PyTorch {torch.__version__}, ONNX Runtime {runtime().__version__}'
 """What a built model depends on. Raise the number when a translation below changes."""
 
 _TOKEN_LEVELS = 255.0
 # Without VNNI, x86 adds two products in 16 bits, which weights up to 127 would overflow.
 _WEIGHT_LEVELS = 63.0
 _LEAST_SCALE = 1e-20
-_ONLY_FATAL_LOGS = 4
 
 
 def build(module: nn.Module, example: Tensor) -> bytes:
@@ -35,41 +33,9 @@ def build(module: nn.Module, example: Tensor) -> bytes:
         traced, folded = Path(folder, 'traced.onnx'), Path(folder, 'folded.onnx')
         program.save(traced, external_data=True)
         # Folding the constants rounds the weights. Higher levels would suit only this processor.
-        options = _options()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.optimized_model_filepath = str(folded)
-        _session_of(traced, options)
+        level = runtime().GraphOptimizationLevel.ORT_ENABLE_BASIC
+        Session(traced, graph_optimization_level=level, optimized_model_filepath=str(folded))
         return onnx.load(folded).SerializeToString()
-
-
-class Session:
-    """A built model, which maps one tensor to several, on as many threads as PyTorch has."""
-
-    def __init__(self, model: bytes) -> None:
-        self._session = _session_of(model, _options())
-        self._input = self._session.get_inputs()[0].name
-
-    def __call__(self, inputs: Tensor) -> list[Tensor]:
-        outputs = self._session.run(None, {self._input: inputs.contiguous().numpy()})
-        return [torch.from_numpy(output) for output in outputs]
-
-
-def _session_of(
-    model: Path | bytes, options: onnxruntime.SessionOptions
-) -> onnxruntime.InferenceSession:
-    try:
-        return onnxruntime.InferenceSession(model, options, ['CPUExecutionProvider'])
-    except Exception as error:  # Its errors have no common base.
-        raise WeightsError(f"ONNX Runtime can't load this model ({error}).") from error
-
-
-def _options() -> onnxruntime.SessionOptions:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = _ONLY_FATAL_LOGS
-    options.intra_op_num_threads = torch.get_num_threads()
-    # Between runs the cores are for PyTorch and the decoders.
-    options.add_session_config_entry('session.force_spinning_stop', '1')
-    return options
 
 
 def _split(inputs: Any, size: int, dim: int = 0) -> list[Any]:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from mmovar.catalog import Vocabulary
+from mmovar.catalog.prompts.tokenizing import Tokenizer, clip_tokenizer, stored_tokenizer
 from mmovar.models.caching import WeightCache
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.families import TextTower
-from mmovar.models.encoders.tokenizing import Tokenizer, clip_tokenizer, stored_tokenizer
 from mmovar.models.features import Sentences, TextFeatures
 from mmovar.models.text_encoders.tokens import TokenizedPrompts, tokenize
 from mmovar.registry import MODELS
@@ -43,7 +43,7 @@ class CLIPTextEncoder(nn.Module):
         # As a buffer, the tokenizer is saved and loaded with the weights in any format.
         self.tokenizer_file: Tensor
         self.register_buffer('tokenizer_file', source.tokenizer_file())
-        self._tokenizer_record = source.tokenizer_record
+        self.tokenizer_record = source.tokenizer_record
         self.frozen = frozen
         self.recompute = recompute
         self.words = words
@@ -56,8 +56,10 @@ class CLIPTextEncoder(nn.Module):
 
     @property
     def tokenizer(self) -> Tokenizer:
-        if self._tokenizer_record:
-            return stored_tokenizer(self._tokenizer_record, self.tokenizer_file)
+        if self.tokenizer_record:
+            return stored_tokenizer(
+                self.tokenizer_record, lambda: self.tokenizer_file.cpu().numpy()
+            )
         return clip_tokenizer(self.tower.vocab_size)
 
     @property

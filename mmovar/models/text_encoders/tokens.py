@@ -1,6 +1,5 @@
 """Tokenize a vocabulary's prompts once, with as little padding as will do."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,7 +7,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from mmovar.models.encoders.tokenizing import Tokenizer
+from mmovar.catalog.prompts.tokenizing import Tokenizer
 
 _GROUP_SIZE = 128
 
@@ -43,17 +42,7 @@ def tokenize(
     needs_padding: bool,
     device: torch.device,
 ) -> TokenizedPrompts:
-    """Tokenize each class's prompts, and warn of those that the encoder can't read whole."""
-    rows = []
-    for owner, texts in enumerate(prompts):
-        encoded = [tokenizer.encode(text) for text in texts]
-        if any(len(ids) > context_length for ids in encoded):
-            warnings.warn(
-                f"A prompt for the class {names[owner]!r} is longer than the text encoder's "
-                f'{context_length} tokens, and its end is cut off. Shorten it.',
-                stacklevel=2,
-            )
-        rows += [ids[:-1][: context_length - 1] + ids[-1:] for ids in encoded]
+    rows = tokenizer.rows(names, prompts, context_length)
     order = sorted(range(len(rows)), key=lambda row: len(rows[row]))
     groups = []
     for start in range(0, len(rows), _GROUP_SIZE):

@@ -10,15 +10,16 @@ from torch import Tensor
 
 from mmovar.encoding.along import Tracker
 from mmovar.encoding.clips import Clip
+from mmovar.encoding.lengths import is_long
 from mmovar.encoding.model import Model
 from mmovar.encoding.track import each_part
-from mmovar.encoding.whole import LongVideo, is_long, whole_tracker
+from mmovar.encoding.whole import LongVideo, whole_tracker
 from mmovar.errors import InputError
 from mmovar.models import FeatureRequest, TextFeatures, VideoFeatures
 from mmovar.models.necks import SimilarityVolumeNeck
 from mmovar.store.atomic import check_outputs
 from mmovar.tasks import suffixes
-from mmovar.tasks.classify import LabelScore, rank
+from mmovar.tasks.prediction import LabelScore, rank
 from mmovar.video import probe
 from mmovar.video.files import StrPath
 from mmovar.video.source import Source
@@ -94,7 +95,9 @@ def explain(
     clips = {} if clips is None else clips
     clip = clips.setdefault(source.name, model.clip(source, request=request))
     view_scores = model.score(clip, text).probabilities
-    ranking = rank(text.names, view_scores.mean(dim=0) if overall is None else overall, top_k)
+    ranking = rank(
+        text.names, np.asarray(view_scores.mean(dim=0) if overall is None else overall), top_k
+    )
     chosen = [text.names.index(label) for label, _ in ranking]
     liveliness = model.liveliness(clip.features()).flatten().cpu()
     view, words = int((view_scores[:, chosen[0]] * liveliness).argmax()), text.embeddings[chosen]

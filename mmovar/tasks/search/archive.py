@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from mmovar.encoding.light.model import LightModel, Unfit
+from mmovar.encoding.light.model import key_of as light_key
 from mmovar.encoding.regions import Regions, Zones
 from mmovar.encoding.streams import Progress, quietly, side_by_side
-from mmovar.errors import InputError
+from mmovar.errors import InputError, lacking
 from mmovar.store.atomic import PARTIAL_PREFIX
 from mmovar.store.index_settings import FILE, Settings
 from mmovar.store.index_table import FrameTable, Spans
@@ -21,6 +23,7 @@ from mmovar.store.marks import Mark, Marks, folder_beside
 from mmovar.tasks.results import Event
 from mmovar.tasks.search.changes import changes, key_of, state_of
 from mmovar.tasks.search.hits import Hit, Query, best_moments
+from mmovar.tasks.search.queries import as_hit, lead_of, marks_by_video
 from mmovar.tasks.search.scope import Time, spans_of, times_of
 from mmovar.video import VideoError, probe
 from mmovar.video.files import StrPath
@@ -87,6 +90,7 @@ class Archive:
         self._table = FrameTable(self._folder)
         self.marks = Marks(Path(marks or folder_beside(self._folder)))
         self._loaded: Model | None = None
+        self._has_left_light = False
         self._fingerprint, self._fps, self._regions = '', fps, Regions.of(zones, zoom)
 
     @property
@@ -121,6 +125,7 @@ class Archive:
             except VideoError as error:
                 errors.append(error)
         if pending:
+            self._table.check_disk()
             self._start()
         if pending:  # While it is one file, what that replaced can go without writing it anew.
             self._table.tidy()
@@ -154,18 +159,23 @@ class Archive:
         spans = self._spans(top_k, within, after, before)
         if not (isinstance(words, str) and words.strip()):
             raise InputError('Say what to look for, such as "a person falls".')
-        from mmovar.tasks.search import queries
-        from mmovar.tasks.search.vectors import weight_of
-
-        model, own = self._own_model(), self.marks.of(words) if marks else []
-        weight, lead = weight_of(model, words, prompt), None
+        own, lead = self.marks.of(words) if marks else [], None
+        model = (None if own else self._light_model()) or self._own_model()
+        try:
+            weight = model.directions([words], prompt)[0]
+        except Unfit:
+            weight = (model := self._own_model()).directions([words], prompt)[0]
         if line := own and self.teacher.line(words, weight):
             query = Query(*line, threshold=0.5)
+        elif isinstance(model, LightModel):
+            query = Query(weight)
         else:
-            query = queries.by_fit(model, words, float(self._settings().period)) or Query(weight)
+            from mmovar.tasks.search.fitted import by_fit
+
+            query = by_fit(model, words, float(self._settings().period)) or Query(weight)
         # Marks of one kind alone draw no line, so the words still say what matches.
         if query.threshold is None or (line and len({mark.is_right for mark in own}) < 2):
-            lead = queries.lead_of(model, words)
+            lead = lead_of(model, words)
         return self._hits(query, top_k, spans, words.strip(), lead, own)
 
     def search_like(
@@ -195,9 +205,7 @@ class Archive:
             regions = rows.vectors.mean(axis=0)
             vector = regions[0]
             if len(regions) > 1:
-                from mmovar.tasks.search.vectors import weight_of
-
-                weight = weight_of(self._own_model(), hit.label, 'name')
+                weight = self._own_model().directions([hit.label], 'name')[0]
                 vector = regions[(regions @ weight).argmax()]
         source = Source(video, settings.fps)
         return self.teacher.mark(hit.label, source, hit.start, hit.end, is_right, vector)
@@ -245,8 +253,6 @@ class Archive:
         lead: np.ndarray | None = None,
         marks: Sequence[Mark] = (),
     ) -> list[Hit]:
-        from mmovar.tasks.search.queries import as_hit, marks_by_video
-
         settings, marks_in = self._settings(), marks_by_video(list(marks))
 
         def wrong(video: str) -> list[tuple[float, float]]:
@@ -350,7 +356,16 @@ class Archive:
                 ).write(self._folder)
         self._own_model()
 
+    def _light_model(self) -> LightModel | None:
+        is_wanted = self._loaded is None and self._device in (None, 'cpu')
+        return LightModel.find(self._light_key(self._settings())) if is_wanted else None
+
+    def _light_key(self, settings: Settings) -> str:
+        name = self._model or settings.model
+        return light_key(name, 'search', settings.fingerprint, settings.zones, settings.zoom)
+
     def _own_model(self) -> 'Model':
+        from mmovar.encoding.light.keeping import keep_light
         from mmovar.encoding.model import Model
         from mmovar.models.encoders.names import at_revision
         from mmovar.tasks.search.vectors import check_can_index, fingerprint
@@ -358,7 +373,9 @@ class Archive:
         settings = Settings.read(self._folder)
         name = self._model or (settings.model if settings else _USUAL_MODEL)
         if self._loaded is None:
-            fast, crop = (settings.fast, settings.crop) if settings else (self._fast, False)
+            # Exact embeddings suit a fast index too, such as one that a GPU made.
+            fast = self._fast or bool(settings and settings.fast and not lacking('onnx'))
+            crop = bool(settings and settings.crop)
             regions = self._regions_of(settings)
             revision = settings.revision if settings and name == settings.model else None
             model = Model(
@@ -382,6 +399,9 @@ class Archive:
                 f'{self._folder} was made with {settings.model}, which {now}. Use the model that '
                 'made it, or index into another folder.'
             )
+        if settings and not self._has_left_light:
+            self._has_left_light = True
+            keep_light(self._loaded, self._light_key(settings))
         return self._loaded
 
 

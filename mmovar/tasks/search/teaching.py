@@ -27,7 +27,7 @@ from mmovar.tasks.adapt.detection import scenes_of
 from mmovar.tasks.adapt.heads import embed_classes, with_head, zero_shot
 from mmovar.tasks.adapt.logistic import Line, fit_line
 from mmovar.tasks.recordings import FOLDS
-from mmovar.tasks.search.vectors import check_can_index, fingerprint, weight_of
+from mmovar.tasks.search.vectors import check_can_index, fingerprint
 from mmovar.tasks.timeline.judge import sliding
 from mmovar.tasks.timeline.rule import HYSTERESIS
 from mmovar.video import VideoError
@@ -125,7 +125,7 @@ class Teacher:
         if not (len(right) and len(wrong)):
             lacking = 'wrong' if len(right) else 'right'
             raise InputError(f'A model of {label!r} needs a moment that is marked {lacking}.')
-        line = self.line(label, weight_of(model, label, 'name'))
+        line = self.line(label, model.directions([label], 'name')[0])
         assert line
         # High enough that an event ends in ordinary footage, but well below the right marks.
         usual = np.quantile(wrong @ line.weight, 0.9) + line.bias + HYSTERESIS

@@ -41,12 +41,6 @@ def check_can_index(model: Model) -> None:
     )
 
 
-def weight_of(model: Model, words: str, prompt: str) -> np.ndarray:
-    """Return what maps a unit vector to the words' logit."""
-    text = model.without_fit().embed([words], prompt=prompt)
-    return (text.logit_scale * text.embeddings[0]).detach().float().cpu().numpy()
-
-
 def tracker_for(model: Model, settings: Settings) -> Tracker:
     middle = settings.period / 2
     return Tracker(model, Moments(settings.period, skips_stills=settings.fast, anchor=middle))

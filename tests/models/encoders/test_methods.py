@@ -12,12 +12,12 @@ from torch.testing import assert_close
 
 import mmovar
 from mmovar.catalog import build_vocabulary
+from mmovar.catalog.prompts import tokenizing
 from mmovar.checkpoints.averaging import average, ensemble
 from mmovar.checkpoints.files import read_checkpoint, write_checkpoint
 from mmovar.config.loading import load_config
 from mmovar.errors import WeightsError
 from mmovar.models.clip_source import CLIPSource
-from mmovar.models.encoders import tokenizing
 from mmovar.models.state_dicts import TOKENIZER, tower_weights
 from mmovar.video import write_video
 from tests.families import PE_CORE, SIGLIP2, write_open_clip

@@ -10,10 +10,10 @@ import tokenizers
 from open_clip.factory import load_state_dict
 from torch import Tensor
 
+from mmovar.catalog.prompts.tokenizing import tokenizer_record
 from mmovar.errors import WeightsError
 from mmovar.models.encoders.names import WAY_OUT
 from mmovar.models.encoders.places import Place
-from mmovar.models.encoders.tokenizing import tokenizer_record
 from mmovar.models.state_dicts import unwrapped_name
 
 TOKENIZER_FILE = 'tokenizer.json'
