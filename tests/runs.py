@@ -12,6 +12,8 @@ from mmovar.training.training import train
 from tests.tiny import small_config
 
 ROOT = Path(__file__).parent.parent
+# The methods whose loss sees the whole step, in groups that don't line up with the batches.
+WHOLE_STEP = dict(action_clip={}, ost=dict(model__head__group=3), maxi=dict(model__head__group=3))
 
 
 def demo_config(data, folder, method='simva', **options):

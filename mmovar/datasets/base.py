@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +12,7 @@ from mmengine.dataset import BaseDataset
 from mmengine.registry import DefaultScope
 
 from mmovar.catalog import Vocabulary
+from mmovar.catalog.lists.paths import PackedPaths
 from mmovar.datasets.draw import Draw
 from mmovar.datasets.subset import Subset
 from mmovar.errors import InputError, TrainingError
@@ -62,6 +64,10 @@ class LabelledVideos(BaseDataset):
 
     def get_data_info(self, idx: int) -> dict[str, Any]:
         """Return what the pipeline starts from."""
+        if not self.labels:
+            raise InputError(
+                "These videos have no labels. Set train_cfg.type='mmovar.MatchingTrainLoop'."
+            )
         return dict(
             filename=self.videos[idx], label=self.labels[idx], start_index=0, modality='RGB'
         )
@@ -140,7 +146,10 @@ class SingleList(LabelledVideos):
     Attributes:
         vocabulary: The classes and their prompts.
         checksum: SHA-256 of the list, if the videos came from one.
+        words: For each video its bag of words, or nothing.
     """
+
+    words: Sequence[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -163,6 +172,18 @@ class SingleList(LabelledVideos):
     def vocabulary_of(self, index: int) -> Vocabulary:
         """Return the one vocabulary."""
         return self.vocabulary
+
+    def relabelled(
+        self, rows: Sequence[int], labels: Sequence[int], words: Sequence[tuple[str, ...]]
+    ) -> 'SingleList':
+        """Return these of the videos for training, with other labels and their bags of words."""
+        other = copy(self)
+        other.videos = PackedPaths(self.videos[row] for row in rows)
+        other.labels, other.words = tuple(labels), words
+        return other
+
+    def _metainfo_of(self, index: int) -> dict[str, Any]:
+        return super()._metainfo_of(index) | (dict(words=self.words[index]) if self.words else {})
 
 
 def _check_whole_files(videos: Sequence[str], opener: str) -> None:

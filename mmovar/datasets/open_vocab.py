@@ -5,9 +5,10 @@ from typing import ClassVar
 
 from mmovar.catalog import build_vocabulary
 from mmovar.catalog.lists.classes import ClassSource, is_benchmark
-from mmovar.catalog.lists.labelled_videos import find_labelled_videos
+from mmovar.catalog.lists.labelled_videos import find_labelled_videos, find_unlabelled_videos
 from mmovar.catalog.prompts.templates import PromptSettings
 from mmovar.datasets.base import Pipeline, SingleList
+from mmovar.errors import InputError
 from mmovar.registry import DATASETS
 
 
@@ -25,6 +26,7 @@ class OpenVocabDataset(SingleList):
         first_label: The number that the list's labels count from, where that is ambiguous.
         test_mode: Give a record of the error for an unreadable video, in place of raising it.
         columns: Those of the list, as for :func:`mmovar.catalog.read_video_list`.
+        labelled: If not, take every video below ``data_root``, for ``mmovar.MatchingTrainLoop``.
     """
 
     follows: ClassVar = dict(prompts='prompts')
@@ -39,10 +41,16 @@ class OpenVocabDataset(SingleList):
         first_label: int | None = None,
         test_mode: bool = False,
         columns: str | None = None,
+        labelled: bool = True,
     ) -> None:
-        found = find_labelled_videos(
-            data_root, ann_file, classes, first_label, testing=test_mode, columns=columns
-        )
+        if labelled:
+            found = find_labelled_videos(
+                data_root, ann_file, classes, first_label, testing=test_mode, columns=columns
+            )
+        elif classes is None or ann_file or test_mode:
+            raise InputError('With labelled=False, give classes, and no ann_file or test_mode.')
+        else:
+            found = find_unlabelled_videos(data_root, classes)
         names = str(classes) if is_benchmark(classes) else found.classes
         vocabulary = build_vocabulary(names, prompts)
         super().__init__(found.files, found.labels, vocabulary, found.checksum, pipeline, test_mode)

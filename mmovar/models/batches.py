@@ -21,11 +21,13 @@ class TrainingBatch(Batch):
     Attributes:
         stored: Features that stand in for the clips, which then have no pixels.
         step: All the clips of its optimizer step, if the loop has looked at them.
+        words: Each clip's bag of words, which may be empty.
         is_filler: It only keeps a rank busy that has no clip of its own.
     """
 
     stored: VideoFeatures | None = None
     step: Step | None = None
+    words: Sequence[tuple[str, ...]] = ()
     is_filler: bool = False
 
 
@@ -66,6 +68,7 @@ def training_batch(inputs: Tensor, samples: Sequence[ActionDataSample]) -> Train
         step_seed=seed_of(samples[0], 'step_seed'),
         stored=carried_features(samples),
         step=samples[0].get('step'),
+        words=[sample.get('words', ()) for sample in for_each_view],
         is_filler=samples[0].get('loss_weight') == 0,
     )
 

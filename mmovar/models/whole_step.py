@@ -22,7 +22,8 @@ class Step:
         labels: Each one's likeliest class.
         clip_seeds: The seeds of the choices about each.
         seed: The step's.
-        start: Where the batch in hand begins among them.
+        own: The places of the batch in hand among them.
+        words: Each one's bag of words.
         is_filler: They only repeat the step's first, on a rank that has no clip of its own.
     """
 
@@ -30,7 +31,8 @@ class Step:
     labels: list[int]
     clip_seeds: list[int]
     seed: int
-    start: int = 0
+    own: range = range(1)
+    words: Sequence[tuple[str, ...]] = ()
     is_filler: bool = False
 
     def __deepcopy__(self, memo: dict[int, Any]) -> 'Step':
@@ -45,18 +47,19 @@ class Step:
             rows = function(self.summaries.to(own.device))
         # The losses of a step's batches are averaged, and these parts of a gradient must add up.
         mine = mine.detach() + len(rows) / len(own) * (mine - mine.detach())
-        return rows.slice_scatter(mine, start=self.start, end=self.start + len(own))
+        return rows.slice_scatter(mine, start=self.own.start, end=self.own.stop)
 
 
 def whole_step(batches: Sequence[Step]) -> list[Step]:
     """Join this rank's batches with the other ranks', and return the whole as each one sees it."""
     ranks = all_gather_object([replace(each, summaries=each.summaries.cpu()) for each in batches])
     parts: list[Step] = []
-    starts = []
+    places = []
     for turn in zip(*ranks, strict=True):
         for rank, batch in enumerate(turn):
             if rank == get_rank():
-                starts.append(0 if batch.is_filler else sum(len(part.labels) for part in parts))
+                start = 0 if batch.is_filler else sum(len(part.labels) for part in parts)
+                places.append(range(start, start + len(batch.labels)))
             if not batch.is_filler:
                 parts.append(batch)
     whole = Step(
@@ -64,5 +67,6 @@ def whole_step(batches: Sequence[Step]) -> list[Step]:
         [label for part in parts for label in part.labels],
         [seed for part in parts for seed in part.clip_seeds],
         parts[0].seed,
+        words=[bag for part in parts for bag in part.words],
     )
-    return [replace(whole, start=start) for start in starts]
+    return [replace(whole, own=own) for own in places]

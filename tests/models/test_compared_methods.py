@@ -1,4 +1,4 @@
-"""What X-CLIP, ActionCLIP, TC-CLIP, BDC-CLIP, A5 and OST must all do."""
+"""What X-CLIP, ActionCLIP, TC-CLIP, BDC-CLIP, A5, OST, Vita-CLIP and MAXI must all do."""
 
 import json
 import signal
@@ -27,6 +27,7 @@ PARAMETERS = dict(
     bdc_clip=CLIP + 272_385 + 18_529 * 26,
     a5=CLIP + 3_200_000,
     ost=CLIP,
+    maxi=CLIP,
 )
 each_method = pytest.mark.parametrize('method', PARAMETERS)
 
@@ -34,7 +35,7 @@ each_method = pytest.mark.parametrize('method', PARAMETERS)
 @each_method
 def test_the_number_of_parameters(method):
     init_default_scope('mmaction')
-    config = load_config(f'{method}/hmdb51_b2n', {'num_frames': 16, 'model.clip.deferred': True})
+    config = load_config(f'{method}/k400_zs', {'num_frames': 16, 'model.clip.deferred': True})
     with torch.device('meta'):
         model = MODELS.build(with_training_classes(config.model, lambda: list(map(str, range(26)))))
     sizes = [weight.numel() for name, weight in model.named_parameters() if 'token_emb' not in name]
@@ -70,7 +71,7 @@ def test_resuming_is_exact(method, demo_data, tmp_path):
 
 @each_method
 def test_the_commands_take_its_checkpoint(method, demo_data, tmp_path, capsys):
-    model = ['--model', small_checkpoint(f'{method}/hmdb51_b2n', tmp_path / 'model.pth')]
+    model = ['--model', small_checkpoint(f'{method}/k400_zs', tmp_path / 'model.pth')]
     folder, labels = demo_data / 'shapes/base', ['--labels', 'jump', 'run', 'sit']
     videos = sorted(folder.glob('*/*.mp4'))
     best = [each['predictions'][0]['label'] for each in predicted(capsys, *videos, *model, *labels)]
@@ -85,7 +86,8 @@ def test_the_commands_take_its_checkpoint(method, demo_data, tmp_path, capsys):
     assert status == 0 and json.loads(out)['segments'], err
 
     status, _, err = command(capsys, 'export', *model, '-o', tmp_path / 'model.onnx')
-    assert status == 0 if method == 'a5' else 'one fixed embedding for each label' in err
+    exports = method in ('a5', 'maxi', 'vita_clip')
+    assert status == 0 if exports else 'one fixed embedding for each label' in err
 
 
 @each_method

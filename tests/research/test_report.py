@@ -55,10 +55,12 @@ def test_the_aggregator_counts_only_the_classes_it_scores(video, training, optio
     assert counts.multiply_adds['aggregator'] == pytest.approx(expected, rel=0.01)
 
 
-@pytest.mark.parametrize('method', ['a5', 'action_clip', 'ost', 'x_clip', 'tc_clip', 'bdc_clip'])
+@pytest.mark.parametrize(
+    'method', ['a5', 'action_clip', 'ost', 'x_clip', 'tc_clip', 'bdc_clip', 'maxi']
+)
 def test_the_compared_methods_can_be_counted_and_timed(video, method):
     for training in (False, True):
-        workload = make_workload(small_config(f'{method}/hmdb51_b2n'), training, video, 3)
+        workload = make_workload(small_config(f'{method}/k400_zs'), training, video, 3)
         assert count(workload).multiply_adds['image_encoder'] > 0
         assert measure(workload, CPU, 2, 1).peak_bytes['image_encoder'] > 0
 

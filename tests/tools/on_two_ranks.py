@@ -17,7 +17,7 @@ from mmovar.errors import TrainingError
 from mmovar.research.demo.methods import TITLES
 from mmovar.training.testing import run_test
 from mmovar.training.training import train, use_mixed_precision
-from tests.runs import demo_config, train_demo
+from tests.runs import WHOLE_STEP, demo_config, train_demo
 
 data, folder = map(Path, sys.argv[1:])
 rank = int(os.environ['RANK'])
@@ -45,7 +45,7 @@ for method in list(TITLES)[1:]:
 
 # One step of seven clips: in one uneven round, and in four, the last of which leaves a rank idle.
 for size in (4, 1):
-    for method, more in [('action_clip', {}), ('ost', dict(model__head__group=3))]:
+    for method, more in WHOLE_STEP.items():
         step = dict(RANKS, train_cfg__total_batch=7, train_dataloader__batch_size=size, **more)
         train_demo(
             data, folder / f'{method}_by_{size}', method, optim_wrapper__clip_grad=None, **step

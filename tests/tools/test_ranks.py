@@ -11,7 +11,7 @@ import torch
 from mmovar.cli import main
 from mmovar.research.demo.methods import TITLES
 from mmovar.store.records import read_results
-from tests.runs import ROOT, assert_same_bits, first_moments, run, train_demo, weights
+from tests.runs import ROOT, WHOLE_STEP, assert_same_bits, first_moments, run, train_demo, weights
 from tests.stand_ins import stand_in_benchmark
 from tests.tiny import as_arguments, small_sizes
 
@@ -76,7 +76,7 @@ def test_a_loss_over_the_whole_step_has_the_gradient_of_one_rank(
     batch_size, ranks, demo_data, tmp_path
 ):
     options = dict(train_cfg__total_batch=7, train_dataloader__batch_size=7)
-    for method, more in [('action_clip', {}), ('ost', dict(model__head__group=3))]:
+    for method, more in WHOLE_STEP.items():
         train_demo(
             demo_data, tmp_path / method, method, optim_wrapper__clip_grad=None, **options, **more
         )

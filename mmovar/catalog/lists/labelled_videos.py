@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmovar.catalog.lists.classes import ClassSource, read_classes
-from mmovar.catalog.lists.folders import class_folders, existing_folder, locate
+from mmovar.catalog.lists.folders import class_folders, existing_folder, locate, videos_below
 from mmovar.catalog.lists.paths import PackedPaths
 from mmovar.catalog.lists.video_list import VideoList, read_video_list
 from mmovar.catalog.names import NameIndex, some
@@ -58,3 +58,12 @@ def find_labelled_videos(
         files += contents[position]
         labels += [label] * len(contents[position])
     return VideoList(PackedPaths(str(root / file) for file in files), tuple(labels), names)
+
+
+def find_unlabelled_videos(root: str | Path, classes: ClassSource) -> VideoList:
+    """Return the videos at any depth, with no labels."""
+    root = existing_folder(root)
+    if not (files := videos_below(root)):
+        raise InputError(f'{root} has no videos. Check the path.')
+    paths = PackedPaths(str(root / file) for file in files)
+    return VideoList(paths, (), read_classes(classes).names)

@@ -2,6 +2,7 @@
 
 from mmovar.models.heads.action_clip import ActionCLIPHead
 from mmovar.models.heads.adapted import AdaptedHead
+from mmovar.models.heads.bag import BagHead
 from mmovar.models.heads.bdc import BDCHead
 from mmovar.models.heads.cosine import CosineHead
 from mmovar.models.heads.detector import DetectorHead

@@ -174,6 +174,8 @@ class OpenVocabRecognizer(BaseRecognizer):
         """Return a loader's batch as a part of its step, for a head that sees the whole step."""
         data = self.data_preprocessor(data, training=True)
         batch = training_batch(data['inputs'], data['data_samples'])
+        if not getattr(self.head, 'compares_clips', True):  # It needs only the others' texts.
+            return _part_of_step(batch.targets[:, :0], batch)
         return _part_of_step(self.head.summarise(self._training_features(batch)), batch)
 
     def predict(
@@ -287,8 +289,8 @@ def _request_of(*parts: Any) -> FeatureRequest:
 
 def _part_of_step(summaries: Tensor, batch: Batch) -> Step:
     labels = batch.targets.argmax(dim=1).tolist()
-    is_filler = getattr(batch, 'is_filler', False)
-    return Step(summaries.detach(), labels, batch.seeds, batch.step_seed, is_filler=is_filler)
+    more = {name: getattr(batch, name) for name in ('words', 'is_filler') if hasattr(batch, name)}
+    return Step(summaries.detach(), labels, batch.seeds, batch.step_seed, **more)
 
 
 def _rows_of(entries: dict[str, Any], rows: slice) -> dict[str, Any]:

@@ -8,6 +8,7 @@ TITLES = {
     'st_adapter': 'ST-Adapter',
     'aim': 'AIM',
     'a5': 'A5',
+    'maxi': 'MAXI',
     'action_clip': 'ActionCLIP',
     'ost': 'OST',
     'x_clip': 'X-CLIP',

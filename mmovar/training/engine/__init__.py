@@ -2,6 +2,7 @@
 
 from mmovar.training.engine.checkpoint_hook import CheckpointHook
 from mmovar.training.engine.data_parallel import DataParallel
+from mmovar.training.engine.matching_loop import MatchingTrainLoop
 from mmovar.training.engine.mixed_precision import MixedPrecisionWrapper
 from mmovar.training.engine.optimizer_groups import PretrainedOrNewConstructor
 from mmovar.training.engine.pictures import PicturesHook

@@ -39,7 +39,7 @@ class ZeroShotCheckHook(Hook):
         runner.logger.info(f'Validating {_rival(runner)}, which this run must beat.')
         try:
             with torch.random.fork_rng(devices=[]):  # The run draws what it would without this.
-                figures = _validate(runner, _zero_shot_model(runner))
+                figures = _validate(runner, zero_shot_model(runner))
         except (InputError, WeightsError) as error:
             runner.logger.warning(f"This run can't be compared with {_rival(runner)}: {error}")
             return
@@ -91,7 +91,8 @@ def _starting_weights(runner: Runner) -> str:
     return str(named if named and not xclip_place(named) else unwrapped(runner.model).clip.weights)
 
 
-def _zero_shot_model(runner: Runner) -> OpenVocabRecognizer:
+def zero_shot_model(runner: Runner) -> OpenVocabRecognizer:
+    """Build the frozen encoders that the run starts from, on its device."""
     trained = unwrapped(runner.model)
     model = OpenVocabRecognizer(
         clip=dict(architecture=trained.clip.architecture, weights=_starting_weights(runner)),

@@ -1,0 +1,2 @@
+_base_ = './fine_tuned_clip.py'
+model = dict(head=dict(type='mmovar.BagHead'))
