@@ -16,8 +16,16 @@ def is_open_vocabulary(model: Mapping[str, Any] | None) -> bool:
 
 
 def with_training_classes(model: Any, names: Callable[[], Sequence[str]]) -> Any:
-    """Return a config's ``model`` with the names, if its head leaves ``training_classes`` open."""
-    head = model.get('head') or {}
-    if head.get('training_classes', ()) is not None:
-        return model
-    return {**model, 'head': {**head, 'training_classes': list(names())}}
+    """Return a config's ``model`` with the names wherever ``training_classes`` is None."""
+    filled = {
+        slot: {**part, 'training_classes': list(names())}
+        for slot, part in model.items()
+        if isinstance(part, Mapping) and part.get('training_classes', ()) is None
+    }
+    return {**model, **filled} if filled else model
+
+
+def training_classes_of(model: Mapping[str, Any]) -> Sequence[str]:
+    """Return the names that :func:`with_training_classes` gave, if any."""
+    parts = [part for part in model.values() if isinstance(part, Mapping)]
+    return next(filter(None, (part.get('training_classes') for part in parts)), ())

@@ -88,5 +88,5 @@ def test_aims_block_is_its_equation():
 
 
 def test_aim_refuses_another_number_of_frames():
-    with pytest.raises(InputError, match='3 frames, but this AIM backbone takes 8'):
+    with pytest.raises(InputError, match='3 frames, but this AIMBackbone takes 8'):
         AIMBackbone(CLIP)(clips())

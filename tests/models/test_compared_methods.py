@@ -27,6 +27,7 @@ PARAMETERS = dict(
     bdc_clip=CLIP + 272_385 + 18_529 * 26,
     a5=CLIP + 3_200_000,
     ost=CLIP,
+    vita_clip=CLIP + 35_527_680 + 9_984 * 16 + 4_096 * 26,
     maxi=CLIP,
 )
 each_method = pytest.mark.parametrize('method', PARAMETERS)

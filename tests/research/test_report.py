@@ -56,7 +56,7 @@ def test_the_aggregator_counts_only_the_classes_it_scores(video, training, optio
 
 
 @pytest.mark.parametrize(
-    'method', ['a5', 'action_clip', 'ost', 'x_clip', 'tc_clip', 'bdc_clip', 'maxi']
+    'method', ['a5', 'action_clip', 'ost', 'x_clip', 'tc_clip', 'bdc_clip', 'vita_clip', 'maxi']
 )
 def test_the_compared_methods_can_be_counted_and_timed(video, method):
     for training in (False, True):

@@ -1,10 +1,13 @@
 """What the clip transforms share: their randomness, and the checks on their settings."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import torch
 from mmcv.transforms import BaseTransform
 
 from mmovar.errors import InputError
@@ -26,6 +29,13 @@ class ClipTransform(BaseTransform):
         results['random_streams'] = (*used, name)
         key = (zlib.crc32(name.encode()), used.count(name))
         return np.random.default_rng(np.random.SeedSequence(int(seed) % 2**64, spawn_key=key))
+
+    @contextmanager
+    def _seeded_torch(self, results: dict) -> Iterator[None]:
+        """Have torchvision, which draws from PyTorch's global state, follow the seed."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(self._random_stream(results).integers(2**63)))
+            yield
 
     def _refuse(self, name: str, value: Any, expected: str) -> InputError:
         return InputError(f'{type(self).__name__}: {name} is {value!r}; give {expected}.')

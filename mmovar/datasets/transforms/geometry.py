@@ -6,6 +6,7 @@ from typing import ClassVar
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
+from torchvision import transforms
 
 from mmovar.datasets.transforms.base import ClipTransform
 from mmovar.errors import InputError
@@ -48,9 +49,26 @@ class MultiScaleCrop(ClipTransform):
         across, down = _ANCHORS[rng.integers(len(_ANCHORS))]
         left, top = int(across * (width - crop_width)), int(down * (height - crop_height))
         _crop(results, left, top, crop_width, crop_height)
-        results['img_shape'] = shape = (self.size, self.size)
-        results['imgs'] = [cv2.resize(picture, shape) for picture in results['imgs']]
-        return results
+        return _resized(results, self.size)
+
+
+@TRANSFORMS.register_module()
+class RandomResizedCrop(ClipTransform):
+    """Crop ``least_area`` of the picture or more, as torchvision does, and resize to ``size``."""
+
+    follows: ClassVar = dict(size='image_size')
+
+    def __init__(self, size: int = 224, least_area: float = 0.08) -> None:
+        self.size = self._count('size', size)
+        self.least_area = self._share('least_area', least_area)
+
+    def transform(self, results: dict) -> dict:
+        with self._seeded_torch(results):
+            top, left, height, width = transforms.RandomResizedCrop.get_params(
+                Image.fromarray(results['imgs'][0]), [self.least_area, 1], [3 / 4, 4 / 3]
+            )
+        _crop(results, left, top, width, height)
+        return _resized(results, self.size)
 
 
 @TRANSFORMS.register_module()
@@ -108,6 +126,12 @@ class Flip(ClipTransform):
 
 def _with_bars(picture: np.ndarray, side: int) -> np.ndarray:
     return np.array(ImageOps.pad(Image.fromarray(picture), (side, side)))
+
+
+def _resized(results: dict, side: int) -> dict:
+    pictures = [cv2.resize(picture, (side, side)) for picture in results['imgs']]
+    results.update(imgs=pictures, img_shape=(side, side))
+    return results
 
 
 def _crop(results: dict, left: int, top: int, width: int, height: int) -> None:

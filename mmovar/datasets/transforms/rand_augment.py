@@ -1,4 +1,4 @@
-"""RandAugment as ActionCLIP applies it."""
+"""RandAugment as ActionCLIP and Vita-CLIP apply it."""
 
 import numpy as np
 import torch
@@ -13,15 +13,17 @@ _LARGEST_MAGNITUDE = 30
 
 @TRANSFORMS.register_module()
 class RandAugment(ClipTransform):
-    """Apply torchvision's RandAugment, with ``operations`` drawn anew for each frame."""
+    """Apply torchvision's RandAugment, with ``operations`` drawn for ``each_frame``, or once."""
 
-    def __init__(self, operations: int = 2, magnitude: int = 9) -> None:
+    def __init__(self, operations: int = 2, magnitude: int = 9, each_frame: bool = True) -> None:
         self.operations = self._count('operations', operations)
         self.magnitude = round(self._share('magnitude', magnitude, most=_LARGEST_MAGNITUDE))
+        self.each_frame = each_frame
 
     def transform(self, results: dict) -> dict:
-        augment = transforms.RandAugment(self.operations, self.magnitude)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(self._random_stream(results).integers(2**63)))
-            results['imgs'] = [np.array(augment(Image.fromarray(each))) for each in results['imgs']]
-        return results
+        augment, pictures = transforms.RandAugment(self.operations, self.magnitude), []
+        with self._seeded_torch(results):
+            for picture in results['imgs']:
+                with torch.random.fork_rng(devices=[], enabled=not self.each_frame):
+                    pictures.append(np.array(augment(Image.fromarray(picture))))
+        return results | dict(imgs=pictures)

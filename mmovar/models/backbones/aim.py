@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from mmovar.errors import InputError
 from mmovar.layers.bottleneck import Bottleneck
 from mmovar.models.backbones.clip import CLIPBackbone
 from mmovar.models.clip_source import CLIPSource
@@ -41,12 +40,7 @@ class AIMBackbone(CLIPBackbone):
         )
 
     def mark_time(self, tokens: Tensor) -> Tensor:
-        if tokens.shape[1] != len(self.temporal_embedding):
-            raise InputError(
-                f'The clips have {tokens.shape[1]} frames, but this AIM backbone takes '
-                f"{len(self.temporal_embedding)}. Give the backbone the pipeline's num_frames."
-            )
-        return tokens + self.temporal_embedding
+        return self.add_times(tokens, self.temporal_embedding)
 
     def block(self, tokens: Tensor, index: int) -> Tensor:
         parts = self.family.parts(index)

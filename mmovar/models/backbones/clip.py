@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import torch
 from einops import rearrange
 from torch import Tensor, nn
 
@@ -134,6 +135,15 @@ class CLIPBackbone(nn.Module):
         """Tell embedded tokens ``[B, T, N, C]`` which frame they are in. CLIP doesn't."""
         return tokens
 
+    def add_times(self, tokens: Tensor, table: Tensor) -> Tensor:
+        """Add a row of ``table [T, 1, C]`` to each frame's tokens."""
+        if tokens.shape[1] != len(table):
+            raise InputError(
+                f'The clips have {tokens.shape[1]} frames, but this {type(self).__name__} takes '
+                f"{len(table)}. Give the backbone the pipeline's num_frames."
+            )
+        return tokens + table
+
     def block(self, tokens: Tensor, index: int) -> Tensor:
         """Apply one block to tokens ``[B, T, N, C]``."""
         return self.family.block(tokens.flatten(0, 1), index).view_as(tokens)
@@ -143,6 +153,12 @@ class CLIPBackbone(nn.Module):
     ) -> tuple[Tensor, Tensor | None]:
         """Apply one block, in a backbone that carries further tokens ``[B, N, C]`` for the clip."""
         return self.block(tokens, index), context
+
+    def block_beside(self, tokens: Tensor, further: Tensor, index: int) -> Tensor:
+        """Apply one block, in which each frame also attends to its ``further [B, T, M, C]``."""
+        longer = torch.cat([tokens, further.to(tokens.dtype)], dim=2)
+        attended = self.attend(self.family.parts(index).attention_norm(longer), index)
+        return self.add_mlp(tokens + attended[:, :, : tokens.shape[2]], index)
 
     def attend(self, normed: Tensor, index: int) -> Tensor:
         """Apply a block's attention along the third axis of ``[B, T, N, C]``."""

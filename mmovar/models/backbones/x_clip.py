@@ -41,7 +41,4 @@ class XCLIPBackbone(CLIPBackbone):
         )
 
     def block(self, tokens: Tensor, index: int) -> Tensor:
-        messages = self.messages[index](tokens[:, :, 0])
-        longer = torch.cat([tokens, messages[:, :, None].to(tokens.dtype)], dim=2)
-        attended = self.attend(self.family.parts(index).attention_norm(longer), index)
-        return self.add_mlp(tokens + attended[:, :, :-1], index)
+        return self.block_beside(tokens, self.messages[index](tokens[:, :, 0])[:, :, None], index)

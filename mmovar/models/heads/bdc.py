@@ -1,6 +1,5 @@
 """BDC-CLIP's head (Long et al., 2025)."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
@@ -8,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmovar.catalog.names import NameIndex
 from mmovar.errors import InputError
 from mmovar.layers.precision import without_autocast
 from mmovar.models.features import Batch, ClassScores, TextFeatures, VideoFeatures
 from mmovar.models.heads.cosine import CosineHead, hit_rate
 from mmovar.models.mixtures import Mixture
+from mmovar.models.own_classes import OwnClasses
 from mmovar.registry import MODELS
 
 
@@ -48,12 +47,7 @@ class BDCHead(nn.Module):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__()
-        if not (classes := training_classes) or isinstance(classes, str):
-            raise InputError(
-                "BDC-CLIP's classifier needs its classes. `mmovar train` takes them from the data, "
-                'and `mmovar test` from the checkpoint. Elsewhere, list their names in '
-                'model.head.training_classes.'
-            )
+        self.classes = OwnClasses(training_classes, 'head')
         self.shares = {'': shares, **((published_shares or {}) if as_published else {})}
         for each in self.shares.values():
             if len(each) != 3 or min(each) < 0 or not sum(each[:2]):
@@ -61,13 +55,10 @@ class BDCHead(nn.Module):
                     f'The shares are {each}. Give three, none below 0, and more than 0 to the '
                     "cosine or the neck's score."
                 )
-        self.classes, self._index = tuple(classes), NameIndex(classes)
         self.cosine = CosineHead(label_smoothing=label_smoothing)
         self.dropout = nn.Dropout(dropout)
-        # Named after its classes, so that another vocabulary's weights never load in its place.
-        name = f'for_{zlib.crc32(ascii(self.classes).encode()):08x}'
         width = channels * (channels + 1) // 2
-        self.classifier = nn.ModuleDict({name: nn.Linear(width, len(classes))})
+        self.classifier = nn.ModuleDict({self.classes.key: nn.Linear(width, len(self.classes))})
 
     def forward(self, video: VideoFeatures, text: TextFeatures, scores: ClassScores) -> Tensor:
         """Return the logarithms of the mixed probabilities, ``[B, K]``."""
@@ -75,9 +66,7 @@ class BDCHead(nn.Module):
 
     def mixture(self, video: VideoFeatures, text: TextFeatures, scores: ClassScores) -> Mixture:
         """Return the three logits. The classifier's are −∞ for classes that aren't its own."""
-        rows = [self._index.find(name) for name in text.names]
-        if sorted(row for row in rows if row is not None) != list(range(len(self.classes))):
-            rows = [None] * len(rows)
+        rows = self.classes.rows(text.names)
         own = F.pad(self._classify(scores), (0, 1), value=-torch.inf)
         classified = own[:, [-1 if row is None else row for row in rows]]
         logits = torch.stack([self.cosine(video, text), scores.logits, classified], dim=1)
@@ -86,10 +75,7 @@ class BDCHead(nn.Module):
     def loss(
         self, video: VideoFeatures, text: TextFeatures, scores: ClassScores, batch: Batch
     ) -> dict[str, Tensor]:
-        if batch.vocabulary.names != self.classes:
-            raise InputError(
-                "model.head.training_classes aren't the data's, in their order. Set it to None."
-            )
+        self.classes.check_training_on(batch.vocabulary.names)
         losses = self.cosine.loss(video, text, None, batch)
         for name, logits in dict(bdc=scores.logits, classifier=self._classify(scores)).items():
             losses[f'loss_{name}'] = F.cross_entropy(

@@ -128,7 +128,9 @@ class OpenVocabRecognizer(BaseRecognizer):
         self, vocabulary: Vocabulary, encoder: Callable[..., TextFeatures] | None = None
     ) -> TextFeatures:
         """Embed the classes for prediction. A head may ``recognise`` some as its own."""
-        text = (encoder or self.text_encoder)(vocabulary)
+        if encoder is None or getattr(self.text_encoder, 'reads_labels_together', False):
+            encoder = self.text_encoder  # A stand-in keeps each label's embedding on its own.
+        text = encoder(vocabulary)
         recognise = getattr(self.head, 'recognise', None)
         return recognise(vocabulary.names, text) if recognise else text
 

@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmovar.errors import InputError
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.text_encoders.clip import CLIPTextEncoder
 from mmovar.registry import MODELS
@@ -33,16 +32,12 @@ class A5TextEncoder(CLIPTextEncoder):
         super().__init__(clip, frozen, recompute, **options)
         self.family.check_causal(type(self).__name__)
         self.vectors = vectors
-        if vectors < 1 or self.most_tokens < 3:
-            raise InputError(
-                f'model.text_encoder.vectors is {vectors}. Give 1 or more, and leave room for '
-                f'words among the {self.family.context_length} tokens.'
-            )
+        self._room = self.room_beside(vectors, times=2)
         self.table = nn.Parameter(0.01 * torch.randn(self.tower.positional_embedding.shape))
 
     @property
     def most_tokens(self) -> int:
-        return self.family.context_length - 2 * self.vectors
+        return self._room
 
     def states(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         ends = self.family.ends(tokens)[:, None] + 2 * self.vectors

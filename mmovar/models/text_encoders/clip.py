@@ -8,12 +8,16 @@ from torch import Tensor, nn
 
 from mmovar.catalog import Vocabulary
 from mmovar.catalog.prompts.tokenizing import Tokenizer, clip_tokenizer, stored_tokenizer
+from mmovar.errors import InputError
 from mmovar.models.caching import WeightCache
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders.families import TextTower
 from mmovar.models.features import Sentences, TextFeatures
 from mmovar.models.text_encoders.tokens import TokenizedPrompts, tokenize
 from mmovar.registry import MODELS
+
+Prompts = tuple[tuple[str, ...], ...]
+"""Each class's prompts."""
 
 
 @MODELS.register_module()
@@ -71,6 +75,16 @@ class CLIPTextEncoder(nn.Module):
     def most_tokens(self) -> int:
         return self.family.context_length
 
+    def room_beside(self, vectors: int, times: int = 1) -> int:
+        """Return the tokens that are left for words where so many ``vectors`` are put in."""
+        context = self.family.context_length
+        if vectors < 1 or context - times * vectors < 3:
+            raise InputError(
+                f'model.text_encoder.vectors is {vectors}. Give 1 or more, and leave room for '
+                f'words among the {context} tokens.'
+            )
+        return context - times * vectors
+
     def train(self, mode: bool = True) -> 'CLIPTextEncoder':
         self._cache.clear()
         return super().train(mode)
@@ -78,18 +92,20 @@ class CLIPTextEncoder(nn.Module):
     def forward(self, vocabulary: Vocabulary, step_seed: int | None = None) -> TextFeatures:
         """Embed the prompts of the training step with that seed, or else those for testing."""
         prompts = vocabulary.class_prompts(step_seed)
-        scale = self.tower.logit_scale
 
         def embed() -> tuple[Sentences, Tensor]:
-            worded = tuple(tuple(map(self.wording, own)) for own in prompts)
-            reading = self.tokenizer, self.most_tokens, self.words or self.family.needs_padding
-            sentences = self.read(tokenize(vocabulary.names, worded, *reading, scale.device))
+            sentences = self.read_classes(vocabulary.names, prompts)
             return sentences, sentences.direction_by_class(sentences.embeddings)
 
-        sentences, classes = self._cache.get(self.first_step, prompts, embed)
-        return TextFeatures(
-            classes, scale.exp(), self.tower.logit_bias, vocabulary.names, sentences
-        )
+        sentences, classes = self._cache.get(self.first_step, (vocabulary.names, prompts), embed)
+        scale = self.tower.logit_scale.exp()
+        return TextFeatures(classes, scale, self.tower.logit_bias, vocabulary.names, sentences)
+
+    def read_classes(self, names: tuple[str, ...], prompts: Prompts) -> Sentences:
+        """Word, tokenize and embed the classes' prompts."""
+        worded = tuple(tuple(map(self.wording, own)) for own in prompts)
+        reading = self.tokenizer, self.most_tokens, self.words or self.family.needs_padding
+        return self.read(tokenize(names, worded, *reading, self.tower.logit_scale.device))
 
     def wording(self, prompt: str) -> str:
         """Return the text that is tokenized for a prompt."""

@@ -8,6 +8,7 @@ TITLES = {
     'st_adapter': 'ST-Adapter',
     'aim': 'AIM',
     'a5': 'A5',
+    'vita_clip': 'Vita-CLIP',
     'maxi': 'MAXI',
     'action_clip': 'ActionCLIP',
     'ost': 'OST',

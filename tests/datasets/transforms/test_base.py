@@ -11,6 +11,8 @@ from mmovar.video import write_video
 PICTURE = np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8)
 LOAD = dict(type='mmovar.LoadClip', num_frames=4, short_side=48)
 AUGMENT = [
+    dict(type='mmovar.RandAugment', magnitude=21, each_frame=False),
+    dict(type='mmovar.RandomResizedCrop', size=44),
     dict(type='mmovar.MultiScaleCrop', size=40),
     dict(type='mmovar.RandomCrop', size=32),
     dict(type='mmovar.Flip'),

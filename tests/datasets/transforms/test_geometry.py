@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from mmaction.datasets import transforms as stock
 
-from mmovar.datasets.transforms import Flip, MultiScaleCrop, RandomCrop
+from mmovar.datasets.transforms import Flip, MultiScaleCrop, RandomCrop, RandomResizedCrop
 from mmovar.errors import InputError
 
 # Each pixel holds its own x and y.
@@ -21,9 +21,10 @@ def test_multi_scale_crops_are_those_of_mmaction2():
     assert boxes == {tuple(theirs(clip())['crop_bbox']) for _ in range(2000)}
 
 
-def test_a_multi_scale_crop_shows_its_box():
+@pytest.mark.parametrize('crop', [MultiScaleCrop, RandomResizedCrop])
+def test_a_resized_crop_shows_its_box(crop):
     for seed in range(10):
-        results = MultiScaleCrop(48)(clip(seed))
+        results = crop(48)(clip(seed))
         [picture] = results['imgs']
         assert picture.shape[:2] == results['img_shape'] == (48, 48)
         shown = [*picture[0, 0, :2], *(picture[-1, -1, :2] + 1)]
