@@ -46,7 +46,7 @@ def write_config(root: Path, videos: list[str], folder: Path) -> Path:
 
 def main() -> None:
     flags, root = parse(argparse.ArgumentParser(description=__doc__))
-    labels = {}
+    labels: dict[str, int] = {}
     for shots in SHOTS:
         listed, _ = read_prepared('ucf101', root, f'few_shot_{shots}')
         labels |= dict(zip(listed.files, listed.labels, strict=True))

@@ -15,12 +15,13 @@ from torch import Tensor
 from mmovar.catalog import get_benchmark
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_safely
-from mmovar.checkpoints.peers import CLASSIFIER, FRAME_POSITIONS, LAYOUTS, Layout, renamed
+from mmovar.checkpoints.peers import FRAME_POSITIONS, FRAME_TIMES, LAYOUTS, Layout, renamed
 from mmovar.checkpoints.recipe import combined
 from mmovar.config.loading import load_config
 from mmovar.config.recognizers import with_training_classes
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.clip_source import CLIPSource
+from mmovar.models.own_classes import without_key
 from mmovar.models.state_dicts import (
     IMAGE_TOWER,
     TOKEN_TABLE,
@@ -102,7 +103,7 @@ def _frames(
     path: str | Path, layout: Layout, state: Mapping[str, Tensor], asked: Any, stated: int | None
 ) -> Any:
     """Return the frames that were asked for, or else those that the file was trained with."""
-    if (table := state.get(FRAME_POSITIONS)) is None:
+    if (table := state.get(FRAME_POSITIONS, state.get(FRAME_TIMES))) is None:
         return asked or stated
     rows = table.shape[-2]
     if layout.has_spare_positions and not asked:
@@ -118,7 +119,9 @@ def _frames(
 def _classes(config: Config) -> Sequence[str]:
     data = (config.get('train_dataloader') or {}).get('dataset', {})
     if 'benchmark' not in data:
-        raise InputError("List the classifier's classes in model.head.training_classes.")
+        raise InputError(
+            "List the classes that it was trained on in the config's training_classes."
+        )
     facts = get_benchmark(data['benchmark'])
     return facts.vocabulary(facts.list_name(data['subset']), None, data.get('as_published')).names
 
@@ -126,8 +129,7 @@ def _classes(config: Config) -> Sequence[str]:
 def _fitted(state: dict[str, Tensor], expected: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Bridge the differences of name and shape that change no result."""
     for name, wanted in expected.items():
-        theirs = CLASSIFIER + name.rpartition('.')[2] if name.startswith(CLASSIFIER) else name
-        if (weight := state.pop(theirs, None)) is None:
+        if (weight := state.pop(without_key(name), None)) is None:
             continue
         if name == FRAME_POSITIONS and weight.ndim == 2:  # A port keeps only the rows that it used.
             weight = F.pad(weight, (0, 0, 0, max(len(wanted) - len(weight), 0)))
@@ -140,9 +142,9 @@ def _way_out(peer: str, expected: Mapping[str, Tensor], state: Mapping[str, Tens
     others = [n for n, weight in expected.items() if state.get(n, weight).shape != weight.shape]
     if any(map(is_pretrained, others)):
         return 'For another size of CLIP, pass --cfg-options model.clip.architecture=NAME.'
-    if others and all(name.startswith(CLASSIFIER) for name in others):
+    if others and all(without_key(name) != name for name in others):
         return (
-            f'Its classifier has {len(state[others[0]])} classes. Name the recipe that it was '
+            f'It has {len(state[others[0]])} classes. Name the recipe that it was '
             f'trained by, as in --config {peer}/hmdb51_fs or {peer}/ucf101_b2n.'
         )
     return "Check that it is this project's, and give --cfg-options for what its run set otherwise."

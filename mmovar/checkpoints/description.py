@@ -12,7 +12,7 @@ from typing import Any
 from mmengine.config import Config
 
 from mmovar import __version__
-from mmovar.config.recognizers import is_open_vocabulary, with_training_classes
+from mmovar.config.recognizers import is_open_vocabulary, training_classes_of, with_training_classes
 from mmovar.errors import InputError, WeightsError
 from mmovar.layers.clip_block import heads_for
 from mmovar.models.clip_source import (
@@ -178,7 +178,7 @@ class ModelDescription:
     def for_config(self, config: Config) -> 'ModelDescription':
         """Describe the config's model as it is built to take this one's weights, if it can."""
         built = asked = ModelDescription.of(config, self)
-        trained_on = self.parts.get('head', {}).get('training_classes') or ()
+        trained_on = training_classes_of(self.parts)
         built = replace(built, parts=with_training_classes(built.parts, lambda: trained_on))
         clip = config.model.get('clip', {})
         comes_from_elsewhere = config.get('start_from') or brings_architecture(

@@ -11,8 +11,8 @@ from torch import Tensor
 from mmovar.errors import WeightsError
 from mmovar.models.state_dicts import IMAGE_TOWER, TEXT_TOWER
 
-CLASSIFIER = 'head.classifier.'
 FRAME_POSITIONS = 'head.fusion.positions'
+FRAME_TIMES = 'backbone.times'
 
 Rules = Mapping[str, str | None]
 """The start of each of their names, as a pattern, with ours or None. The first match counts."""
@@ -92,6 +92,34 @@ _SLOWFAST = Layout(
     },
     {'model.distiller': None},
 )
+_VITA_CLIP: Rules = {
+    'visual.patch_embed.proj.bias': 'backbone.patch_bias',
+    'visual.patch_embed.proj': f'{IMAGE_TOWER}conv1',
+    'visual.cls_token': f'{IMAGE_TOWER}class_embedding',
+    'visual.pos_embed': f'{IMAGE_TOWER}positional_embedding',
+    'visual.time_embed': FRAME_TIMES,
+    'visual.global_prompts': 'backbone.global_prompts',
+    **{
+        rf'visual.blocks.(\d+).{theirs}': rf'backbone.prompts.\1.{ours}'
+        for theirs, ours in dict(
+            cls_proj='fc', summary_ln='ln', summary_attn_layer='attn', local_prompts='local'
+        ).items()
+    },
+    **{
+        rf'visual.blocks.(\d+).{theirs}': rf'{IMAGE_TOWER}transformer.resblocks.\1.{ours}'
+        for theirs, ours in {
+            'norm': 'ln_',
+            'attn': 'attn',
+            'mlp.fc1': 'mlp.c_fc',
+            'mlp.fc2': 'mlp.c_proj',
+        }.items()
+    },
+    'visual.': IMAGE_TOWER,
+    'textual.': TEXT_TOWER,
+    'logit_scale': f'{TEXT_TOWER}logit_scale',
+    'prompt_learner.ctx': 'text_encoder.vectors',
+    'prompt_learner.': None,
+}
 LAYOUTS = {
     'vifi_clip': [
         Layout(
@@ -99,6 +127,8 @@ LAYOUTS = {
         )
     ],
     'ost': [Layout({'model': ''}, _VIFI_CLIP, _IN_ITS_LINEAGE, beta=0.8)],
+    'maxi': [Layout({'model': ''}, _VIFI_CLIP, _IN_ITS_LINEAGE, has_tokens=False)],
+    'vita_clip': [Layout({'model': ''}, _VITA_CLIP)],
     'froster': [_SLOWFAST],
     'open_vclip': [_SLOWFAST],
     'x_clip': [
@@ -152,7 +182,7 @@ LAYOUTS = {
                 'text_reduce': 'neck.text_reduction.1',
                 'vision_q_proj': 'neck.query',
                 'vision_k_proj': 'neck.key',
-                r'vision_bdc_head(_downstream)?\.(\d+\.)?': CLASSIFIER,
+                r'vision_bdc_head(_downstream)?\.(\d+\.)?': 'head.classifier.',
                 **_VIFI_CLIP,
             },
             _IN_ITS_LINEAGE,

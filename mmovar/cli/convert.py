@@ -15,6 +15,8 @@ PEERS = (
     'tc_clip',
     'bdc_clip',
     'ost',
+    'vita_clip',
+    'maxi',
 )
 
 

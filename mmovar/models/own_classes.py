@@ -1,5 +1,6 @@
 """The classes for which a part holds weights of their own."""
 
+import re
 import zlib
 from collections.abc import Sequence
 
@@ -37,3 +38,8 @@ class OwnClasses:
     def check_training_on(self, names: tuple[str, ...]) -> None:
         if names != self.names:
             raise InputError(f"{self._setting} aren't the data's, in their order. Set it to None.")
+
+
+def without_key(weight_name: str) -> str:
+    """Return a weight's name without the key of any classes that it belongs to."""
+    return re.sub(r'\.for_[0-9a-f]{8}\b', '', weight_name)

@@ -35,7 +35,7 @@ def theirs():
 
 def in_layout(peer, model):
     state = model.state_dict()
-    if peer not in ('vifi_clip', 'ost'):
+    if peer not in ('vifi_clip', 'ost', 'maxi'):
         named = model.state_dict(prefix='model.') | {f'raw_model.{k}': 0 * state[k] for k in state}
         return 'model_state', named | {'projector_v.0.weight': torch.ones(8, 8)}
     named = model.visual.state_dict(prefix='image_encoder._orig_mod.')
@@ -55,7 +55,7 @@ def convert(peer, content, folder):
     return main(['convert', peer, f'{folder}/peer.pth', '-o', f'{folder}/ours.pth', *options])
 
 
-@pytest.mark.parametrize('peer', ['vifi_clip', 'froster', 'open_vclip', 'ost'])
+@pytest.mark.parametrize('peer', ['vifi_clip', 'froster', 'open_vclip', 'ost', 'maxi'])
 def test_a_converted_checkpoint_gives_the_peers_embeddings(peer, theirs, tmp_path, monkeypatch):
     for name in ('yacs', 'yacs.config'):
         monkeypatch.setitem(sys.modules, name, ModuleType(name))
@@ -73,12 +73,12 @@ def test_a_converted_checkpoint_gives_the_peers_embeddings(peer, theirs, tmp_pat
     assert convert(peer, {entry: state, **extras}, tmp_path) == 0
     assert not (tmp_path / 'executed').exists()
 
-    config = load_config(f'{peer}/hmdb51_b2n', small_sizes(f'{peer}/hmdb51_b2n'))
+    config = load_config(f'{peer}/k400_zs', small_sizes(f'{peer}/k400_zs'))
     checkpoint = read_checkpoint(tmp_path / 'ours.pth')
     model = build_part(dict(checkpoint.description.for_config(config).parts, clip=CLIP))
     model.load_state_dict(checkpoint.weights)
     # Their test scripts load it with PATCHING_RATIO=0.5, and FUSE_WEIGHT_FOR_ORIGIN=0.2.
-    share = dict(open_vclip=0.5, ost=0.2).get(peer, 0)
+    share = dict(open_vclip=0.5, ost=0.2, maxi=0.2).get(peer, 0)
     image_tower, text_tower = CLIPSource(**CLIP).towers
     clip = text_tower.state_dict() | image_tower.state_dict(prefix='visual.')
     mixed = {n: share * clip[n] + (1 - share) * w for n, w in theirs.state_dict().items()}
@@ -91,7 +91,7 @@ def test_a_converted_checkpoint_gives_the_peers_embeddings(peer, theirs, tmp_pat
     expected = theirs.encode_text(open_clip.tokenize(VOCABULARY.names), normalize=True)
     torch.testing.assert_close(text.embeddings, expected)
     torch.testing.assert_close(text.logit_scale, theirs.logit_scale.exp())
-    assert (model.preprocessing['mean'][0] == 123.675) == (peer in ('vifi_clip', 'ost'))
+    assert (model.preprocessing['mean'][0] == 123.675) == (peer in ('vifi_clip', 'ost', 'maxi'))
 
 
 def test_conversion_is_strict(theirs, tmp_path, capsys):

@@ -24,6 +24,12 @@ def named(state, *changes):
     return state
 
 
+def unpack_attention(state, prefix):
+    for name in [name for name in state if name.startswith(prefix) and 'in_proj_' in name]:
+        for letter, part in zip('qkv', state.pop(name).chunk(3), strict=True):
+            state[name.replace('in_proj_', f'{letter}_proj.')] = part
+
+
 def x_clip(state):
     state['head.fusion.positions'] = state['head.fusion.positions'][None]
     return dict(
@@ -69,9 +75,7 @@ def mmactions_action_clip(state):
 
 def tc_clip(state):
     del state[f'{TEXT}token_embedding.weight']
-    for name in [name for name in state if name.startswith(IMAGE) and 'in_proj_' in name]:
-        for letter, part in zip('qkv', state.pop(name).chunk(3), strict=True):
-            state[name.replace('in_proj_', f'{letter}_proj.')] = part
+    unpack_attention(state, IMAGE)
     state['backbone.biases.1'] = state['backbone.biases.1'][:, None]
     return dict(
         model=named(
@@ -109,7 +113,38 @@ def bdc_clip(state):
     )
 
 
-@pytest.mark.parametrize('layout', [x_clip, action_clip, mmactions_action_clip, tc_clip, bdc_clip])
+def vita_clip(state):
+    unpack_attention(state, 'backbone')
+    state['backbone.times'] = state['backbone.times'][:, 0]
+    state |= {name: state[name][None] for name in state if name.endswith('.local')}
+    return dict(
+        model=named(
+            state | {'prompt_learner.token_suffix': torch.ones(3)},
+            (f'{TEXT}logit_scale', 'logit_scale'),
+            (TEXT, 'textual.'),
+            (r'text_encoder.vectors.\w+', 'prompt_learner.ctx'),
+            (r'(prompts\.\d)\.fc', r'\1.cls_proj'),
+            (r'(prompts\.\d)\.ln', r'\1.summary_ln'),
+            (r'(prompts\.\d)\.attn', r'\1.summary_attn_layer'),
+            ('local', 'local_prompts'),
+            (f'backbone.prompts|{IMAGE}transformer.resblocks', 'visual.blocks'),
+            (r'(visual.blocks.\d).ln_', r'\1.norm'),
+            (r'(visual.*)c_fc', r'\1fc1'),
+            (r'(visual.*)c_proj', r'\1fc2'),
+            ('backbone.patch_bias', 'visual.patch_embed.proj.bias'),
+            (f'{IMAGE}conv1', 'visual.patch_embed.proj'),
+            (f'{IMAGE}class_embedding', 'visual.cls_token'),
+            (f'{IMAGE}positional_embedding', 'visual.pos_embed'),
+            ('backbone.times', 'visual.time_embed'),
+            (f'{IMAGE}|backbone.', 'visual.'),
+            ('^', 'module.'),
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    'layout', [x_clip, action_clip, mmactions_action_clip, tc_clip, bdc_clip, vita_clip]
+)
 def test_every_weight_finds_its_place(layout, tmp_path):
     peer = layout.__name__.removeprefix('mmactions_')
     state = perturb(small_model(f'{peer}/k400_zs')).state_dict()
@@ -117,6 +152,9 @@ def test_every_weight_finds_its_place(layout, tmp_path):
     options = small_sizes(f'{peer}/k400_zs')
     if peer == 'bdc_clip':
         options['model.head.training_classes'] = list(VOCABULARY.names)
+    if peer == 'vita_clip':
+        options['model.text_encoder.training_classes'] = list(VOCABULARY.names)
+        del options['num_frames']  # The file tells.
     torch.manual_seed(0)  # For the same random token table.
     converted = convert(tmp_path / 'peer.pth', peer, options)
     torch.testing.assert_close(converted.weights, dict(state), rtol=0, atol=0)

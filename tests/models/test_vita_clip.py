@@ -17,11 +17,12 @@ def frames_by_loops(backbone, clip):
         patches = F.conv2d(frame, tower.conv1.weight, backbone.patch_bias, stride=4).flatten(1).T
         tokens = torch.cat([tower.class_embedding[None], patches]) + tower.positional_embedding
         frames.append(tower.ln_pre(tokens + backbone.times[time]))
-    for block, new in zip(tower.transformer.resblocks, backbone.prompts, strict=True):
+    for index, block in enumerate(tower.transformer.resblocks):
+        shared, new = backbone.global_prompts[index], backbone.prompts[index]
         projected = torch.stack([new.fc(tokens[0]) for tokens in frames])
         summaries = projected + new.attn(*[new.ln(projected)] * 3)[0]
         for time, tokens in enumerate(frames):
-            longer = torch.cat([new.shared, new.local + projected, summaries[time, None], tokens])
+            longer = torch.cat([shared, new.local + projected, summaries[time, None], tokens])
             frames[time] = block(longer[None])[0, -len(tokens) :]
     return torch.stack([tower.ln_post(tokens[0]) @ tower.proj for tokens in frames])
 

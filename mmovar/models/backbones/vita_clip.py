@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from mmovar.layers.frame_prompts import FramePrompts
+from mmovar.layers.frame_prompts import FramePrompts, random_prompts
 from mmovar.models.backbones.clip import CLIPBackbone
 from mmovar.models.clip_source import CLIPSource
 from mmovar.registry import MODELS
@@ -38,9 +38,9 @@ class VitaCLIPBackbone(CLIPBackbone):
     ) -> None:
         super().__init__(clip, frozen, recompute=recompute, **options)
         self.times = nn.Parameter(0.02 * torch.randn(num_frames, 1, self.width))
+        self.global_prompts = random_prompts(self.depth, prompts, self.width)
         self.prompts = nn.ModuleList(
-            FramePrompts(self.width, self.family.heads, num_frames, prompts)
-            for _ in range(self.depth)
+            FramePrompts(self.width, self.family.heads, num_frames) for _ in range(self.depth)
         )
         self.patch_bias: Tensor
         self.register_buffer('patch_bias', torch.zeros(self.width))
@@ -50,4 +50,6 @@ class VitaCLIPBackbone(CLIPBackbone):
         return self.add_times(tokens, self.times)
 
     def block(self, tokens: Tensor, index: int) -> Tensor:
-        return self.block_beside(tokens, self.prompts[index](tokens[:, :, 0]), index)
+        shared = self.global_prompts[index].expand(*tokens.shape[:2], -1, -1)
+        prompts = torch.cat([shared, self.prompts[index](tokens[:, :, 0])], dim=2)
+        return self.block_beside(tokens, prompts, index)
