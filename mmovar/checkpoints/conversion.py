@@ -119,9 +119,7 @@ def _frames(
 def _classes(config: Config) -> Sequence[str]:
     data = (config.get('train_dataloader') or {}).get('dataset', {})
     if 'benchmark' not in data:
-        raise InputError(
-            "List the classes that it was trained on in the config's training_classes."
-        )
+        raise InputError('List the classes that it was trained on in training_classes.')
     facts = get_benchmark(data['benchmark'])
     return facts.vocabulary(facts.list_name(data['subset']), None, data.get('as_published')).names
 
