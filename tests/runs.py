@@ -19,6 +19,9 @@ WHOLE_STEP = dict(action_clip={}, ost=dict(model__head__group=3), maxi=dict(mode
 def demo_config(data, folder, method='simva', **options):
     """A config with three steps an epoch, of two batches each."""
     settings = dict(data_root=str(data), work_dir=str(folder), log_level='WARNING')
+    if method == 'maxi':  # Of the folders' three names, a random CLIP would give all videos one.
+        settings['train_dataloader__dataset__classes'] = 'ucf101'
+        settings['train_dataloader__dataset__labelled'] = False
     return small_config(f'{method}/demo', **settings | options)
 
 

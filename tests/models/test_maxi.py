@@ -15,7 +15,7 @@ from tests.models.test_matching import embed, frames_of
 from tests.runs import assert_same_bits, first_moments, train_demo
 from tests.tiny import VOCABULARY, losses_of, perturb, random_batch, small_checkpoint, small_model
 
-NAMES = ['jump', 'run', 'sit']
+DATASET = 'train_dataloader__dataset__'
 TRAINED = 'shapes/train/*/*.mp4'
 
 
@@ -67,34 +67,41 @@ def test_accumulation_leaves_the_gradient_as_it_is(demo_data, tmp_path):
         step = dict(train_cfg__total_batch=7, train_dataloader__batch_size=size)
         train_demo(demo_data, tmp_path / str(size), 'maxi', **step, **options)
     whole, in_parts = (first_moments(tmp_path / f'{size}/epoch_1.pth') for size in (7, 2))
+    assert max(gradient.abs().max() for gradient in whole.values()) > 0.1
     torch.testing.assert_close(in_parts, whole, rtol=1e-3, atol=1e-4)
 
 
 def test_it_trains_on_the_frozen_models_surest_answers_and_no_label(demo_data, tmp_path):
     frozen = small_checkpoint('clip/demo', tmp_path / 'clip.pth', data_root=str(demo_data))
     videos, predictor = sorted(demo_data.glob(TRAINED)), Predictor(frozen, fast=False)
-    text = predictor.embed(NAMES)
+    text = predictor.embed('ucf101')
     logits = [
         predictor.recognizer.score(clip.features(), text)[0]
         for clip in predictor.clips(map(Source, videos))
     ]
-    surest = sorted(sorted(range(12), key=lambda video: -logits[video].max())[:9])
-    words = {f'{name}.txt': f'{name.upper()}\nmove\nnot {name}\n' for name in NAMES}
-    options = dict(start_from=str(frozen), train_cfg__keep=0.75)
+    surest = sorted(sorted(range(12), key=lambda video: -logits[video].max())[:10])
+    words = {f'{name}.txt': f'{name.upper()}\nmove\nnot {name}\n' for name in text.names}
+    options = dict(start_from=str(frozen), train_cfg__keep=10 / 12)
     options['train_cfg__class_words'] = write_words(tmp_path / 'words', words)
-    trained = train_demo(
-        demo_data, tmp_path / 'folders', 'maxi', **options
-    ).train_dataloader.dataset
+    trained = train_demo(demo_data, tmp_path / 'folder', 'maxi', **options).train_dataloader.dataset
     assert list(trained.videos) == [str(videos[video]) for video in surest]
     assert list(trained.labels) == [int(logits[video].argmax()) for video in surest]
-    assert trained[0]['data_samples'].words == ('move', f'not {NAMES[trained.labels[0]]}')
+    assert trained[0]['data_samples'].words == ('move', f'not {text.names[trained.labels[0]]}')
 
-    options |= dict(train_dataloader__dataset__labelled=False)
-    options |= dict(train_dataloader__dataset__classes=NAMES)
-    train_demo(demo_data, tmp_path / 'unlabelled', 'maxi', **options)
-    assert_same_bits(tmp_path / 'unlabelled/epoch_1.pth', tmp_path / 'folders/epoch_1.pth')
-    with pytest.raises(InputError, match='have no labels'):
-        train_demo(demo_data, tmp_path / 'vifi', 'vifi_clip', **dict([*options.items()][-2:]))
+    listed = tmp_path / 'labelled.txt'
+    listed.write_text(''.join(f'{video} {label}\n' for label, video in enumerate(videos)))
+    options |= {f'{DATASET}labelled': True, f'{DATASET}ann_file': str(listed)}
+    train_demo(demo_data, tmp_path / 'list', 'maxi', **options)
+    assert_same_bits(tmp_path / 'list/epoch_1.pth', tmp_path / 'folder/epoch_1.pth')
+
+
+@pytest.mark.parametrize(
+    ('method', 'message'), [('vifi_clip', 'have no labels'), ('maxi', "matched with 'run'")]
+)
+def test_training_with_nothing_to_learn_is_refused(method, message, demo_data, tmp_path):
+    options = {f'{DATASET}labelled': False, f'{DATASET}classes': ['run']}
+    with pytest.raises(InputError, match=message):
+        train_demo(demo_data, tmp_path, method, **options)
 
 
 def test_unreadable_videos_are_left_out_and_a_resumed_run_keeps_its_matches(demo_data, tmp_path):

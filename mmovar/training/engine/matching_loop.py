@@ -54,11 +54,8 @@ class MatchingTrainLoop(TrainLoop):
         if not 0 < keep <= 1:
             raise InputError(f'train_cfg.keep is {keep}. Give a share above 0, and at most 1.')
         dataset = DATASETS.build(dataloader['dataset'])
-        if not isinstance(dataset, SingleList) or len(dataset.vocabulary) < 2:
-            raise InputError(
-                'Matching needs two classes or more, in a mmovar.OpenVocabDataset or a '
-                'mmovar.BenchmarkDataset.'
-            )
+        if not isinstance(dataset, SingleList):
+            raise InputError('Matching needs a mmovar.OpenVocabDataset or mmovar.BenchmarkDataset.')
         names, videos = dataset.vocabulary.names, dataset.videos
         of_class = class_bags(class_words, names) if class_words else [()] * len(names)
         of_video = video_bags(video_words, videos) if video_words else [()] * len(videos)
@@ -67,6 +64,11 @@ class MatchingTrainLoop(TrainLoop):
         ranked = sorted(matches, key=lambda video: -matches[video][1])
         kept = sorted(ranked[: max(round(keep * len(ranked)), 1)])
         labels = [matches[video][0] for video in kept]
+        if len(set(labels)) == 1:
+            raise InputError(
+                f'Every video is matched with {names[labels[0]]!r}, so there is nothing to tell '
+                'apart. Give other names or prompts, or more varied videos.'
+            )
         runner.logger.info(
             f'Training on the best matched {len(kept):,} of {len(videos):,} videos, which fell to '
             f'{len(set(labels))} of the {len(names)} names. {Path(runner.work_dir, _FILE)} has all.'
