@@ -3,7 +3,7 @@
     python -m benchmarks.ucf101_maxi FRAMES [--lists DIR] [--amp]
 
 It trains ViT-B/32 on the videos of the four few-shot lists, without their labels, and tests on the
-first split. The recipe is cut to 3 epochs in steps of 64, for a CPU.
+first split. The recipe is cut to 2 epochs in steps of 64, for a CPU.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from mmovar.config.loading import load_config
 from mmovar.tasks.intervals import accuracy, gain
 
 SHARED = ('prompts=photo_of',)
-SHORT = ('train_cfg.max_epochs=3', 'param_scheduler.warmup_epochs=1.5')
+SHORT = ('train_cfg.max_epochs=2', 'param_scheduler.warmup_epochs=1.5')
 
 
 def write_config(root: Path, videos: list[str], folder: Path) -> Path:
