@@ -36,7 +36,7 @@ each_method = pytest.mark.parametrize('method', PARAMETERS)
 @each_method
 def test_the_number_of_parameters(method):
     init_default_scope('mmaction')
-    config = load_config(f'{method}/k400_zs', {'num_frames': 16, 'model.clip.deferred': True})
+    config = load_config(f'{method}/hmdb51_b2n', {'num_frames': 16, 'model.clip.deferred': True})
     with torch.device('meta'):
         model = MODELS.build(with_training_classes(config.model, lambda: list(map(str, range(26)))))
     sizes = [weight.numel() for name, weight in model.named_parameters() if 'token_emb' not in name]
@@ -72,7 +72,7 @@ def test_resuming_is_exact(method, demo_data, tmp_path):
 
 @each_method
 def test_the_commands_take_its_checkpoint(method, demo_data, tmp_path, capsys):
-    model = ['--model', small_checkpoint(f'{method}/k400_zs', tmp_path / 'model.pth')]
+    model = ['--model', small_checkpoint(f'{method}/hmdb51_b2n', tmp_path / 'model.pth')]
     folder, labels = demo_data / 'shapes/base', ['--labels', 'jump', 'run', 'sit']
     videos = sorted(folder.glob('*/*.mp4'))
     best = [each['predictions'][0]['label'] for each in predicted(capsys, *videos, *model, *labels)]

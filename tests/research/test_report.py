@@ -60,7 +60,7 @@ def test_the_aggregator_counts_only_the_classes_it_scores(video, training, optio
 )
 def test_the_compared_methods_can_be_counted_and_timed(video, method):
     for training in (False, True):
-        workload = make_workload(small_config(f'{method}/k400_zs'), training, video, 3)
+        workload = make_workload(small_config(f'{method}/hmdb51_b2n'), training, video, 3)
         assert count(workload).multiply_adds['image_encoder'] > 0
         assert measure(workload, CPU, 2, 1).peak_bytes['image_encoder'] > 0
 

@@ -1,0 +1,11 @@
+"""MAXI, few-shot on HMDB-51."""
+
+_base_ = [
+    '../_base_/models/maxi.py',
+    '../_base_/inputs/maxi.py',
+    '../_base_/datasets/hmdb51_fs.py',
+    '../_base_/schedules/maxi_fs.py',
+]
+from mmovar.config.composing import use_data
+
+use_data(_base_)
