@@ -71,7 +71,9 @@ def pretrained(clip: dict[str, Any], frames: int | None, crop: bool, regions: Re
     source = CLIPSource(**clip)
     size = source.image_size
     load = dict(type='mmovar.LoadClip', num_frames=frames or FRAMES, short_side=size)
-    view = [dict(type='CenterCrop' if crop else 'mmovar.Letterbox', crop_size=size)]
+    view: list[dict[str, Any]] = [
+        dict(type='CenterCrop' if crop else 'mmovar.Letterbox', crop_size=size)
+    ]
     if crop and is_classic(source.architecture):  # Its published figures leave a margin.
         load['short_side'] = round(size * 256 / 224)
     elif crop or source.squash:  # With any scaling before it, its own filter would gain nothing.
