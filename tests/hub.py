@@ -1,6 +1,9 @@
 """A stand-in for the hub, whose repositories are folders."""
 
+import os
+
 import huggingface_hub
+from huggingface_hub import constants
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 OPENAI_CLIP = 'timm/vit_base_patch16_clip_224.openai'
@@ -25,6 +28,7 @@ def serve(monkeypatch, repositories, cached=()):
         is_there = name in cached and (cached[name] / filename).is_file()
         return str(cached[name] / filename) if is_there else None
 
+    monkeypatch.setattr(constants, 'HF_HUB_CACHE', os.devnull)  # It has this machine's commits.
     monkeypatch.setattr(huggingface_hub, 'hf_hub_download', download)
     monkeypatch.setattr(huggingface_hub, 'try_to_load_from_cache', from_cache)
     return asked
