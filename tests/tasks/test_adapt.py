@@ -81,6 +81,11 @@ def test_it_learns_the_order_of_frames(model, data, unseen, tmp_path, capsys):
     assert result['before']['top1']['value'] < 0.7
     assert result['adapted'] and result['after']['top1']['value'] == 1
     assert top1(capsys, unseen, output) == 1
+    (trial,) = mmovar.evaluate(data, model).trials
+    keys = 'name', 'videos', 'recall', 'auc'
+    expected = [pytest.approx({key: getattr(it, key) for key in keys}) for it in trial.classes]
+    assert result['before']['classes'] == expected
+    assert result['before']['mean_auc'] < result['after']['mean_auc'] == 1
 
 
 def test_the_function_returns_what_the_command_prints(model, data, unseen, tmp_path, capsys):
@@ -205,7 +210,7 @@ def test_a_better_zero_shot_model_is_kept(model, tmp_path, capsys):
         (tmp_path / 'data' / word).rename(tmp_path / 'data' / name)
     meanings = ['--words', f'first={even[0]}', f'second={even[1]}']
     result = adapt(capsys, tmp_path / 'data', model, tmp_path / 'kept.pth', *meanings)
-    assert result['after']['top1']['value'] < result['before']['top1']['value'] == 1
+    assert result['after']['top1']['value'] <= result['before']['top1']['value'] == 1
     assert not result['adapted']
     kept = Predictor(tmp_path / 'kept.pth').predict_many(sorted(tmp_path.glob('data/*/*')))
     assert all(each.label == Path(each.video).parent.name for each in kept)

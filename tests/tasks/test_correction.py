@@ -3,14 +3,19 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import Ridge
+from scipy.special import softmax
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.class_weight import compute_sample_weight
 
 from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.models.heads import CosineHead
 from mmovar.models.heads.adapted import AdaptedHead, summarise
-from mmovar.tasks.adapt.correction import Examples, Settings, fit_each
-from mmovar.tasks.adapt.cross_validation import USUAL, fit, held_out_hits, partitions
+from mmovar.tasks.adapt import cross_validation
+from mmovar.tasks.adapt.correction import Examples, Settings, correct, try_each
+from mmovar.tasks.adapt.cross_validation import USUAL, fit, held_out_logits, partitions
+from mmovar.tasks.adapt.measures import accuracy_of, class_aucs, hits_of
 
 
 def noise(labels, groups=None, size=8):
@@ -21,24 +26,73 @@ def noise(labels, groups=None, size=8):
     return Examples(torch.randn(len(labels), 2 * size), logits, labels, groups)
 
 
-@pytest.mark.parametrize('size', [2, 20])
-def test_the_fit_is_scikit_learns_weighted_ridge(size):
-    videos = noise([0] * 8 + [1] * 3 + [2] * 4, size=size)
-    weights = compute_sample_weight('balanced', videos.labels)
-    settings = Settings(order=0.25, trust=0.5, ridge=0.3, strength=6)
+def held_out_hits(videos):
+    return hits_of(held_out_logits(videos, [lambda correction: correction])[0], videos)
 
-    def centred(values):
-        return values.numpy() - np.average(values.numpy(), axis=0, weights=weights)
 
-    def scaled(half, variance):
-        return half * np.sqrt(variance / np.average((half**2).sum(axis=1), weights=weights))
+def test_the_fit_is_scikit_learns_weighted_kernel_ridge():
+    videos = noise([0] * 8 + [1] * 3 + [2] * 4 + [0, 1, 2])
+    kept, new = videos[np.arange(15)], videos[np.arange(15, 18)]
+    weights = compute_sample_weight('balanced', kept.labels)
+    settings = Settings(order=0.5, centring=0.5, trust=0.5, ridge=0.3, strength=6)
 
-    shown, change = np.hsplit(centred(videos.summaries), 2)
-    inputs, prior = np.hstack([scaled(shown, 1), scaled(change, 0.25)]), centred(videos.logits) / 2
-    errors = np.eye(3)[videos.labels] - np.exp(prior) / np.exp(prior).sum(axis=1, keepdims=True)
-    oracle = Ridge(0.3, fit_intercept=False).fit(inputs, errors, sample_weight=weights)
-    _, correction = fit_each(videos, [settings._replace(strength=1), settings])
-    np.testing.assert_allclose(correction(videos), prior + 6 * oracle.predict(inputs), atol=1e-4)
+    def mean(values):
+        return np.average(values[:15], axis=0, weights=weights)
+
+    def scaled(part, variance):
+        part = part - mean(part)
+        return part * np.sqrt(variance / mean((part**2).sum(axis=1)))
+
+    logits, (shown, change) = videos.logits.numpy(), np.hsplit(videos.summaries.numpy(), 2)
+    seen = np.hstack([scaled(shown, 0.4), scaled(change, 0.2)])
+    points = np.hstack([seen, scaled(logits - logits.mean(axis=1, keepdims=True), 0.4)])
+    kernel = (rbf_kernel(points, gamma=0.5) + 0.2 * seen @ seen.T)[:, :15]
+    prior = (logits - mean(logits) / 2) / 2
+    errors = np.eye(3)[kept.labels] - softmax(prior[:15], axis=1)
+    oracle = KernelRidge(0.3, kernel='precomputed').fit(kernel[:15], errors, weights)
+    expected = prior[15:] + 6 * oracle.predict(kernel[15:])
+    _, tried = try_each(kept, new, [settings._replace(strength=1), settings])
+    np.testing.assert_allclose(tried, expected, atol=1e-4)
+    fitted = correct(kept, settings, sharpness=2)(new.summaries, new.logits)
+    np.testing.assert_allclose(fitted, 2 * expected, atol=1e-4)
+
+
+def test_the_head_scores_as_the_fit_did():
+    torch.manual_seed(0)
+    video, anchors = VideoFeatures(torch.randn(12, 3, 8)), torch.eye(3, 8)
+    text = TextFeatures(anchors, torch.tensor(10.0))
+    logits = CosineHead()(video, text).log_softmax(dim=1)
+    videos = Examples(summarise(video), logits, torch.arange(12) % 3, torch.arange(12))
+    correction, head = correct(videos[np.arange(9)], USUAL), AdaptedHead(8, 'abc', examples=9)
+    head.load_state_dict(dict(correction._asdict(), anchors=anchors))
+    expected = correction(videos.summaries, logits)
+    torch.testing.assert_close(head(video, text).softmax(1), expected.softmax(1))
+
+
+def test_auc_is_scikit_learns_with_ties_and_empty_classes():
+    logits = torch.from_numpy(np.random.default_rng(0).normal(size=(9, 4))).repeat(3, 1)
+    labels = torch.from_numpy(np.random.default_rng(1).integers(3, size=27))
+    expected = [roc_auc_score(labels == it, logits.softmax(1)[:, it]) for it in range(3)]
+    np.testing.assert_allclose(class_aucs(logits, labels), [*expected, np.nan])
+
+
+def test_words_that_rank_well_but_always_win_keep_their_auc():
+    videos = noise([0, 1] * 12, size=2)
+    videos.logits[:, 1] = videos.logits[:, 0] + videos.labels + 0.4 * videos.logits[:, 1] + 0.6
+    before, after = (
+        accuracy_of(logits, videos, 'ab')
+        for logits in (videos.logits[None], *held_out_logits(videos, [lambda it: it]))
+    )
+    assert after.top1.value > before.top1.value + 0.2
+    assert after.mean_auc > before.mean_auc - 0.05
+
+
+def test_of_too_many_videos_the_largest_class_gives_way(monkeypatch):
+    monkeypatch.setattr(cross_validation, '_MOST_TO_FIT_ON', 9)
+    videos = noise([0] * 30 + [1] * 3)
+    videos.summaries[30:] += 9
+    points = fit(videos)[1].points
+    assert (len(points), (points[:, 0] > 0).sum()) == (9, 3)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(2, 9)), max_size=20))

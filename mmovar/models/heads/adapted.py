@@ -34,6 +34,18 @@ def summarise(video: VideoFeatures) -> Tensor:
     return torch.cat([video.clip, (times[:, None] * frames).mean(dim=1)], dim=1)
 
 
+def traits(summaries: Tensor, logits: Tensor) -> Tensor:
+    """Return what clips are compared by: their summaries, and what the words make of them."""
+    return torch.cat([summaries, logits - logits.mean(dim=1, keepdim=True)], dim=1)
+
+
+def likeness(points: Tensor, examples: Tensor) -> Tensor:
+    """Return the Gaussian kernel ``[B, M]`` of points ``[B, F]`` and examples ``[M, F]``."""
+    with without_autocast(points.device):
+        lengths = points.square().sum(dim=1, keepdim=True) + examples.square().sum(dim=1)
+        return (points @ examples.T - lengths / 2).exp()
+
+
 @MODELS.register_module()
 class AdaptedHead(CosineHead):
     """Score the classes that it was fitted on by a corrected cosine, and other words as before.
@@ -45,12 +57,18 @@ class AdaptedHead(CosineHead):
         classes: The names of the C classes.
         words: What each meant in the fit. By default, its name.
         average: As for :class:`CosineHead`.
+        examples: The number M of labelled videos that it compares a clip with.
+        exhaustive: Whether every clip is taken to show one of the classes. If not, the fit says
+            which is likeliest, and the words still say whether any happens.
 
     Attributes:
         anchors: The classes' embeddings in the fit, ``[C, D]``.
         trust: The factor of the zero-shot logits.
         weight: The correction's, ``[C, 2D]``.
         bias: The correction's, ``[C]``.
+        centre: That of the examples' :func:`traits`, ``[2D + C]``, as are their ``scales``.
+        points: The examples' traits, centred and scaled.
+        votes: What likeness to each example adds to the logits, ``[M, C]``.
     """
 
     abilities = Abilities(is_cosine=True, fewest_frames=2)  # Change takes two frames to see.
@@ -58,6 +76,10 @@ class AdaptedHead(CosineHead):
     trust: Tensor
     weight: Tensor
     bias: Tensor
+    centre: Tensor
+    scales: Tensor
+    points: Tensor
+    votes: Tensor
 
     def __init__(
         self,
@@ -65,15 +87,23 @@ class AdaptedHead(CosineHead):
         classes: Sequence[str],
         words: Sequence[str] | None = None,
         average: str = 'embeddings',
+        examples: int = 0,
+        exhaustive: bool = True,
     ) -> None:
         super().__init__(average)
-        self.classes = tuple(classes)
+        self.classes, self.examples, self.exhaustive = tuple(classes), examples, exhaustive
         self._spellings = [NameIndex(words or classes), NameIndex(classes)]
         self._stems = [_by_stem(words or classes), _by_stem(classes)]
         self.register_buffer('anchors', torch.zeros(len(classes), embed_dim))
         self.register_buffer('trust', torch.ones(()))
         self.register_buffer('weight', torch.zeros(len(classes), 2 * embed_dim))
         self.register_buffer('bias', torch.zeros(len(classes)))
+        if examples:
+            size = 2 * embed_dim + len(classes)
+            self.register_buffer('centre', torch.zeros(size))
+            self.register_buffer('scales', torch.zeros(size))
+            self.register_buffer('points', torch.zeros(examples, size))
+            self.register_buffer('votes', torch.zeros(examples, len(classes)))
 
     def recognise(self, labels: Sequence[str], text: TextFeatures) -> TextFeatures:
         """Give a class's anchor to the label that spells its words or its name, in any prompt."""
@@ -114,23 +144,30 @@ class AdaptedHead(CosineHead):
         if rivals := [row for row in background if not is_known[row]]:
             theirs = super().forward(video, text)[:, rivals].logsumexp(dim=1, keepdim=True)
             own = own * (self._zero_shot(video, text).logsumexp(1, True) - theirs).sigmoid()
-        # If nothing was fitted, the words are all that it has.
-        return torch.where(is_known & self.weight.any(), own.logit(1e-12)[:, nearest], odds)
+        return torch.where(is_known & self._judges_alone(), own.logit(1e-12)[:, nearest], odds)
 
     def threshold_of(self, label: str) -> float | None:
-        return 0.5 if self._find(label) is not None and self.weight.any() else None
+        return 0.5 if self._find(label) is not None and self._judges_alone() else None
+
+    def _judges_alone(self) -> Tensor:
+        """If nothing was fitted, the words are all that it has."""
+        return (self.weight.any() | self.bias.any()) & self.exhaustive
 
     def _zero_shot(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
         return super().forward(video, replace(text, embeddings=self.anchors))
 
     def _adapted(self, video: VideoFeatures, text: TextFeatures) -> Tensor:
-        correction = F.linear(summarise(video), self.weight, self.bias)
-        return self.trust * self._zero_shot(video, text) + correction
+        summaries, zero_shot = summarise(video), self._zero_shot(video, text)
+        logits = self.trust * zero_shot + F.linear(summaries, self.weight, self.bias)
+        if self.examples:
+            points = (traits(summaries, zero_shot) - self.centre) * self.scales
+            logits = logits + likeness(points, self.points) @ self.votes
+        return logits
 
     def _classes_of(self, text: TextFeatures) -> tuple[Tensor, Tensor]:
         with without_autocast(self.anchors.device):
-            likeness, nearest = (text.embeddings.float() @ self.anchors.T).max(dim=1)
-        return likeness > SAME_WORDS, nearest
+            cosines, nearest = (text.embeddings.float() @ self.anchors.T).max(dim=1)
+        return cosines > SAME_WORDS, nearest
 
     def _find(self, label: str) -> int | None:
         found = [index.find(label) for index in self._spellings]

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+from torch import Tensor
+
+from mmovar.catalog.lists.classes import ClassSource
 from mmovar.checkpoints.files import Checkpoint, write_checkpoint
-from mmovar.encoding.labels import vocabulary_for
+from mmovar.encoding.labels import Descriptions, vocabulary_for
 from mmovar.encoding.model import Model
 from mmovar.errors import InputError
 from mmovar.models import TextFeatures
@@ -36,9 +39,11 @@ def zero_shot(model: Model) -> Model:
     return model.without_fit()
 
 
-def embed_classes(model: Model, classes: Sequence[str], words: Sequence[str]) -> TextFeatures:
+def embed_classes(
+    model: Model, classes: Sequence[str], words: ClassSource, descriptions: Descriptions = None
+) -> TextFeatures:
     """Embed the classes' words, by which the head will know them."""
-    text = model.recognizer.text_encoder(vocabulary_for(words, model.prompts, None))
+    text = model.recognizer.text_encoder(vocabulary_for(words, model.prompts, descriptions))
     alike = (text.embeddings @ text.embeddings.T).triu(1) > SAME_WORDS
     if alike.any():
         first, second = (classes[position] for position in alike.nonzero()[0])
@@ -47,6 +52,26 @@ def embed_classes(model: Model, classes: Sequence[str], words: Sequence[str]) ->
             '--words.'
         )
     return text
+
+
+def with_classifier(
+    model: Model,
+    classes: Sequence[str],
+    words: Sequence[str],
+    anchors: Tensor,
+    fitted: dict[str, Tensor],
+    fitted_on: Iterable[str],
+    **arguments: Any,
+) -> Checkpoint:
+    """Return a :func:`zero_shot` model with an ``AdaptedHead`` that holds what was ``fitted``.
+
+    If that is nothing, it scores as before, and still knows the classes' words.
+    """
+    arguments |= dict(classes=list(classes), words=list(words))
+    arguments['average'] = model.recognizer.head.average
+    head = AdaptedHead(anchors.shape[1], **arguments)
+    head.load_state_dict(head.state_dict() | fitted | dict(anchors=anchors))
+    return with_head(model, head, arguments, fitted_on)
 
 
 def with_head(
