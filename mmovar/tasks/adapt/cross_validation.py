@@ -9,6 +9,7 @@ import torch
 from sklearn.model_selection import StratifiedGroupKFold
 from torch import Tensor
 
+from mmovar.encoding.streams import batched
 from mmovar.tasks.adapt.correction import Correction, Examples, Settings, correct, try_each
 from mmovar.tasks.adapt.measures import class_aucs
 
@@ -25,6 +26,7 @@ _COST_OF_A_STEP = 1.0
 _WORTH_OF_AUC = 2.0
 # More would cost time with their cube, and gain little.
 _MOST_TO_CHOOSE_ON, _MOST_TO_FIT_ON = 800, 5000
+_AT_ONCE = 24
 
 Fold = tuple[np.ndarray, np.ndarray]
 """The rows to fit on, and the held-out ones whose class is among those."""
@@ -96,13 +98,19 @@ def _choose(videos: Examples) -> tuple[Settings, float]:
     drawn = partitions(videos)
     weights = videos.shares * len(videos) / max(len(drawn), 1)
     for kept, rows in (fold for folds in drawn for fold in folds):
-        labels, worth = videos.labels[rows], _WORTH_OF_AUC * weights[rows].sum()
-        for index, logits in enumerate(try_each(videos[kept], videos[rows], CANDIDATES)):
-            scores = (_SHARPNESSES[:, None, None] * logits).log_softmax(dim=2)
-            losses[index] -= scores[:, torch.arange(len(rows)), labels] @ weights[rows]
-            losses[index] -= worth * class_aucs(logits, labels).nanmean().nan_to_num()
+        tries = batched(try_each(videos[kept], videos[rows], CANDIDATES), _AT_ONCE)
+        labels = videos.labels[rows]
+        losses += torch.cat([_losses(torch.stack(some), labels, weights[rows]) for some in tries])
     best, sharpness = divmod(int(losses.argmin()), len(_SHARPNESSES))
     return CANDIDATES[best], float(_SHARPNESSES[sharpness])
+
+
+def _losses(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """Map several tries' logits ``[tries, N, C]`` to their losses at each sharpness."""
+    scores = (_SHARPNESSES[:, None, None] * logits[:, None]).log_softmax(dim=3)
+    aucs = class_aucs(logits, labels).nanmean(dim=1, keepdim=True).nan_to_num()
+    likelihoods = scores[:, :, torch.arange(len(labels)), labels] @ weights
+    return -likelihoods - _WORTH_OF_AUC * weights.sum() * aucs
 
 
 def _steps_from_usual(settings: Settings) -> int:

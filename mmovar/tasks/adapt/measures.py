@@ -50,7 +50,7 @@ def hits_of(logits: Tensor, videos: Examples) -> np.ndarray:
 def accuracy_of(logits: Tensor, videos: Examples, classes: Sequence[str]) -> Accuracy:
     """Measure the mean of several tries, ``[tries, N, C]``."""
     hits, labels, groups = hits_of(logits, videos), videos.labels.numpy(), videos.groups.numpy()
-    aucs = torch.stack([class_aucs(each, videos.labels) for each in logits]).mean(dim=0)
+    aucs = class_aucs(logits, videos.labels).mean(dim=0)
     columns = zip(classes, np.bincount(labels), np.bincount(labels, hits), aucs, strict=True)
     return Accuracy(
         top1=intervals.accuracy(hits, groups),
@@ -63,9 +63,10 @@ def accuracy_of(logits: Tensor, videos: Examples, classes: Sequence[str]) -> Acc
 
 
 def class_aucs(logits: Tensor, labels: Tensor) -> Tensor:
-    """Return the AUC of each class's probability, or NaN where it has no videos or all of them."""
-    scores, truth = logits.double().log_softmax(dim=1), F.one_hot(labels, logits.shape[1])
-    own, sizes = scores.gather(1, labels[:, None]), truth.sum(dim=0)
+    """Map logits ``[..., N, C]`` to each class's AUC, or NaN where it has no videos or all."""
+    truth = F.one_hot(labels, logits.shape[-1]).double()
+    # Row i has all the videos' scores for the class of video i.
+    scores, sizes = logits.double().log_softmax(dim=-1).mT[..., labels, :], truth.sum(dim=0)
+    wins = ((scores.diagonal(0, -2, -1)[..., None] - scores).sign().sum(dim=-1) + len(labels)) / 2
     # Against the videos of its own class, itself included, a video wins half of the time.
-    wins = ((own - scores.T[labels]).sign() + 1).sum(dim=1) / 2
-    return (wins @ truth.double() - sizes**2 / 2) / (sizes * (len(labels) - sizes))
+    return (wins @ truth - sizes**2 / 2) / (sizes * (len(labels) - sizes))
