@@ -69,6 +69,13 @@ def test_the_head_scores_as_the_fit_did():
     torch.testing.assert_close(head(video, text).softmax(1), expected.softmax(1))
 
 
+def test_own_odds_are_exact_where_a_probability_rounds_to_one():
+    head, text = AdaptedHead(3, 'abc'), TextFeatures(torch.eye(3), torch.tensor(0.0))
+    head.anchors.copy_(text.embeddings), head.bias.copy_(torch.tensor([0, 22, 1]))
+    odds = head.with_own_odds(VideoFeatures(torch.ones(1, 1, 3)), text, torch.zeros(1, 3), [])
+    np.testing.assert_allclose(odds[0], head.bias.double().softmax(0).logit(), atol=1e-4)
+
+
 def test_auc_is_scikit_learns_with_ties_and_empty_classes():
     logits = torch.from_numpy(np.random.default_rng(0).normal(size=(9, 4))).repeat(3, 1)
     labels = torch.from_numpy(np.random.default_rng(1).integers(3, size=27))

@@ -30,6 +30,7 @@ COMMANDS = {
     'evaluate': 'evaluate CLASSES --model VIFI --json',
     'evaluate events': 'evaluate SITE --events EVENTS --model VIFI',
     'adapt': 'adapt CLASSES --model VIFI -o OUT.pth',
+    'adapt unlabelled': f'adapt SITE --unlabelled --model VIFI {WORDS} -o OUT.pth',
     'adapt events': 'adapt SITE --events EVENTS --model VIFI --window 2 -o OUT.pth',
 }
 

@@ -140,11 +140,12 @@ class AdaptedHead(CosineHead):
         a class's name needn't mean anything to the encoders.
         """
         is_known, nearest = self._classes_of(text)
-        own = self._adapted(video, text).double().softmax(dim=1)
+        logits = self._adapted(video, text).float()
         if rivals := [row for row in background if not is_known[row]]:
             theirs = super().forward(video, text)[:, rivals].logsumexp(dim=1, keepdim=True)
-            own = own * (self._zero_shot(video, text).logsumexp(1, True) - theirs).sigmoid()
-        return torch.where(is_known & self._judges_alone(), own.logit(1e-12)[:, nearest], odds)
+            lead = theirs - self._zero_shot(video, text).logsumexp(1, True)
+            logits = torch.cat([logits, logits.logsumexp(1, True) + lead], dim=1)
+        return torch.where(is_known & self._judges_alone(), _log_odds(logits)[:, nearest], odds)
 
     def threshold_of(self, label: str) -> float | None:
         return 0.5 if self._find(label) is not None and self._judges_alone() else None
@@ -173,6 +174,13 @@ class AdaptedHead(CosineHead):
         found = [index.find(label) for index in self._spellings]
         found += [stems.get(_stem(label)) for stems in self._stems]
         return next((position for position in found if position is not None), None)
+
+
+def _log_odds(logits: Tensor) -> Tensor:
+    """The best class's probability may round to 1, and not every GPU has double precision."""
+    is_best = torch.arange(logits.shape[1], device=logits.device) == logits.argmax(1, True)
+    lead = logits - torch.where(is_best, _LOWEST, logits).logsumexp(1, True)
+    return torch.where(is_best, lead, logits.softmax(dim=1).logit(1e-12))
 
 
 def _stem(label: str) -> str:

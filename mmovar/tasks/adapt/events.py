@@ -113,7 +113,7 @@ def adapt_events(
     directions = text.logit_scale * (text.embeddings - neutral.embeddings.mean(dim=0))
     fits = [
         _fit(footage, folds, label, direction, false_alarms, within)
-        for label, direction in zip(classes, directions.double().cpu().numpy(), strict=True)
+        for label, direction in zip(classes, directions.cpu().double().numpy(), strict=True)
     ]
     own: dict[str, Any] = dict(classes=classes, words=words, num_frames=frames)
     own |= dict(thresholds=[it.threshold for _, it in fits], window=footage.watched[0][1].window)

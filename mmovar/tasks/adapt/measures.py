@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from pydantic import computed_field
 from torch import Tensor

@@ -94,8 +94,8 @@ def _read(
 ) -> Seen:
     def see(features: VideoFeatures) -> Tensor:
         # Prediction averages the probabilities of views and of windows.
-        shares = model.recognizer.head(features, text).double().softmax(dim=1)
-        return model.pooled(torch.cat([summarise(features), shares], dim=1), features).cpu()
+        shares = model.recognizer.head(features, text).cpu().double().softmax(dim=1)
+        return model.pooled(torch.cat([summarise(features).cpu(), shares], dim=1), features)
 
     rows, unreadable, numbers, stride = list[Tensor](), dict[str, str](), count(), 1
     for done, (source, video) in enumerate(whole_videos(model, sources, stored=True)):
