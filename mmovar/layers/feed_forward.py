@@ -2,8 +2,6 @@
 
 from torch import Tensor, nn
 
-from mmovar.ops.rowwise import linear_gelu
-
 MLP_RATIO = 4
 
 
@@ -15,7 +13,5 @@ class FeedForward(nn.Module):
         self.fc1 = nn.Linear(channels, MLP_RATIO * channels)
         self.fc2 = nn.Linear(MLP_RATIO * channels, channels)
 
-    def forward(self, x: Tensor, backend: str) -> Tensor:
-        if type(self.fc1) is not nn.Linear:
-            return self.fc2(nn.functional.gelu(self.fc1(x)))
-        return self.fc2(linear_gelu(x, self.fc1.weight, self.fc1.bias, backend))
+    def forward(self, x: Tensor) -> Tensor:
+        return self.fc2(nn.functional.gelu(self.fc1(x)))

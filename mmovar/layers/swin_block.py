@@ -2,7 +2,6 @@
 
 from torch import Tensor, nn
 
-from mmovar.layers.channel_norms import EPSILON, LayerNorm
 from mmovar.layers.feed_forward import FeedForward
 from mmovar.layers.whole_blocks import runs_whole, runs_whole_in_half
 from mmovar.layers.window_attention import WindowAttention
@@ -14,14 +13,14 @@ class SwinBlock(nn.Module):
 
     def __init__(self, channels: int, heads: int, window: int, shift: int) -> None:
         super().__init__()
-        self.norm1 = LayerNorm(channels)
+        self.norm1 = nn.LayerNorm(channels)
         self.attn = WindowAttention(channels, heads, window, shift)
-        self.norm2 = LayerNorm(channels)
+        self.norm2 = nn.LayerNorm(channels)
         self.mlp = FeedForward(channels)
 
     def forward(self, x: Tensor, backend: str) -> Tensor:
         """Map ``[N, H, W, C]`` to the same shape."""
-        sizes = self.attn.window, self.attn.shift, EPSILON
+        sizes = self.attn.window, self.attn.shift, self.norm1.eps
         if runs_whole(self, x, backend):
             return swin_block(x, self._weights(), *sizes)
         if backend == 'triton' and runs_whole_in_half(self, x):
@@ -29,8 +28,8 @@ class SwinBlock(nn.Module):
 
             if swin.fits(weights := self._weights(), self.attn.window):
                 return swin.swin_block(x, weights, *sizes)
-        x = x + self.attn(self.norm1(x, backend), backend)
-        return x + self.mlp(self.norm2(x, backend), backend)
+        x = x + self.attn(self.norm1(x))
+        return x + self.mlp(self.norm2(x))
 
     def _weights(self) -> SwinWeights:
         attn, mlp = self.attn, self.mlp

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from mmovar.layers.channel_norms import LayerNorm
 from mmovar.layers.feed_forward import FeedForward
 from mmovar.layers.whole_blocks import plain
 from mmovar.ops.attention import attend
@@ -18,19 +17,19 @@ class TemporalTransformer(nn.Module):
     def __init__(self, channels: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.norm1 = LayerNorm(channels)
+        self.norm1 = nn.LayerNorm(channels)
         self.qkv = nn.Linear(channels, 3 * channels)
         self.proj = nn.Linear(channels, channels)
-        self.norm2 = LayerNorm(channels)
+        self.norm2 = nn.LayerNorm(channels)
         self.mlp = FeedForward(channels)
 
     def forward(self, z: Tensor, backend: str) -> Tensor:
         """Map ``[N, T, H, W, C]`` to the same shape."""
         order = _sinusoids(z.shape[1], z.shape[-1], z.device).to(z.dtype)
-        x = self.norm1(z, backend).flatten(2, 3) + order[:, None]
+        x = self.norm1(z).flatten(2, 3) + order[:, None]
         qkv = plain(self.qkv)
         z = z + self.proj(attend(x, qkv.weight, qkv.bias, self.heads, None)).view_as(z)
-        return z + self.mlp(self.norm2(z, backend), backend)
+        return z + self.mlp(self.norm2(z))
 
 
 def _sinusoids(frames: int, channels: int, device: torch.device) -> Tensor:

@@ -2,7 +2,6 @@
 
 from torch import Tensor, nn
 
-from mmovar.layers.channel_norms import RMSNorm
 from mmovar.layers.mamba_mixer import MambaMixer
 
 
@@ -11,9 +10,9 @@ class VideoMamba(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.norm = RMSNorm(channels)
+        self.norm = nn.RMSNorm(channels, eps=1e-5)
         self.mixer = MambaMixer(channels, bidirectional=True)
 
     def forward(self, z: Tensor, backend: str) -> Tensor:
         """Map ``[N, T, H, W, C]`` to the same shape."""
-        return z + self.mixer(self.norm(z, backend).flatten(1, 3).unsqueeze(2), backend).view_as(z)
+        return z + self.mixer(self.norm(z).flatten(1, 3).unsqueeze(2), backend).view_as(z)

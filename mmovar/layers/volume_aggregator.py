@@ -2,6 +2,7 @@
 
 from typing import cast
 
+import torch
 from torch import Tensor, nn
 
 from mmovar.errors import InputError
@@ -40,7 +41,7 @@ class VolumeAggregator(BaseAggregator):
 
     def _embed(self, similarity: Tensor, backend: str) -> Tensor:
         maps = similarity.flatten(0, 2)
-        if runs_whole(self, maps, backend):
+        if not torch.is_grad_enabled() and runs_whole(self, maps, backend):
             z = embed_maps(maps, cast(Tensor, self.embed.weight), cast(Tensor, self.embed.bias))
         else:
             z = self.embed(maps.unsqueeze(1)).permute(0, 2, 3, 1)

@@ -24,32 +24,31 @@ def plain(part: Part) -> Part:
 
 
 def runs_whole(block: nn.Module, x: Tensor, backend: str) -> bool:
-    """Whether the ``c`` back end's kernel, in single precision, can stand in for a block."""
-    return backend == 'c' and not torch.is_autocast_enabled('cpu') and _may_skip_parts(block, x)
+    """Whether the ``c`` back end's kernel can stand in for a block. It keeps single precision."""
+    return backend == 'c' and _may_skip_parts(block, x)
 
 
 def runs_whole_in_half(block: nn.Module, x: Tensor) -> bool:
-    """Whether a GPU's kernel, whose products are in float16, can."""
+    """Whether a GPU's kernel can, whose products are in float16, and which has no derivatives."""
     is_half = torch.is_autocast_enabled() and torch.get_autocast_dtype('cuda') == torch.float16
-    return is_half and _may_skip_parts(block, x)
+    return is_half and not torch.is_grad_enabled() and _may_skip_parts(block, x)
 
 
 def _may_skip_parts(block: nn.Module, x: Tensor) -> bool:
-    """A kernel for a whole block has no derivatives, and is hidden from the compiler.
+    """A kernel for a whole block is hidden from the compiler.
 
     It calls none of the parts, so it would skip their hooks, and whatever took the place of one.
     """
     if torch.compiler.is_compiling():
         return False
     parts = [part for child in block.children() for part in child.modules()]
-    kinds = {type(part) for part in parts} - {*_PLAIN, nn.ModuleList}
+    kinds = {type(part) for part in parts} - {*_PLAIN, nn.LayerNorm, nn.RMSNorm, nn.ModuleList}
     if not all(kind.__module__.startswith(_OURS) for kind in kinds):
         return False
     return not any(part._forward_hooks or part._forward_pre_hooks for part in parts) and all(
         type(tensor) in (Tensor, nn.Parameter)
         and tensor.device == x.device
         and tensor.dtype == torch.float32
-        and not (tensor.requires_grad and torch.is_grad_enabled())
         and unpack_dual(tensor).tangent is None
         for tensor in (x, *block.parameters())
     )

@@ -21,8 +21,8 @@ class WindowAttention(nn.Module):
     def no_weight_decay(self) -> set[str]:
         return {'relative_position_bias_table'}
 
-    def forward(self, x: Tensor, backend: str) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         """Map ``[N, H, W, C]`` to the same shape."""
         qkv, table = plain(self.qkv), self.relative_position_bias_table
-        out = window_attention(x, qkv.weight, qkv.bias, table, self.window, self.shift, backend)
+        out = window_attention(x, qkv.weight, qkv.bias, table, self.window, self.shift)
         return self.proj(out)

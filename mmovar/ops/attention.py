@@ -4,20 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmovar.ops.cpu import attention as cpu
 from mmovar.ops.windows import plan_windows, window_mask
 
 
 def window_attention(
-    x: Tensor, weight: Tensor, bias: Tensor, table: Tensor, window: int, shift: int, backend: str
+    x: Tensor, weight: Tensor, bias: Tensor, table: Tensor, window: int, shift: int
 ) -> Tensor:
     """Swin's attention on ``[N, H, W, C]``, up to its output projection.
 
     ``weight`` and ``bias`` give q, k and v. ``table`` is ``[(2·window - 1)², heads]``.
     """
-    if backend == 'c' and x.dtype != torch.float64:
-        return cpu.attention(F.linear(x, weight), bias, table, window, shift)
-
     _, height, width, channels = x.shape
     plan = plan_windows((height, width), window, shift, x.device)
     area, count = plan.patches.shape

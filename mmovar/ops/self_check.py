@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +12,6 @@ from mmovar.ops.attention import window_attention
 from mmovar.ops.cpu.embedding import embed_maps
 from mmovar.ops.cpu.mamba_block import mamba_block
 from mmovar.ops.cpu.swin_block import SwinWeights, swin_block
-from mmovar.ops.rowwise import layer_norm, linear_gelu, rms_norm
 from mmovar.ops.scan import mamba_scan
 from mmovar.ops.scan_weights import ScanWeights
 
@@ -53,22 +53,13 @@ def _largest_error(backend: str, device: torch.device, dtype: torch.dtype) -> fl
         *(draw(*shape), draw(*shape), *_scan_weights(draw, shape[-1])),
     )
     if backend == 'c':
-        x, bias = draw(2, 5, 6, 32), draw(32)
-        errors += compare(
-            lambda name, x, weight, bias, table: window_attention(
-                x, weight, bias, table, 4, 2, name
-            ),
-            *(x, draw(96, 32), draw(96), draw(49, 2)),
-        )
-        errors += compare(lambda name, x, w, b: layer_norm(x, w, b, 1e-5, name), x, draw(32), bias)
-        errors += compare(lambda name, x, w: rms_norm(x, w, 1e-5, name), x, draw(32))
-        errors += compare(lambda name, x, w, b: linear_gelu(x, w, b, name), x, draw(32, 32), bias)
-        pairs = _embeddings(draw), _swin_blocks(draw, swin_block, 16, 2), _mamba_blocks(draw)
-        errors += [_relative_error(*pair) for pair in pairs]
+        errors += compare(_swin, draw(2, 9, 8, 16), *_swin_weights(draw, 16, 2))
+        mixer = draw(16), draw(64, 16), draw(16, 32), *_scan_weights(draw, 32)
+        errors += compare(_mamba, draw(2, 7, 9, 16), *mixer)
+        errors.append(_relative_error(*_embeddings(draw)))
     if (backend, device.type, dtype) == ('triton', 'cuda', torch.float16):
-        from mmovar.ops.gpu import swin
-
-        errors.append(_relative_error(*_swin_blocks(draw, swin.swin_block, 64, 4)))
+        block = [each.float() for each in (draw(2, 9, 8, 64), *_swin_weights(draw, 64, 4))]
+        errors.append(_relative_error(_swin(backend, *block), _swin('torch', *block)))
     return torch.stack(errors).max().nan_to_num(torch.inf, torch.inf).item()
 
 
@@ -89,27 +80,32 @@ def _embeddings(draw: Draw) -> tuple[Tensor, Tensor]:
     return embed_maps(maps, weight, bias), plain.permute(0, 2, 3, 1)
 
 
-def _swin_blocks(
-    draw: Draw, whole: Callable[..., Tensor], width: int, heads: int
-) -> tuple[Tensor, Tensor]:
-    x, row = draw(2, 9, 8, width).float(), (width,)
-
+def _swin_weights(draw: Draw, width: int, heads: int) -> list[Tensor]:
     def linear(outputs: int, inputs: int) -> tuple[Tensor, Tensor]:
         return draw(outputs, inputs) * 4 / inputs**0.5, draw(outputs)
 
-    attention = draw(169, heads), draw(width), draw(width), *linear(3 * width, width)
+    attention = draw(width), draw(width), *linear(3 * width, width), *linear(width, width)
     mlp = draw(width), draw(width), *linear(4 * width, width), *linear(width, 4 * width)
-    w = SwinWeights._make(each.float() for each in (*attention, *linear(width, width), *mlp))
+    return [draw(169, heads), *attention, *mlp]
+
+
+def _swin(backend: str, x: Tensor, *weights: Tensor) -> Tensor:
+    w, row = SwinWeights(*weights), x.shape[-1:]
+    if backend != 'torch':
+        whole = swin_block if backend == 'c' else import_module('mmovar.ops.gpu.swin').swin_block
+        return whole(x, w, 7, 3, 1e-5)
     normed = F.layer_norm(x, row, w.norm1, w.norm1_bias)
-    attended = window_attention(normed, w.qkv, w.qkv_bias, w.table, 7, 3, 'torch')
-    z = x + F.linear(attended, w.proj, w.proj_bias)
+    z = x + F.linear(
+        window_attention(normed, w.qkv, w.qkv_bias, w.table, 7, 3), w.proj, w.proj_bias
+    )
     hidden = F.gelu(F.linear(F.layer_norm(z, row, w.norm2, w.norm2_bias), w.fc1, w.fc1_bias))
-    return whole(x, w, 7, 3, 1e-5), z + F.linear(hidden, w.fc2, w.fc2_bias)
+    return z + F.linear(hidden, w.fc2, w.fc2_bias)
 
 
-def _mamba_blocks(draw: Draw) -> tuple[Tensor, Tensor]:
-    x, norm, in_proj, out_proj = draw(2, 7, 9, 16), draw(16), draw(64, 16), draw(16, 32)
-    scan = _scan_weights(draw, 32)
-    u, gate = F.linear(rms_norm(x, norm, 1e-5, 'torch'), in_proj).chunk(2, dim=-1)
-    plain = x + F.linear(mamba_scan(u, gate, scan, 'torch'), out_proj)
-    return mamba_block(x, norm, in_proj, out_proj, scan, 1e-5), plain
+def _mamba(
+    backend: str, x: Tensor, norm: Tensor, in_proj: Tensor, out_proj: Tensor, *scan: Tensor
+) -> Tensor:
+    if backend == 'c':
+        return mamba_block(x, norm, in_proj, out_proj, ScanWeights(*scan), 1e-5)
+    u, gate = F.linear(F.rms_norm(x, norm.shape, norm, 1e-5), in_proj).chunk(2, dim=-1)
+    return x + F.linear(mamba_scan(u, gate, ScanWeights(*scan), 'torch'), out_proj)

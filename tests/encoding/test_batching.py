@@ -57,7 +57,7 @@ def test_no_room_for_one_clip_is_explained():
     def encode(clips, request):
         raise torch.OutOfMemoryError
 
-    with pytest.raises(InputError, match='no memory left for 2 frame.*--device cpu'):
+    with pytest.raises(InputError, match=r'no memory left for 2 frame.*--device cpu'):
         Batcher(encode, CPU)(numbered(0, 5, 2), FeatureRequest())
 
 

@@ -97,7 +97,7 @@ def test_search_answers_alike_keeps_no_words_and_mends_damage(
     assert (set(empty_store.rglob('*')), len(loads)) == (files, 1)
     (tower,) = empty_store.glob(f'*/*/{TOWER}')
     sound = tower.read_bytes()
-    for count, damaged in enumerate([sound[:-9], sound[:-999] + bytes(999)], start=2):
+    for count, damaged in enumerate([sound[:-9], sound[:2999] + sound[:2998:-1]], start=2):
         tower.write_bytes(damaged)
         check([hit.to_dict() for hit in mmovar.Archive(index).search('a flash')])
         assert (tower.read_bytes(), len(loads)) == (sound, count)
@@ -114,7 +114,8 @@ def test_only_a_tower_that_numpy_follows_is_kept(changes, is_kept, tmp_path, emp
     clip = dict(architecture=ARCHITECTURE | changes, weights='random')
     whole = Model(small_checkpoint('vifi_clip/k400_zs', tmp_path / 'a.pth', model__clip=clip))
     keep_light(whole, 'key')
-    assert bool(light := LightModel.find('key')) == any(empty_store.rglob(TOWER)) == is_kept
+    light = LightModel.find('key')
+    assert bool(light) == any(empty_store.rglob(TOWER)) == is_kept
     if light:
         np.testing.assert_allclose(
             light.directions('ucf101'), whole.directions('ucf101'), atol=1e-3

@@ -3,6 +3,7 @@
 import torch
 
 from mmovar.layers import VolumeAggregator
+from tests.ops import agreement
 from tests.ops.agreement import draw
 
 SMALL = dict(embed_dim=6, channels=16, window=2, heads=2)
@@ -29,3 +30,8 @@ def build(kind=VolumeAggregator, **options):
 
 def inputs(clips=2, classes=3, frames=3, grid=(4, 4)):
     return draw((clips, classes, frames, *grid), (clips, frames, *grid, SMALL['embed_dim']))
+
+
+def results(model, *tensors, run=None):
+    run = model if run is None else run
+    return agreement.results(run, *tensors, weights=model.named_parameters())

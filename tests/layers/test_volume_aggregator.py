@@ -9,14 +9,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.reference import ReferenceAggregator, build_mixer
 from mmovar.errors import InputError
 from mmovar.layers import FeatureAggregator, VolumeAggregator, count_multiply_adds
-from tests.layers.small_models import SMALL, VARIANTS, build, inputs
+from tests.layers.small_models import SMALL, VARIANTS, build, inputs, results
 from tests.ops import agreement
 from tests.ops.agreement import assert_agree, draw, require
-
-
-def results(model, *tensors, run=None):
-    run = model if run is None else run
-    return agreement.results(run, *tensors, weights=model.named_parameters())
 
 
 def test_defaults_are_the_papers_model():

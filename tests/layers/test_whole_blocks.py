@@ -1,4 +1,4 @@
-"""The kernels that run whole blocks when no gradient is needed."""
+"""The kernels that run whole blocks."""
 
 import copy
 from contextlib import suppress
@@ -13,10 +13,10 @@ from mmovar.errors import InputError
 from mmovar.layers import FeatureAggregator
 from mmovar.ops import pick_backend
 from mmovar.ops.cpu.library import Library
-from tests.layers.small_models import VARIANTS, build, inputs
+from tests.layers.small_models import VARIANTS, build, inputs, results
 from tests.ops.agreement import assert_agree, require
 
-WHOLE = {'embed_maps', 'swin_block', 'mamba_block'}
+WHOLE = {'embed_maps', 'swin_block', 'mamba_block', 'swin_block_backward', 'mamba_block_backward'}
 
 
 @pytest.fixture(autouse=True, scope='module')
@@ -37,13 +37,14 @@ def launched(monkeypatch):
     return names
 
 
-@torch.no_grad()
 def assert_agrees_with_plain_pytorch(model, *tensors):
     model.backend = 'c'
     plain = copy.deepcopy(model).double()
     plain.chunk_size = 0
-    expected = plain(*(x.double() for x in tensors))
-    assert_agree({'scores': model(*tensors)}, {'scores': expected}, tolerance=1e-5)
+    expected = results(plain, *(x.double() for x in tensors))
+    assert_agree(results(model, *tensors), expected)
+    with torch.no_grad():
+        assert_agree({'scores': model(*tensors)}, {'scores': expected['output']}, tolerance=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +74,13 @@ def test_any_size_agrees(grid, window, heads, head_width, frames, classes):
 def test_variants_agree(variant):
     assert_agrees_with_plain_pytorch(build(**variant), *inputs())
     assert_agrees_with_plain_pytorch(build(FeatureAggregator, **variant), inputs()[1])
+
+
+def test_gelu_and_its_slope_hold_far_from_zero():
+    model = build(depth=1, temporal=None)
+    with torch.no_grad():
+        model.layers[0].spatial[1].mlp.fc1.bias.copy_(torch.linspace(-12, 12, 64))
+    assert_agrees_with_plain_pytorch(model, *inputs())
 
 
 def test_saturated_softmax_steps_and_gates_agree():
@@ -107,18 +115,17 @@ def test_changed_weights_take_effect_at_once():
     assert_agrees_with_plain_pytorch(model, *tensors)
 
 
-def test_frozen_weights_run_whole_unless_the_input_needs_a_gradient(launched):
+def test_frozen_weights_pass_the_gradient_on():
     model = build(backend='c', recompute=False).requires_grad_(False)
     similarity, patches = inputs()
-    assert model(similarity.clone().requires_grad_(), patches).requires_grad
-    assert not launched & WHOLE
-    model(similarity, patches)
-    assert launched >= WHOLE
+    (actual,) = torch.autograd.grad(model(similarity.requires_grad_(), patches).sum(), similarity)
+    model.backend = 'torch'
+    (expected,) = torch.autograd.grad(model(similarity, patches).sum(), similarity)
+    assert_agree({'input': actual}, {'input': expected})
 
 
 @torch.no_grad()
 def test_other_precisions_and_back_ends_keep_their_path(launched):
-    torch.autocast('cpu')(build(backend='c'))(*inputs())
     for dtype in (torch.bfloat16, torch.float64):
         assert build(backend='c').to(dtype)(*inputs()).dtype == dtype
     build(backend='torch')(*inputs())
@@ -137,7 +144,7 @@ def test_the_compiler_sees_a_blocks_parts(launched):
 @torch.no_grad()
 def test_a_tangent_is_refused_and_not_dropped():
     similarity, patches = inputs()
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match='jvp'):
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=r'jvp|forward AD'):
         build(backend='c')(forward_ad.make_dual(similarity, similarity), patches)
 
 

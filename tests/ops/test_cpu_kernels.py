@@ -3,14 +3,10 @@ import platform
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from mmovar.ops import check_backend
-from mmovar.ops.attention import window_attention
-from mmovar.ops.cpu import attention, embedding, library, mamba_block, rowwise, scan, swin_block
-from mmovar.ops.rowwise import layer_norm, linear_gelu, rms_norm
-from tests.ops.agreement import assert_agree, draw, require, results, scan_inputs, scan_with
+from mmovar.ops.cpu import embedding, library, mamba_block, scan, swin_block, whole
+from tests.ops.agreement import require, scan_inputs, scan_with
 
 
 @pytest.fixture(autouse=True, scope='module')
@@ -24,42 +20,6 @@ def three_threads():
     torch.set_num_threads(3)
     yield
     torch.set_num_threads(before)
-
-
-def assert_c_agrees(function, tensors, *options):
-    assert_agree(
-        results(lambda *xs: function(*xs, *options, 'c'), *tensors),
-        results(lambda *xs: function(*xs, *options, 'torch'), *(x.double() for x in tensors)),
-        tolerance=2e-5,
-    )
-
-
-@given(
-    grid=st.tuples(st.integers(1, 11), st.integers(1, 11)),
-    window=st.integers(1, 7),
-    shifted=st.booleans(),
-    heads=st.integers(1, 3),
-    depth=st.sampled_from([1, 3, 4, 8, 16, 20, 32]),
-)
-def test_window_attention_agrees_on_any_grid(grid, window, shifted, heads, depth):
-    c = heads * depth
-    x, weight, *rest = draw((2, *grid, c), (3 * c, c), (3 * c,), ((2 * window - 1) ** 2, heads))
-    assert_c_agrees(window_attention, [x, weight / c**0.5, *rest], window, shifted * (window // 2))
-
-
-@pytest.mark.parametrize('shape', [(1, 16), (3, 11, 32), (64, 80)])
-def test_norms_and_gelu_agree_with_pytorchs(shape, three_threads):
-    x, weight, bias, matrix = draw(shape, shape[-1:], shape[-1:], shape[-1:] * 2)
-    assert_c_agrees(layer_norm, [x + 10, weight, bias], 1e-5)
-    assert_c_agrees(rms_norm, [x / 100, weight], 1e-5)
-    assert_c_agrees(linear_gelu, [x, matrix, bias])
-
-
-def test_gelu_is_accurate_over_its_whole_range():
-    x = torch.cat([torch.linspace(-8, 8, 16_000), torch.tensor([-1e30, -1e4, 1e4, 1e30] * 4)])
-    actual = rowwise.gelu(x.view(-1, 16), torch.zeros(16)).flatten()
-    expected = torch.nn.functional.gelu(x.double())
-    torch.testing.assert_close(actual.double(), expected, atol=2e-7, rtol=1e-7)
 
 
 def test_threads_agree_with_the_reference(three_threads):
@@ -87,7 +47,7 @@ def test_narrower_vectors_agree(monkeypatch, target, lanes):
         pytest.skip('this processor lacks those instructions')
     narrow = library.Library(target)
     assert narrow.lanes == lanes
-    for module in (attention, embedding, mamba_block, rowwise, scan, swin_block):
+    for module in (embedding, mamba_block, scan, swin_block, whole):
         monkeypatch.setattr(module, 'library', lambda: narrow)
     assert check_backend('c', 'cpu') < 1e-5
 

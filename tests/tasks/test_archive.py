@@ -310,7 +310,7 @@ def test_a_disk_without_hard_links_is_named_before_any_work(archive, videos, tmp
     monkeypatch.setattr(os, 'link', Mock(side_effect=PermissionError('Operation not permitted')))
     for each in (archive, mmovar.Archive(tmp_path / 'new', model='nothing of the kind')):
         write_video(videos / 'more.mp4', blotches(), 4)
-        with pytest.raises(InputError, match='no hard links.*another disk') as raised:
+        with pytest.raises(InputError, match=r'no hard links.*another disk') as raised:
             each.update([videos])
         assert 'remove' not in str(raised.value)
     assert archive.search('jump')

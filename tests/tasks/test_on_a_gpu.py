@@ -48,7 +48,7 @@ def places(tmp_path_factory, simva, vifi, site, detector):
 
     root = tmp_path_factory.mktemp('places')
     return dict(
-        CLASSES=write_class_folders(root / 'classes', ['jump', 'run'], 4),
+        CLASSES=write_class_folders(root / 'classes', ['dawn', 'dusk'], 4),
         LONG=flashing(root / 'long.mp4', [3], 12),
         SITE=site[0],
         EVENTS=site[1],
@@ -61,7 +61,9 @@ def places(tmp_path_factory, simva, vifi, site, detector):
 def printed(capsys, *words):
     status, out, err = command(capsys, *words)
     assert status == 0, err
-    return tree_leaves(list(map(json.loads, out.splitlines()))) if '--json' in words else []
+    return (
+        tree_leaves(json.loads('[' + out.replace('}\n{', '},{') + ']')) if '--json' in words else []
+    )
 
 
 def test_the_fake_refuses_what_a_gpu_does(gpu, vifi):
@@ -95,7 +97,7 @@ def test_a_command_answers_as_on_the_cpu(name, gpu, places, tmp_path, capsys, mo
 @pytest.mark.parametrize('gpu', ['cuda'], indirect=True)
 @pytest.mark.parametrize('method', TITLES)
 def test_every_method_predicts_as_on_the_cpu(method, gpu, tmp_path):
-    checkpoint = small_checkpoint(f'{method}/k400_zs', tmp_path / 'model.pth')
+    checkpoint = small_checkpoint(f'{method}/demo', tmp_path / 'model.pth')
     expected = predictor_of(checkpoint).predict(blotches(), LABELS)
     with gpu:
         actual = mmovar.Predictor(checkpoint).predict(blotches(), LABELS)

@@ -94,6 +94,15 @@ INLINE void gelu_each(vec *x, const int n) {
     EACH x[i] = larger(splat(0), x[i]) - reach[i] * tail[i];
 }
 
+INLINE void gelu_slope_each(vec *x, const int n) {
+    vec tail[CHAINS], reach[CHAINS], density[CHAINS];
+    normal_tail_each(tail, reach, x, n);
+    EACH density[i] = reach[i] * reach[i] * (-0.5f * LOG2_E);
+    two_to_the_each(density, n);
+    EACH tail[i] -= 0.398942280f * reach[i] * density[i];
+    EACH x[i] = choose(x[i] < 0, tail[i], 1 - tail[i]);
+}
+
 /* Run an `f_each` on any number of vectors. */
 INLINE void apply(void each(vec *, int), vec *x, int64_t count) {
     for (const int n = CHAINS; count >= n; count -= n, x += n) {
@@ -110,7 +119,6 @@ INLINE void apply(void each(vec *, int), vec *x, int64_t count) {
 FOR_ONE_VECTOR(two_to_the)
 FOR_ONE_VECTOR(silu)
 FOR_ONE_VECTOR(softplus)
-FOR_ONE_VECTOR(gelu)
 
 INLINE vec sigmoid(vec x) {
     vec divisor;
@@ -121,10 +129,4 @@ INLINE vec sigmoid(vec x) {
 INLINE vec silu_slope(vec x) {
     vec s = sigmoid(x);
     return s * (1 + x * (1 - s));
-}
-
-INLINE vec gelu_slope(vec x) {
-    vec tail, reach, density = 0.398942280f * two_to_the(x * x * (-0.5f * LOG2_E));
-    normal_tail_each(&tail, &reach, &x, 1);
-    return choose(x < 0, tail, 1 - tail) + x * density;
 }

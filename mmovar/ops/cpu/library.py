@@ -46,7 +46,7 @@ class Library:
         values = [field.data_ptr() if isinstance(field, Tensor) else field for field in fields]
         layout = ''.join('d' if isinstance(value, float) else 'q' for value in values)
         parts = _parts(items)
-        job = (ctypes.c_int64 * 32)()
+        job = (ctypes.c_int64 * 40)()
         struct.pack_into(f'4q{layout}', job, 0, items, parts, 0, 0, *values)
         kernel = getattr(self._kernels, name)
         if parts > 1 and self._run_team is not None:

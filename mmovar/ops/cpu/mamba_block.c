@@ -1,5 +1,5 @@
-/* A whole Mamba block with its norm and residual, forwards only. An item is LANES of the N·P
-   sequences, and a row of its tiles runs along their steps. */
+/* A whole Mamba block with its norm and residual. An item is LANES of the N·P sequences,
+   and a row of its tiles runs along their steps. */
 #include "job.h"
 #include "tiles.h"
 
@@ -12,7 +12,10 @@ typedef struct {
     const float *x; /* [N, L, P, C] */
     const float *norm, *in_proj, *out_proj;
     const float *conv, *conv_bias, *select, *step, *step_bias, *decay, *skip; /* ScanWeights */
-    float *out;
+    float *out; /* the result, or the gradient of x */
+    const float *grad;
+    vec *sums;
+    int64_t sums_per_part;
 } Mamba;
 
 /* x = SiLU(causal convolution of x) for channel e. */
@@ -56,10 +59,30 @@ APART void scan_channel(const Mamba a, int64_t e, vec *u, vec *steps, vec *gate,
     }
 }
 
+/* Gather an item's steps from `from`, or else scatter them to `to`. */
+static void move_steps(const Mamba a, int64_t item, const float *from, Tile tile, float *to) {
+    const int64_t C = a.channels, L = a.length, P = a.places;
+    /* Counting from the item's first volume keeps the tokens' numbers within 32 bits. */
+    const int64_t volume = item * LANES / P;
+    int32_t tokens[LANES];
+    for (int64_t i = 0, n = item * LANES; i < LANES; i++, n++)
+        tokens[i] = n < a.sequences ? (n / P - volume) * L * P + n % P : -1;
+    for (int64_t t = 0, at = volume * L * P * C; t < L; t++, at += P * C)
+        if (from) gather(from + at, C, tokens, C, from_vector(tile, t));
+        else scatter(to + at, C, tokens, C, from_vector(tile, t));
+}
+
+/* Convolve u in place, and give its low-rank Δ, B and C, and Δ ahead of softplus. */
+static void select_steps(const Mamba a, Tile u, Tile selected, Tile steps) {
+    for (int64_t e = 0; e < a.inner; e++) convolve_channel(a, e, row_of(u, e));
+    multiply(selected, dense(a.select, a.rank + 2 * STATES, a.inner), u, NULL, NO_TILE, a.length);
+    multiply(steps, dense(a.step, a.inner, a.rank), selected, a.step_bias, NO_TILE, a.length);
+}
+
 KERNEL(mamba_block, Mamba,
        (whole_vectors(a.channels) + a.channels + 3 * a.inner + a.rank + 2 * STATES) *
            spread_stride(a.length)) {
-    const int64_t C = a.channels, E = a.inner, L = a.length, P = a.places;
+    const int64_t C = a.channels, E = a.inner, L = a.length;
     const int64_t stride = spread_stride(L), columns = a.rank + 2 * STATES;
     vec *scratch = part.scratch;
     const Tile z = take(&scratch, whole_vectors(C), stride), normed = take(&scratch, C, stride);
@@ -67,22 +90,13 @@ KERNEL(mamba_block, Mamba,
     const Tile selected = take(&scratch, columns, stride), steps = take(&scratch, E, stride);
     const Tile write = from_row(selected, a.rank), read = from_row(write, STATES);
     for (int64_t item = part.begin; item < part.end; item++) {
-        /* Counting from the item's first volume keeps the tokens' numbers within 32 bits. */
-        const int64_t volume = item * LANES / P, start = volume * L * P * C;
-        int32_t tokens[LANES];
-        for (int64_t i = 0, n = item * LANES; i < LANES; i++, n++)
-            tokens[i] = n < a.sequences ? (n / P - volume) * L * P + n % P : -1;
-        for (int64_t t = 0; t < L; t++)
-            gather(a.x + start + t * P * C, C, tokens, C, from_vector(z, t));
+        move_steps(a, item, a.x, z, NULL);
         normalise_tile(normed, z, a.norm, NULL, a.eps, C, L);
         multiply(u, dense(a.in_proj, 2 * E, C), normed, NULL, NO_TILE, L);
-        for (int64_t e = 0; e < E; e++) convolve_channel(a, e, row_of(u, e));
-        multiply(selected, dense(a.select, columns, E), u, NULL, NO_TILE, L);
-        multiply(steps, dense(a.step, E, a.rank), selected, a.step_bias, NO_TILE, L);
+        select_steps(a, u, selected, steps);
         for (int64_t e = 0; e < E; e++)
             scan_channel(a, e, row_of(u, e), row_of(steps, e), row_of(gate, e), write, read);
         multiply(z, dense(a.out_proj, C, E), u, NULL, z, L);
-        for (int64_t t = 0; t < L; t++)
-            scatter(a.out + start + t * P * C, C, tokens, C, from_vector(z, t));
+        move_steps(a, item, NULL, z, a.out);
     }
 }

@@ -2,13 +2,14 @@
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmovar.ops.cpu.library import floats, library
+from mmovar.ops.cpu.library import library
+from mmovar.ops.cpu.whole import Block, sums_of
 from mmovar.ops.windows import plan_windows
 
 
@@ -31,20 +32,22 @@ class SwinWeights(NamedTuple):
 
 
 def swin_block(x: Tensor, weights: SwinWeights, window: int, shift: int, eps: float) -> Tensor:
-    """Run a pre-norm Swin block on ``[N, H, W, C]``, with no gradient."""
+    """Run a pre-norm Swin block on ``[N, H, W, C]``."""
     frames, height, width, channels = x.shape
-    sizes = height * width, channels, len(weights.fc1), weights.table.shape[1]
-    groups = _plan_groups((height, width), window, shift, library().lanes)
-    inputs = floats(x, *weights)
-    out = torch.empty_like(inputs[0])
-    library().launch('swin_block', frames, *sizes, *groups, eps, *inputs, out)
-    return out
+    heads, lanes = weights.table.shape[1], library().lanes
+    *counts, order, groups, offsets = _plan_groups((height, width), window, shift, lanes)
+    fields = height * width, channels, len(weights.fc1), heads, *counts, order, groups, offsets, eps
+
+    def into_table(sums: list[Tensor]) -> list[Tensor]:
+        by_pair = sums[0].view(heads, -1).t()
+        return [torch.zeros_like(weights.table).index_add(0, offsets, by_pair), *sums[1:]]
+
+    sums = [(heads * len(offsets) // lanes, lanes), *map(sums_of, weights[1:])]
+    return Block('swin_block', frames, fields, sums, into_table)(x, *weights)
 
 
 @functools.lru_cache(maxsize=32)
-def _plan_groups(
-    grid: tuple[int, int], window: int, shift: int, lanes: int
-) -> tuple[int | Tensor, ...]:
+def _plan_groups(grid: tuple[int, int], window: int, shift: int, lanes: int) -> tuple[Any, ...]:
     """Return the kernel's fields from ``group_count`` to ``offsets``."""
     plan = plan_windows(grid, window, shift, torch.device('cpu'))
     order: list[int] = []

@@ -35,6 +35,15 @@ INLINE Matrix dense(const float *at, int64_t rows, int64_t columns) {
     return (Matrix){at, rows, columns, columns, 1};
 }
 
+INLINE Matrix transposed(Matrix w) {
+    return (Matrix){w.at, w.columns, w.rows, w.column_stride, w.row_stride};
+}
+
+/* A tile's rows, with their first lanes as columns. */
+INLINE Matrix as_matrix(Tile tile, int64_t rows, int64_t columns) {
+    return (Matrix){(float *)tile.at, rows, columns, tile.stride * LANES, 1};
+}
+
 /* An odd stride spreads a tile's rows over the cache's sets. */
 INLINE int64_t spread_stride(int64_t vectors) { return vectors | 1; }
 

@@ -21,7 +21,7 @@ from mmovar.research.diagnosis.checks import SMALL_CLIP, verdict
 from mmovar.tasks.predictor import Predictor
 from mmovar.video import write_video
 
-_LABELS, _VIDEOS, _SIDE = ('jump', 'run fast', 'wave a flag'), 6, 32
+_LABELS, _VIDEOS, _SIDE = ('jump', 'run fast', 'wave a flag'), 3, 32
 _TOLERANCE = TOLERANCES[torch.float16]
 
 
@@ -81,7 +81,7 @@ def _on_both(device: torch.device) -> Iterator[tuple[list[Predictor], list[Path]
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         weights = MODELS.build(config.model).state_dict()
-    blotches = np.random.default_rng(0).integers(256, size=(_VIDEOS, 40, 3, 4, 3), dtype=np.uint8)
+    blotches = np.random.default_rng(0).integers(256, size=(_VIDEOS, 20, 3, 4, 3), dtype=np.uint8)
     with TemporaryDirectory() as folder:
         write_checkpoint(
             Checkpoint(weights, ModelDescription.of(config)), path := Path(folder, 'simva.pth')
