@@ -115,10 +115,13 @@ def summarise(flags: argparse.Namespace) -> list[str]:
 
     torch.set_num_threads(flags.threads)
     scores = forward()
-    ratios, gains, floor_gains = [], [], []
+    step = make_pass(model, Entry('mmovar', 'train', flags.classes), flags)
+    ratios, steps, gains, floor_gains = [], [], [], []
     for _ in range(flags.rounds):
         seconds, floor = take_turns(flags.threads)
         ratios.append(seconds / floor)
+        if 'train' in flags.modes:
+            steps.append(best_seconds(step, flags, 0) / (3 * floor))
         if flags.more_threads:
             faster, faster_floor = take_turns(flags.more_threads)
             gains.append(seconds / faster)
@@ -131,6 +134,8 @@ def summarise(flags: argparse.Namespace) -> list[str]:
         f'Largest difference from plain PyTorch: {difference:.1e}, '
         f'in scores of up to {scores.abs().max():.2f}',
     ]
+    if steps:
+        lines.append(f'Training step over three times that floor: {spread(steps)}')
     if gains:
         lines.append(
             f'Gain from {flags.more_threads} threads: {spread(gains)}, '

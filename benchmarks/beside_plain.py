@@ -6,19 +6,20 @@
 
 `clips` has each contestant take each clip in turn on one thread, in CPU time with decoding, once
 the model and the labels are loaded. The script costs the same on any clip, so runtimes after the
-first take every eighth. `start` takes whole commands on one clip, in wall time.
+first take every eighth. `start` takes whole commands on one clip, once the caches are warm.
 `threads` compares two threads with one, in wall time, so it needs two idle cores.
 """
 
 import argparse
 import copy
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -35,6 +36,13 @@ ROUNDS = 3
 EVERY = 8
 CLIPS_FOR_THREADS = 6
 LABELS_AT_START = ('playing golf', 'riding a bike', 'swimming')
+# A child's peak starts at its parent's size, so a small process stands between.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 
 
 def siglip(fast: bool) -> Predictor:
@@ -92,18 +100,30 @@ def median_seconds(works: dict[str, Callable[[], object]]) -> dict[str, float]:
 
 
 def start(video: str) -> None:
-    ours = [Path(sys.executable).with_name('mmovar'), 'predict', video, '--model', 'siglip']
-    ours += ['--frames', str(FRAMES), '--labels', *LABELS_AT_START]
-    commands = {
-        'The script': [sys.executable, plain_script.__file__, video, *LABELS_AT_START],
-        'mmovar predict': ours,
-        'mmovar predict --fast': [*ours, '--fast'],
-    }
-    run = partial(subprocess.run, check=True, capture_output=True)
-    seconds = median_seconds({name: partial(run, words) for name, words in commands.items()})
-    print(f'{torch.get_num_threads()} threads\n| | Seconds | Times the script |')
-    for name, each in seconds.items():
-        print(f'| {name} | {each:.1f} | {each / seconds["The script"]:.2f} |')
+    ours = [sys.executable, '-m', 'mmovar']
+    predict = [*ours, 'predict', video, '--model', 'siglip', '--labels', *LABELS_AT_START]
+    with TemporaryDirectory() as index:
+        cost_of([*ours, 'index', video, '--model', 'siglip', '--index', index])
+        commands = {
+            'import torch': [sys.executable, '-c', 'import torch'],
+            'The script': [sys.executable, plain_script.__file__, video, *LABELS_AT_START],
+            'predict': predict,
+            'predict --fast': [*predict, '--fast'],
+            'search': [*ours, 'search', 'a person falls', '--index', index],
+        }
+        rounds = [list(map(cost_of, commands.values())) for _ in range(1 + ROUNDS)]
+    costs = np.median(rounds[1:], axis=0)
+    print('| | Seconds | Times the first | Peak (GB) |')
+    for name, (seconds, peak) in zip(commands, costs, strict=True):
+        print(f'| {name} | {seconds:.1f} | {seconds / costs[0, 0]:.2f} | {peak / 1e9:.2f} |')
+
+
+def cost_of(command: Sequence[str]) -> tuple[float, float]:
+    """Return a command's CPU seconds on one thread, and its peak bytes."""
+    settings = dict(os.environ, OMP_NUM_THREADS='1')
+    printed = subprocess.check_output([sys.executable, '-c', _METER, *command], env=settings)
+    seconds, kibibytes = map(float, printed.split())
+    return seconds, 1024 * kibibytes
 
 
 def threads(videos: VideoList) -> None:

@@ -5,10 +5,10 @@ stored too, and is then followed without decoding.
 """
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from hashlib import sha256
 from itertools import chain, groupby
 from pathlib import Path
@@ -73,14 +73,16 @@ class Tracker:
         )
         name = sha256(f'{choice} {source.rate} {changes.RECIPE}'.encode()).hexdigest()[:16]
         threads = min(torch.get_num_threads(), _MOST_DECODING_THREADS)
-        pictures = read_ahead(self.moments.pictures(source, side, threads), self._at_once)
-        chosen, numbers = self._chosen(pictures), array('d')
+        singles = read_ahead(
+            self._finished(self.moments.pictures(source, side, threads)), self._at_once
+        )
+        chosen, numbers = self._chosen(singles), array('d')
         if plan := store.read(identity and f'{identity}-{name}'):
             chosen = _following(plan['places'], chosen)
         else:
             repeats = max(self._frames / self.moments.hop, 1)
             store = store.with_room(duration / self.moments.period * repeats * frame_bytes)
-        with closing(pictures):
+        with closing(singles):
             for track in self._encoded(chosen, store, identity):
                 numbers.extend(number for place, _ in track for number in _as_numbers(place))
                 progress(min(track[-1][0].end / (duration or np.inf), 1))
@@ -113,7 +115,7 @@ class Tracker:
 
         def rows() -> Iterator[tuple[Place, VideoFeatures]]:
             entry = Entry()
-            for frames in self._chosen(shown):
+            for frames in self._chosen(self._finished(shown)):
                 if frames.place not in entry:
                     with turn:
                         self.model.complete([(entry := Entry(), frames)])
@@ -135,9 +137,15 @@ class Tracker:
             known = {place.frames: known[place.frames] for place, _ in batch}
             yield from ((place, known[place.frames]) for place, _ in batch)
 
-    def _chosen(self, shown: Iterable[Shown]) -> Iterator[Frames]:
-        finish = self.model.preprocessor.finish
-        singles = (Frames(place, cache(partial(finish, crops))) for place, crops in shown)
+    def _finished(self, shown: Iterable[Shown]) -> Generator[Frames, None, None]:
+        """Pictures may be large, so they wait only as the encoder's pixels."""
+        last, pixels = None, torch.empty(0)
+        for place, crops in shown:
+            if crops is not last:
+                last, pixels = crops, self.model.preprocessor.finish(crops)
+            yield Frames(place, partial(torch.as_tensor, pixels))
+
+    def _chosen(self, singles: Iterable[Frames]) -> Iterable[Frames]:
         if self.model.sees_frames_alone:
             return singles
         return (
