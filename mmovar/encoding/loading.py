@@ -66,7 +66,9 @@ def from_checkpoint(
     return recognizer, preprocessor, description
 
 
-def pretrained(clip: dict[str, Any], frames: int | None, crop: bool, regions: Regions) -> Loaded:
+def pretrained(
+    clip: dict[str, Any], frames: int | None, fast: bool, crop: bool, regions: Regions
+) -> Loaded:
     """Build a frozen model that sees the whole picture, or with ``crop`` what its training did."""
     source = CLIPSource(**clip)
     size = source.image_size
@@ -76,10 +78,11 @@ def pretrained(clip: dict[str, Any], frames: int | None, crop: bool, regions: Re
     ]
     if crop and is_classic(source.architecture):  # Its published figures leave a margin.
         load['short_side'] = round(size * 256 / 224)
-    elif crop or source.squash:  # With any scaling before it, its own filter would gain nothing.
+    elif crop or source.squash:
         own = dict(type='mmovar.Scale', size=size, interpolation=source.interpolation)
         view = [dict(own, keep_ratio=False)] if source.squash else [own, *view]
-        load['short_side'] = None
+        # Only from full size are these its own pixels, but at 1080p that takes ten times as long.
+        load['short_side'] = size if fast else None
     parts = dict(
         type='mmovar.OpenVocabRecognizer',
         backbone=dict(type='mmovar.CLIPBackbone', frozen=True),

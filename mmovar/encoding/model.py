@@ -113,7 +113,7 @@ class Model(Encoder):
                     weights=clip if model is None else model, architecture=clip_architecture
                 )
                 given = {key: str(name) for key, name in named.items() if name is not None}
-                loaded = loading.pretrained(given, frames, crop, regions)
+                loaded = loading.pretrained(given, frames, fast, crop, regions)
         recognizer, self.preprocessor, self.description = loaded
         if shortlist is not None and not getattr(recognizer.neck, 'shortlist', None):
             raise InputError("A shortlist needs SimVA's volume. Give a SimVA checkpoint.")

@@ -71,7 +71,7 @@ class TextTower(BaseModel):
             x += linear(f'{block}.attn.out_proj', mixed.swapaxes(1, 2).reshape(x.shape))
             hidden = linear(f'{block}.mlp.c_fc', norm(f'{block}.ln_2', x))
             x += linear(f'{block}.mlp.c_proj', hidden * _GATES[self.gelu](hidden))
-        ends = [np.argmax(ids) if self.is_causal else length - 1 for ids in rows]
+        ends = np.array([np.argmax(ids) if self.is_causal else length - 1 for ids in rows])
         x = norm('ln_final', x[np.arange(len(rows)) * length + ends])
         is_bare = 'text_projection' in weights.keys()  # noqa: SIM118  It is no dict.
         return x @ get('text_projection') if is_bare else linear('text_projection', x)
