@@ -6,6 +6,8 @@ import pytest
 import torch
 
 from mmovar.layers.swin_block import SwinBlock
+from mmovar.ops import self_check
+from mmovar.ops.backends import TOLERANCES
 from tests.ops.agreement import assert_agree, draw, results, scan_inputs, scan_with
 from tests.tiny import perturb
 
@@ -13,6 +15,19 @@ triton = pytest.importorskip('triton')
 from mmovar.ops.gpu import scan, swin  # noqa: E402
 
 TYPES = {torch.float32: 'fp32', torch.float16: 'fp16', torch.bfloat16: 'bf16'}
+TYPES |= {torch.int64: 'i64', int: 'i32', float: 'fp32'}
+
+
+def compiled_for(capability, kernel, arguments, constants, num_warps):
+    signature = {}
+    for name, value in zip(kernel.arg_names, arguments, strict=False):
+        signature[name] = f'*{TYPES[value.dtype]}' if torch.is_tensor(value) else TYPES[type(value)]
+        if not torch.is_tensor(value) and value == 1:  # A launch makes a constant of a 1.
+            constants[name] = 1
+    signature.update(dict.fromkeys(constants, 'constexpr'))
+    source = triton.compiler.ASTSource(kernel, signature, constants)
+    target = triton.backends.compiler.GPUTarget('cuda', capability, 32)
+    return triton.compile(source, target, dict(num_warps=num_warps))
 
 
 @pytest.fixture
@@ -46,6 +61,17 @@ def test_a_whole_swin_block_agrees_in_the_interpreter(
     torch.testing.assert_close(actual, block(x, 'torch'), atol=0.01, rtol=0)
 
 
+def test_the_back_ends_own_check_passes_that_block(interpreter):
+    torch.manual_seed(0)
+
+    def halved(*shape):
+        return (0.5 * torch.randn(shape)).half().float()
+
+    block = halved(2, 9, 8, 64), *self_check._swin_weights(halved, 64, 4)
+    actual, expected = (self_check._swin(name, *block) for name in ('triton', 'torch'))
+    assert self_check._relative_error(actual, expected) < TOLERANCES[torch.float16] / 4
+
+
 @pytest.mark.parametrize(
     ('dtype', 'tolerance', 'sizes'),
     [
@@ -74,21 +100,11 @@ def test_agrees_in_the_interpreter(interpreter, monkeypatch, dtype, tolerance, s
     ],
 )
 def test_compiles_for_gpus(monkeypatch, capability, dtype, sizes):
-    from triton.backends.compiler import GPUTarget
-
     compiled = []
 
     def compile_in_place_of_launching(kernel, programs, *arguments, num_warps=4, **constants):
         constants.update(E=arguments[0].shape[-1], BLOCK_E=scan.BLOCK_E)
-        signature = {}
-        for name, value in zip(kernel.arg_names, arguments, strict=False):
-            signature[name] = f'*{TYPES[value.dtype]}' if torch.is_tensor(value) else 'i32'
-            if not torch.is_tensor(value) and value == 1:  # A launch makes a constant of a 1.
-                constants[name] = 1
-        signature.update(dict.fromkeys(constants, 'constexpr'))
-        source = triton.compiler.ASTSource(kernel, signature, constants)
-        target = GPUTarget('cuda', capability, 32)
-        compiled.append(triton.compile(source, target, dict(num_warps=num_warps)))
+        compiled.append(compiled_for(capability, kernel, arguments, constants, num_warps))
 
     monkeypatch.setattr(scan, '_launch', compile_in_place_of_launching)
     results(scan_with('triton'), *(tensor.to(dtype) for tensor in scan_inputs(**sizes)))
@@ -96,3 +112,15 @@ def test_compiles_for_gpus(monkeypatch, capability, dtype, sizes):
     for kernel in compiled:
         assert f'.target sm_{capability}' in kernel.asm['ptx']
         assert kernel.asm['cubin']
+
+
+@pytest.mark.parametrize('capability', [75, 90])
+def test_the_swin_block_compiles_for_gpus(monkeypatch, capability):
+    compiled, kernel = [], swin.swin_kernel.swin_block
+
+    def compile_in_place_of_launching(*arguments, num_warps, num_stages, **constants):
+        compiled.append(compiled_for(capability, kernel, arguments, constants, num_warps))
+
+    monkeypatch.setattr(swin.swin_kernel, 'swin_block', {(1, 4): compile_in_place_of_launching})
+    swin.swin_block(torch.ones(1, 14, 14, 64), SwinBlock(64, 4, 7, 3)._weights(), 7, 3, 1e-5)
+    assert compiled[0].metadata.shared <= 48 * 1024
