@@ -31,4 +31,15 @@ mmovar train simva/demo "${short[@]}"
 mmovar test simva/demo work_dirs/simva/demo "${short[@]}"
 mmovar predict 'work_dirs/demo/shapes/base/red square rising/000.mp4' \
     --checkpoint work_dirs/simva/demo/epoch_1.pth --labels 'red square rising' 'blue triangle growing'
+
+# mim gets a folder of its own, since it needs a setuptools from before pkg_resources was dropped.
+"$lender" -m pip install --quiet --target mim --no-deps openmim
+"$lender" -m pip install --quiet --target mim --no-warn-conflicts \
+    click colorama model-index pandas requests tabulate 'setuptools<81'
+mim() { PYTHONPATH=$scratch/mim python -m mim "$@"; }
+mim search mmovar --model simva --dataset hmdb51 --json found.json
+python -c 'import json; assert {*json.load(open("found.json"))} == {"simva_hmdb51_b2n", "simva_hmdb51_fs"}'
+mim train mmovar simva_demo.py --work-dir by_mim "${short[@]}"
+mim test mmovar simva_demo.py --checkpoint by_mim --work-dir by_mim "${short[@]}"
+python -c 'import json, sys; a, b = (json.load(open(f"{it}/results.json"))["metrics"] for it in sys.argv[1:]); assert a == b' by_mim work_dirs/simva/demo
 echo 'The wheel works.'
