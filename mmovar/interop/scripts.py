@@ -14,6 +14,7 @@ from mmengine.config import Config
 from mmovar.config.checks import COMMANDS_KEYS
 from mmovar.config.loading import resolve
 from mmovar.config.stock_tools import as_written
+from mmovar.errors import InputError
 from mmovar.interop.callers import callers_variables
 from mmovar.interop.labels import is_vocabulary, vocabulary_step
 
@@ -21,17 +22,30 @@ from mmovar.interop.labels import is_vocabulary, vocabulary_step
 _TRAIN = {'amp', 'auto_scale_lr', 'seed', 'diff_rank_seed', 'deterministic', 'cfg_options'}
 _TEST = {'checkpoint', 'dump', 'show', 'show_dir', 'wait_time', 'cfg_options'}
 _DEMO = {'checkpoint', 'video', 'label'}
+_REFUSED = {
+    ('target_layer_name', 'use_frames'): "needs a classifier's layers. Use `mmovar explain`",
+    ('output_prefix', 'long_video_mode'): "needs a cls_head. Call the model's `extract_feat`",
+    ('ngpus', 'dataset_size'): "counts batches, and our rates follow steps. Read a run's log",
+}
+_GET_FLOPS = {'config', 'shape'}
 
 
 def follow_script(config: Config) -> None:
     """Prepare a config that has just been read, if one of the scripts is reading it."""
     flags = _flags_naming(config.filename)
     given = vars(flags).keys()
-    if not any(given >= script for script in (_TRAIN, _TEST, _DEMO)):
+    refusal = next((why for names, why in _REFUSED.items() if given >= {*names}), None)
+    if given == _GET_FLOPS:
+        refusal = "can't trace their features. Use `mmovar benchmark`"
+    if not (refusal or any(given >= script for script in (_TRAIN, _TEST, _DEMO))):
         return
     from mmovar.config.recognizers import is_open_vocabulary  # It brings PyTorch.
 
     is_ours = is_open_vocabulary(config.get('model'))
+    if refusal:
+        if is_ours:
+            raise InputError(f"This tool can't take mmovar's recognizers: it {refusal}.")
+        return
     if given >= _DEMO:
         if is_ours and Path(str(flags.label)).is_file():
             steps = [step for step in config.test_pipeline if not is_vocabulary(step)]

@@ -129,6 +129,10 @@ def test_show_dir_draws_each_video_with_its_prediction(script, trained, tmp_path
     [
         ('train.py --diff-rank-seed', 'Leave out diff_rank_seed'),
         ('train.py --cfg-options num_frame=2', 'Did you mean num_frames'),
+        ('analysis_tools/get_flops.py', 'mmovar benchmark'),
+        ('misc/clip_feature_extraction.py CHECKPOINT out', 'needs a cls_head'),
+        ('visualizations/vis_cam.py CHECKPOINT a.mp4', 'mmovar explain'),
+        ('visualizations/vis_scheduler.py', 'rates follow steps'),
         ('test.py CHECKPOINT --show', 'opens no window'),
         ('test.py CHECKPOINT --cfg-options num_frames=2', 'other_settings=True'),
     ],
