@@ -38,7 +38,7 @@ mmovar predict 'work_dirs/demo/shapes/base/red square rising/000.mp4' \
     click colorama model-index pandas requests tabulate 'setuptools<81'
 mim() { PYTHONPATH=$scratch/mim python -m mim "$@"; }
 mim search mmovar --model simva --dataset hmdb51 --json found.json
-python -c 'import json; assert {*json.load(open("found.json"))} == {"simva_hmdb51_b2n", "simva_hmdb51_fs"}'
+python -c 'import json; assert {*json.load(open("found.json"))["config"]} == {"simva_hmdb51_b2n", "simva_hmdb51_fs"}'
 mim train mmovar simva_demo.py --work-dir by_mim "${short[@]}"
 mim test mmovar simva_demo.py --checkpoint by_mim --work-dir by_mim "${short[@]}"
 python -c 'import json, sys; a, b = (json.load(open(f"{it}/results.json"))["metrics"] for it in sys.argv[1:]); assert a == b' by_mim work_dirs/simva/demo
