@@ -56,6 +56,23 @@ def test_an_index_gives_the_hits_that_it_gave(tmp_path):
     assert (best.start, best.end, best.score) == (4, 6, 100)
 
 
+def test_a_detector_its_index_and_its_marks_of_format_2_give_what_they_gave(tmp_path):
+    shutil.unpack_archive(SAMPLES / 'archive_2.tar.xz', tmp_path)
+    frames = np.full((24, 24, 32, 3), (120, 90, 60), np.uint8)
+    frames[12:16, 8:16, 8:24] = 60, 90, 255
+    timeline = Predictor(detector := tmp_path / 'detector_2.pth').timeline(frames, fps=4)
+    (event,) = timeline.segments
+    assert (timeline.threshold, event.start, event.end, event.score) == pytest.approx(
+        (0.987872, 3, 4, 0.99452), abs=1e-3
+    )
+    archive = Archive(tmp_path / 'index', model=detector)
+    (hit,) = archive.search('flash', top_k=1, marks=False)
+    assert (hit.start, hit.end, hit.score) == pytest.approx((2, 3, 0.99993), abs=1e-4)
+    (mark,) = archive.marks.of('flash')
+    assert (mark.video, mark.span, mark.is_right) == ('/videos/site/0.mp4', (2, 3), True)
+    assert mark.vector[:2] == pytest.approx([0.5418119, -0.5077975])
+
+
 def test_a_finished_job_of_a_table_is_reused():
     job = Job('test', 'simva/demo.py', SAMPLES / 'results_1', (), {'randomness.seed': 0}, ())
     assert job.is_finished()

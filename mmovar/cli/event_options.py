@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, TextIO
 from mmovar.cli import model_options
 from mmovar.cli.terminal import note, print_table, printable
 from mmovar.errors import InputError
+from mmovar.tasks.timeline import JUDGING
 
 if TYPE_CHECKING:
     from mmovar.catalog.lists.classes import ClassSource
     from mmovar.tasks.matching import LabelResult
     from mmovar.tasks.predictor import Predictor
     from mmovar.tasks.timeline.judge import Judge
-
-JUDGING = ('background', 'window', 'step', 'one_shot', 'threshold', 'min_length')
 
 
 def add_events(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

@@ -26,7 +26,7 @@ class SwinBlock(nn.Module):
         if backend == 'triton' and runs_whole_in_half(self, x):
             from mmovar.ops.gpu import swin  # Not every installation has Triton.
 
-            if swin.fits(weights := self._weights(), self.attn.window):
+            if swin.runs_on(x.device) and swin.fits(weights := self._weights(), self.attn.window):
                 return swin.swin_block(x, weights, *sizes)
         x = x + self.attn(self.norm1(x))
         return x + self.mlp(self.norm2(x))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from types import ModuleType
 
 import torch
 import torch.nn.functional as F
@@ -57,7 +58,7 @@ def _largest_error(backend: str, device: torch.device, dtype: torch.dtype) -> fl
         mixer = draw(16), draw(64, 16), draw(16, 32), *_scan_weights(draw, 32)
         errors += compare(_mamba, draw(2, 7, 9, 16), *mixer)
         errors.append(_relative_error(*_embeddings(draw)))
-    if (backend, device.type, dtype) == ('triton', 'cuda', torch.float16):
+    if (backend, dtype) == ('triton', torch.float16) and _on_a_gpu().runs_on(device):
         block = [each.float() for each in (draw(2, 9, 8, 64), *_swin_weights(draw, 64, 4))]
         errors.append(_relative_error(_swin(backend, *block), _swin('torch', *block)))
     return torch.stack(errors).max().nan_to_num(torch.inf, torch.inf).item()
@@ -89,10 +90,14 @@ def _swin_weights(draw: Draw, width: int, heads: int) -> list[Tensor]:
     return [draw(169, heads), *attention, *mlp]
 
 
+def _on_a_gpu() -> ModuleType:
+    return import_module('mmovar.ops.gpu.swin')  # Not every installation has Triton.
+
+
 def _swin(backend: str, x: Tensor, *weights: Tensor) -> Tensor:
     w, row = SwinWeights(*weights), x.shape[-1:]
     if backend != 'torch':
-        whole = swin_block if backend == 'c' else import_module('mmovar.ops.gpu.swin').swin_block
+        whole = swin_block if backend == 'c' else _on_a_gpu().swin_block
         return whole(x, w, 7, 3, 1e-5)
     normed = F.layer_norm(x, row, w.norm1, w.norm1_bias)
     z = x + F.linear(

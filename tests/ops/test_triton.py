@@ -114,7 +114,7 @@ def test_compiles_for_gpus(monkeypatch, capability, dtype, sizes):
         assert kernel.asm['cubin']
 
 
-@pytest.mark.parametrize('capability', [75, 90])
+@pytest.mark.parametrize('capability', [80, 90])
 def test_the_swin_block_compiles_for_gpus(monkeypatch, capability):
     compiled, kernel = [], swin.swin_kernel.swin_block
 

@@ -12,6 +12,11 @@ AREA = 64
 LAUNCH = dict(num_warps=4, num_stages=1)
 
 
+def runs_on(device: torch.device) -> bool:
+    """Triton uses no tensor cores before Ampere."""
+    return device.type == 'cuda' and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
 def fits(weights: SwinWeights, window: int) -> bool:
     """A window's tokens stay in registers, and tensor cores take no side below 16."""
     channels, heads = len(weights.norm1), weights.table.shape[1]

@@ -16,13 +16,13 @@ from mmovar.tasks.evaluate.wordings import listed, wordings_of
 from mmovar.tasks.matching import LabelResult, Watched, check_within, match, measure
 from mmovar.tasks.recordings import Recordings, labels_in, read_recordings
 from mmovar.tasks.results import HIDDEN, Event, Result, Seconds
+from mmovar.tasks.timeline import JUDGING
 from mmovar.tasks.timeline.finding import Timeline, find_timelines
 from mmovar.tasks.timeline.judge import Judge
 from mmovar.video import VideoError
 from mmovar.video.files import StrPath
 
 THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999)
-JUDGING = ('background', 'window', 'step', 'one_shot', 'threshold', 'min_length')
 
 
 class Mistake(Event):
