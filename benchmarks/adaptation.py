@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from time import process_time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -158,8 +158,8 @@ class Experiment:
     def unlabelled(self) -> None:
         lists = [draws[0] for draws in self.data.draws.values()]
         footage = {file: label for videos in lists for file, label in videos.items()}
-        settings, start = dict(unlabelled=True, labels=self.data.classes), process_time()
-        fit = adapt([*footage], self.predictor, **settings)
+        start = process_time()
+        fit = adapt([*footage], self.predictor, unlabelled=True, labels=self.data.classes)
         print(f'{fit.windows} videos, balance {fit.balance:.2f}, {process_time() - start:.0f} s')
         before, logits = self.hits(self.zero_shot), self.logits(fit)
         print('| Footage | Top-1 | Gain | AUC |')
@@ -213,7 +213,7 @@ def one_prevails(labels: np.ndarray, random: np.random.Generator) -> Skewed:
     return rows, np.where(np.arange(count) == common, 9 * (count - 1), 1)
 
 
-SKEWS = {
+SKEWS: dict[str, Callable[[np.ndarray, np.random.Generator], Skewed]] = {
     'Half of the classes': partial(some_classes, 0.5),
     'A fifth of the classes': partial(some_classes, 0.2),
     'Nine tenths in one class': one_prevails,
@@ -239,7 +239,7 @@ def main() -> None:
     parser.add_argument('--amp', action='store_true', help='bfloat16, for a CPU that has it')
     parser.add_argument('--fast', action='store_true')
     flags = parser.parse_args()
-    view = dict(frames=1, crop=True) if flags.data == 'ucf101' else {}
+    view: dict[str, Any] = dict(frames=1, crop=True) if flags.data == 'ucf101' else {}
     predictor = Predictor(flags.model, prompt=flags.prompt, fast=flags.fast, device='cpu', **view)
     if flags.amp:
         predictor.runtime = Bfloat16(predictor.recognizer)
