@@ -25,7 +25,7 @@ from mmovar.encoding.runtimes.session import Session
 from mmovar.encoding.runtimes.tracing import trace
 
 Encode = Callable[[Tensor], Tensor]
-CALIBRATION_FRAMES, TIMED_FRAMES = 16, 4
+CALIBRATION_FRAMES = 16
 
 
 class Tower(nn.Module):
@@ -115,23 +115,27 @@ def sample_frames(plain: PlainModel, folder: Path, count: int) -> Tensor:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('clips', type=Path, help='a folder of class folders')
+    parser.add_argument('--frames', type=int, default=4, help='each from another clip')
     flags = parser.parse_args()
     torch.set_num_threads(1)
-    plain = PlainModel(['any'])
-    frames = sample_frames(plain, flags.clips, CALIBRATION_FRAMES + TIMED_FRAMES)
-    examples, timed = frames.split(CALIBRATION_FRAMES)
+    plain = PlainModel([each.name.replace('_', ' ') for each in flags.clips.glob('*/')])
+    frames = sample_frames(plain, flags.clips, CALIBRATION_FRAMES + flags.frames)
+    examples, timed = frames[:CALIBRATION_FRAMES], frames[CALIBRATION_FRAMES:]
     tower = Tower(plain).eval()
-    exact = tower(timed)
-    print('| Runtime | Seconds a frame | Cosine with fp32 |')
+    exact = None
+    print('| Runtime | Seconds a frame | Cosine with the first | Its best label (%) |')
     for name, (package, build) in RUNTIMES.items():
         if find_spec(package):
             encode = build(tower, examples)
             encode(timed[:1])
             start = time.process_time()
-            embeddings = encode(timed)
+            embeddings = torch.cat(list(map(encode, timed.split(4))))
             seconds = (time.process_time() - start) / len(timed)
+            exact = embeddings if exact is None else exact
+            best, own = ((each @ plain.text.T).argmax(dim=1) for each in (exact, embeddings))
+            same = 100 * (best == own).float().mean()
             cosine = torch.cosine_similarity(embeddings, exact).mean()
-            print(f'| {name} | {seconds:.3f} | {cosine:.4f} |', flush=True)
+            print(f'| {name} | {seconds:.3f} | {cosine:.4f} | {same:.0f} |', flush=True)
 
 
 if __name__ == '__main__':

@@ -29,7 +29,7 @@ COMMANDS = {
     'explain shares': f'explain LONG --model VIFI {WORDS} -o OUT.png',
     'evaluate': 'evaluate CLASSES --model VIFI --json',
     'evaluate events': 'evaluate SITE --events EVENTS --model VIFI',
-    'adapt': 'adapt CLASSES --model VIFI -o OUT.pth',
+    'adapt': 'adapt CLASSES --model VIFI --words dusk=a-b-c-d-e -o OUT.pth',
     'adapt unlabelled': 'adapt SITE --unlabelled --model VIFI --labels jump a-b-c-d-e -o OUT.pth',
     'adapt events': 'adapt SITE --events EVENTS --model VIFI --window 2 -o OUT.pth',
 }
