@@ -7,15 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from mmovar import Archive, Predictor
+from mmovar.checkpoints.files import read_checkpoint
+from mmovar.checkpoints.recipe import combined
 from mmovar.research.reproduction.jobs import Job
 from mmovar.store.index_settings import Settings
 from mmovar.store.index_table import FrameTable
 from mmovar.store.records import read_results
 from mmovar.tasks.search.hits import Query, best_moments
 from mmovar.training.testing import run_test
-from tests.runs import demo_config, train_demo
+from tests.runs import demo_config, train_demo, weights
 
 SAMPLES = Path(__file__).parent / 'samples'
 FRAMES = (np.arange(4 * 16 * 16 * 3) % 251).astype(np.uint8).reshape(4, 16, 16, 3)
@@ -45,6 +48,16 @@ def test_a_checkpoint_resumes(demo_data, tmp_path):
     file = str(unpacked('checkpoint_1.pth', tmp_path))
     runner = train_demo(demo_data, tmp_path, resume=True, load_from=file, train_cfg__max_epochs=2)
     assert runner.iter == 12
+
+
+def test_open_vclips_run_of_format_2_is_as_trained_and_of_format_3_mixed(tmp_path):
+    """The same run, with ``test_weights.beta=0.5``, by two releases."""
+    plain, mixed = (unpacked(f'checkpoint_{number}.pth', tmp_path) for number in (2, 3))
+    for file, score in [(plain, 0.410012), (mixed, 0.417799)]:
+        scores = dict(Predictor(file, device='cpu').predict(FRAMES, ['jump', 'wave']).ranking)
+        assert scores['jump'] == pytest.approx(score, abs=1e-5)
+    trained = combined([read_checkpoint(mixed)], beta=1).weights
+    torch.testing.assert_close(trained, weights(plain), rtol=0, atol=1e-6)
 
 
 def test_an_index_gives_the_hits_that_it_gave(tmp_path):

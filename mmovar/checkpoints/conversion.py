@@ -20,7 +20,6 @@ from mmovar.checkpoints.recipe import combined
 from mmovar.config.loading import load_config
 from mmovar.config.recognizers import with_training_classes
 from mmovar.errors import InputError, WeightsError
-from mmovar.models.clip_source import CLIPSource
 from mmovar.models.own_classes import without_key
 from mmovar.models.state_dicts import (
     IMAGE_TOWER,
@@ -52,10 +51,10 @@ def convert(
         settings.pop('model.clip.architecture', None)
     config = load_config(recipe or f'{peer}/k400_zs', {**settings, **options})
     config.model = with_training_classes(config.model, lambda: _classes(config))
+    description = ModelDescription.of(config)
     # Only a file that lacks the token table needs CLIP's own.
-    source = CLIPSource(**config.model.clip)
-    clip = dict(architecture=source.architecture, weights=source.weights)
-    model = MODELS.build({**config.model, 'clip': dict(clip, deferred=layout.has_tokens)})
+    clip = dict(description.to_dict()['model']['clip'], deferred=layout.has_tokens)
+    model = MODELS.build({**config.model, 'clip': clip})
     expected = model.state_dict()
     if not layout.has_tokens:
         state.setdefault(TOKEN_TABLE, expected[TOKEN_TABLE])
@@ -65,7 +64,7 @@ def convert(
             f"{path} doesn't fit {peer}'s model: {mismatch}. {_way_out(peer, expected, state)}"
         )
     beta = config.get('test_weights', {}).get('beta')
-    return combined([Checkpoint(state, ModelDescription.of(config))], beta)
+    return combined([Checkpoint(state, description)], beta)
 
 
 def _read(path: str | Path, peer: str) -> tuple[Layout, dict[str, Tensor], int | None]:

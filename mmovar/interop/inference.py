@@ -19,7 +19,7 @@ def mend_init_recognizer(module: ModuleType) -> None:
     def build(settings: Any) -> Any:
         given = _variables_with('config', 'checkpoint')
         config, file = given['config'], given['checkpoint']
-        if file is not None and _is_ours(config):
+        if file is not None and _is_ours_to_load(config, file):
             return _loaded(config, file)
         _check_stock_file(config, file)
         return registry.build(settings)
@@ -37,7 +37,7 @@ def mend_inferencer(module: ModuleType) -> None:
 
     @wraps(init_model)
     def model_for(self: Any, cfg: Any, weights: str | None, device: str = 'cpu') -> Any:
-        if not _is_ours(cfg):
+        if not _is_ours_to_load(cfg, weights):
             _check_stock_file(cfg, weights)
             return init_model(self, cfg, weights, device)
         model = _loaded(cfg, weights)
@@ -73,6 +73,14 @@ def _is_ours(config: Any) -> bool:
     from mmovar.config.recognizers import is_open_vocabulary
 
     return is_open_vocabulary(config.get('model'))
+
+
+def _is_ours_to_load(config: Any, file: str | Path | None) -> bool:
+    if not _is_ours(config):
+        return False
+    from mmovar.interop.plain_files import is_left_to_mmengine
+
+    return not (file and is_left_to_mmengine(config, file))
 
 
 def _loaded(config: Any, file: str | Path | None) -> Any:

@@ -21,7 +21,7 @@ from mmovar.interop.labels import is_vocabulary, vocabulary_step
 # A script is known by these arguments, so that a user's copy of it counts too.
 _TRAIN = {'amp', 'auto_scale_lr', 'seed', 'diff_rank_seed', 'deterministic', 'cfg_options'}
 _TEST = {'checkpoint', 'dump', 'show', 'show_dir', 'wait_time', 'cfg_options'}
-_DEMO = {'checkpoint', 'video', 'label'}
+_DEMOS = [{'checkpoint', 'label', source} for source in ('video', 'video_path', 'camera_id')]
 _REFUSED = {
     ('target_layer_name', 'use_frames'): "needs a classifier's layers. Use `mmovar explain`",
     ('output_prefix', 'long_video_mode'): "needs a cls_head. Call the model's `extract_feat`",
@@ -37,16 +37,18 @@ def follow_script(config: Config) -> None:
     refusal = next((why for names, why in _REFUSED.items() if given >= {*names}), None)
     if given == _GET_FLOPS:
         refusal = "can't trace their features. Use `mmovar benchmark`"
-    if not (refusal or any(given >= script for script in (_TRAIN, _TEST, _DEMO))):
+    is_demo = any(given >= demo for demo in _DEMOS)
+    if not (refusal or is_demo or given >= _TRAIN or given >= _TEST):
         return
-    from mmovar.config.recognizers import is_open_vocabulary  # It brings PyTorch.
+    from mmovar.config.recognizers import is_open_vocabulary  # These bring PyTorch.
+    from mmovar.interop.plain_files import is_left_to_mmengine
 
     is_ours = is_open_vocabulary(config.get('model'))
     if refusal:
         if is_ours:
             raise InputError(f"This tool can't take mmovar's recognizers: it {refusal}.")
         return
-    if given >= _DEMO:
+    if is_demo:
         if is_ours and Path(str(flags.label)).is_file():
             steps = [step for step in config.test_pipeline if not is_vocabulary(step)]
             config.test_pipeline = [*steps, vocabulary_step(config, flags.label)]
@@ -57,9 +59,10 @@ def follow_script(config: Config) -> None:
         with as_written():
             config.merge_from_dict({'default_hooks.visualization.type': 'mmovar.PicturesHook'})
     options = flags.cfg_options or {}
-    if is_ours:
+    runs_commands = is_ours and not is_left_to_mmengine(config, vars(flags).get('checkpoint'))
+    if runs_commands:
         resolve(deepcopy(config), options, check=True)
-    if is_ours or any(key.partition('.')[0] in COMMANDS_KEYS for key in (*config, *options)):
+    if runs_commands or any(key.partition('.')[0] in COMMANDS_KEYS for key in (*config, *options)):
         config.setdefault('runner_type', 'mmovar.Commands')
 
 

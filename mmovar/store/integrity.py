@@ -12,6 +12,9 @@ from torch import Tensor
 
 from mmovar.errors import WeightsError
 
+# How a file of PyTorch before 1.6 starts, as do many in MMAction2's zoo. It has no checksum.
+_BARE_PICKLE = b'\x80\x02\x8a\x0a'
+
 
 def check_intact(path: str | Path) -> None:
     """Refuse a full or a slim checkpoint that isn't as it was written."""
@@ -45,7 +48,10 @@ def checksum(weights: Mapping[str, Tensor], entry: str) -> str:
 
 
 def _is_intact_archive(path: str | Path) -> bool:
-    """PyTorch has always saved a CRC-32 with each record, unless a program had it leave all 0."""
+    """PyTorch saves a CRC-32 with each record, unless a program had it leave all 0."""
+    with Path(path).open('rb') as file:
+        if file.read(len(_BARE_PICKLE)) == _BARE_PICKLE:
+            return True
     with zipfile.ZipFile(path) as archive:
         return not any(each.CRC for each in archive.infolist()) or archive.testzip() is None
 

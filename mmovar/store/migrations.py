@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-CHECKPOINT_FORMAT = INDEX_FORMAT = 2
+# A checkpoint of format 3 may keep its trained weights aside, and earlier releases would miss them.
+CHECKPOINT_FORMAT, INDEX_FORMAT = 3, 2
 
 
 def migrated(entry: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from mmovar.checkpoints.run_folder import Start, tested_checkpoints
 from mmovar.checkpoints.xclip import open_checkpoint, xclip_place
 from mmovar.config.recognizers import is_open_vocabulary
 from mmovar.errors import InputError
+from mmovar.models.encoders.names import at_revision
 from mmovar.training.engine.checkpoint_hook import refuse_changes, refuse_untrained
 from mmovar.training.engine.data_parallel import unwrapped
 from mmovar.training.metrics import OpenVocabMetric
@@ -106,8 +107,8 @@ def _tested(config: Config, named: Sequence[str | Path], other_settings: bool = 
     if not (is_ours and paths):
         return _Tested(paths, ModelDescription.of(config))
     stored = [open_checkpoint(path) for path in paths]
-    clip = stored[-1].description.encoder_at(config.model.clip).weights
-    checkpoint = combined(stored, beta, clip)
+    clip = stored[-1].description.encoder_at(config.model.clip)
+    checkpoint = combined(stored, beta, at_revision(clip.weights, clip.revision))
     description = checkpoint.description.for_testing(config)
     changes = checkpoint.description.changes_in(description)
     if not other_settings:

@@ -33,7 +33,7 @@ class Touch:
 
 def test_a_checkpoint_is_versioned_plain_data_and_needs_no_clip_file(trained, demo_data, tmp_path):
     checkpoint = torch.load(trained, weights_only=True)
-    assert checkpoint['mmovar']['format'] == 2
+    assert checkpoint['mmovar']['format'] == 3
     assert checkpoint['mmovar']['model']['clip']['architecture'] == ARCHITECTURE
     assert not {'cfg', 'config'} & checkpoint['meta'].keys()
     expected = run_test(demo_config(demo_data, tmp_path), [trained])
@@ -68,14 +68,14 @@ def test_resuming_ignores_a_stored_config(trained, demo_data, tmp_path):
 
 def test_a_bad_file_gets_a_message_that_says_which_way(trained, tmp_path):
     checkpoint, file = torch.load(trained), tmp_path / 'file.pth'
-    checkpoint['mmovar']['format'] = 3
+    checkpoint['mmovar']['format'] = 4
     for write, message in [
         (lambda: None, 'no checkpoint at'),
         (lambda: file.write_bytes(trained.read_bytes()[:-1000]), 'cut off'),
         (lambda: file.write_bytes(b''), 'cut off'),
         (lambda: file.write_bytes(pickle.dumps({})), 'not a PyTorch checkpoint'),
         (lambda: torch.save(checkpoint['state_dict'], file), "another program's"),
-        (lambda: torch.save(checkpoint, file), 'newer checkpoint format 3'),
+        (lambda: torch.save(checkpoint, file), 'newer checkpoint format 4'),
     ]:
         write()
         with pytest.raises(WeightsError, match=message):

@@ -4,17 +4,18 @@ import sys
 from argparse import Namespace
 
 import pytest
+import torch
 from mmaction.apis import inference_recognizer, init_recognizer
 from mmaction.apis.inferencers import MMAction2Inferencer
 from mmengine.config import Config
 from PIL import Image
 
-from mmovar import Predictor
+from mmovar import Predictor, config_path
 from mmovar.catalog import get_benchmark
 from mmovar.errors import InputError, WeightsError
 from tests.predicting import blotches
-from tests.runs import run
-from tests.tiny import small_checkpoint, small_config
+from tests.runs import run, weights
+from tests.tiny import CLIP, small_checkpoint, small_config
 
 NAME, LABELS = 'vifi_clip/k400_zs', ['wave', 'sit down', 'jump']
 
@@ -36,11 +37,11 @@ def predicted(checkpoint, video):
     return pytest.approx([scores[label] for label in LABELS], abs=1e-5)
 
 
-def as_the_demo_does(config, checkpoint, video, label):
-    """The wheel lacks ``demo/demo.py``, which names each score by a line of ``args.label``."""
-    args = Namespace(config=config, checkpoint=str(checkpoint), video=str(video), label=str(label))
+def as_the_demo_does(config, checkpoint, video, label, source='video'):
+    """The wheel lacks the demos, which name each score by a line of ``args.label``."""
+    args = Namespace(config=config, checkpoint=str(checkpoint), label=str(label), **{source: video})
     model = init_recognizer(Config.fromfile(args.config), args.checkpoint, device='cpu')
-    return inference_recognizer(model, args.video).pred_score.tolist()
+    return inference_recognizer(model, str(video)).pred_score.tolist()
 
 
 @pytest.mark.parametrize('form', ['video', 'rawframes', 'array'])
@@ -66,6 +67,11 @@ def test_without_one_it_has_the_configs_classes(config, vifi, clip):
 def test_so_is_the_demos_label_file(text, config, vifi, clip, label_file):
     label_file.write_text(text)
     assert as_the_demo_does(config, vifi, clip, label_file) == predicted(vifi, clip)
+
+
+@pytest.mark.parametrize('source', ['video_path', 'camera_id'])
+def test_and_that_of_the_demos_for_long_videos_and_webcams(source, config, vifi, clip, label_file):
+    assert as_the_demo_does(config, vifi, clip, label_file, source) == predicted(vifi, clip)
 
 
 @pytest.mark.parametrize('text', ['id,name\n0,wave\n1,jump', 'wave\n\njump', '1 wave\n0 jump'])
@@ -101,6 +107,27 @@ def test_a_damaged_checkpoint_is_refused(load, config, vifi, tmp_path):
     (file := tmp_path / 'damaged.pth').write_bytes(content)
     with pytest.raises(WeightsError, match='damaged'):
         load(config, str(file), 'cpu')
+
+
+def test_a_stock_recognizer_opens_a_file_in_pytorchs_first_format(tmp_path):
+    config = Config.fromfile(config_path('interop/clip_in_stock_recognizer.py'))
+    config.model.backbone.clip, config.model.cls_head.in_channels = CLIP, 8
+    state = init_recognizer(config, None, 'cpu').state_dict()
+    torch.save(state, file := tmp_path / 'zoo.pth', _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(init_recognizer(config, str(file), 'cpu').state_dict(), state)
+
+
+def test_a_config_without_our_hook_takes_plain_files_and_checks_ours(vifi, clip, label_file):
+    config = small_config(NAME)
+    del config.default_hooks['checkpoint']
+    config.dump(path := str(label_file.with_name('plain.py')))
+    torch.save(dict(state_dict=weights(vifi)), file := str(label_file.with_name('plain.pth')))
+    assert as_the_demo_does(path, file, clip, label_file) == predicted(vifi, clip)
+    (result,) = MMAction2Inferencer(path, file, 'cpu', str(label_file))(str(clip))['predictions']
+    assert result['rec_scores'][0] == predicted(vifi, clip)
+    config.model.data_preprocessor = dict(mean=[1, 1, 1])
+    with pytest.raises(InputError, match='other settings'):
+        init_recognizer(config, str(vifi), 'cpu')
 
 
 def test_the_inferencer_runs_frozen_clip_but_no_untrained_model(vifi, clip, label_file):

@@ -8,10 +8,12 @@ from pathlib import Path
 import mmaction
 import pytest
 import torch
+from mmengine.config import Config
 from mmengine.runner import Runner
 from PIL import Image
 
 from mmovar.checkpoints.files import read_checkpoint
+from mmovar.config.loading import _QuicklyPrintedConfig
 from mmovar.errors import InputError
 from mmovar.store.records import read_results
 from mmovar.training.testing import run_test
@@ -69,6 +71,18 @@ def test_the_rate_scales_with_the_total_batch_and_not_with_accumulation(script, 
 def test_a_run_resumes(script, trained):
     folder = script('train.py', '--resume', trained, train_cfg__max_epochs=2)
     assert [file.name for file in folder.glob('*.pth')] == ['epoch_2.pth']
+
+
+@pytest.mark.filterwarnings('ignore:Environment variable TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD')
+def test_files_of_mmengines_own_hook_resume_and_are_tested(script, tmp_path, monkeypatch):
+    monkeypatch.setenv('TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD', '1')  # They hold objects.
+    monkeypatch.setattr(Config, 'pretty_text', _QuicklyPrintedConfig.pretty_text)
+    hook = dict(default_hooks__checkpoint=dict(type='CheckpointHook', _delete_=True))
+    first = script('train.py', **hook) / 'epoch_1.pth'
+    last = script('train.py', '--resume', first, train_cfg__max_epochs=2, **hook) / 'epoch_2.pth'
+    assert torch.load(last)['meta']['iter'] == 12
+    script('test.py', last, '--dump', dump := tmp_path / 'scores.pkl', **hook)
+    assert len(logits(dump)) == 5
 
 
 def test_start_from_is_followed(script, trained):

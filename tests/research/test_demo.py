@@ -36,7 +36,7 @@ def test_the_demo_writes_its_results_and_checkpoints(demo):
     for method, scores in results.items():
         base, novel = scores['base'], scores['novel']
         assert scores['hm'] * (base + novel) == pytest.approx(2 * base * novel, abs=2)
-        assert torch.load(demo / f'{method}.pth', weights_only=True)['mmovar']['format'] == 2
+        assert torch.load(demo / f'{method}.pth', weights_only=True)['mmovar']['format'] == 3
     assert open_clip.create_model(f'local-dir:{demo}/tiny_clip').visual.image_size == (32, 32)
 
 

@@ -14,14 +14,17 @@ import torch
 from huggingface_hub import constants
 
 from mmovar.checkpoints.averaging import ensemble
+from mmovar.checkpoints.conversion import convert
 from mmovar.checkpoints.description import ModelDescription
 from mmovar.checkpoints.files import Checkpoint, read_checkpoint, write_checkpoint
 from mmovar.errors import InputError, WeightsError
 from mmovar.models.clip_source import CLIPSource
 from mmovar.models.encoders import names
 from mmovar.models.parts import build_part
+from mmovar.models.state_dicts import TOKEN_TABLE
 from mmovar.tasks.search.archive import Archive
-from tests.tiny import ARCHITECTURE, small_config
+from mmovar.training import testing
+from tests.tiny import ARCHITECTURE, small_checkpoint, small_config
 
 OLD, NEW, UNKNOWN = (letter * 40 for letter in 'abc')
 NAME = 'org/model'
@@ -153,6 +156,25 @@ def test_a_checkpoint_finds_its_clip_on_another_machine(hub, tmp_path):
     assert checkpoint.description.for_config(config).encoder.revision == OLD
     for name, scale in [(None, 0), (NAME, 0), (f'{NAME}@main', 1)]:
         assert ensemble(checkpoint, 0, name).weights['text_encoder.tower.logit_scale'] == scale
+
+
+def test_a_test_mixes_with_the_commit_that_its_config_names(hub, tmp_path):
+    file = small_checkpoint('vifi_clip/demo', tmp_path / 'tuned.pth', model__clip__weights=NAME)
+    hub.move_on()
+    options = dict(model__clip__weights=f'{NAME}@{NEW}', test_weights=dict(beta=0))
+    model = testing.tested_model(small_config('vifi_clip/demo', **options), [file])
+    assert model.text_encoder.tower.logit_scale == 1
+
+
+def test_converting_takes_the_tokens_of_the_commit_that_is_named(hub, tmp_path):
+    source = CLIPSource(weights=f'{NAME}@{OLD}')
+    image, text = source.towers
+    state = image.state_dict(prefix='image_encoder.') | text.state_dict(prefix='text_encoder.')
+    del state['text_encoder.token_embedding.weight']
+    torch.save(dict(model=state), tmp_path / 'peer.pth')
+    hub.is_offline = True  # This machine has no other commit, and no branch.
+    ours = convert(tmp_path / 'peer.pth', 'vifi_clip', {'model.clip.weights': f'{NAME}@{OLD}'})
+    assert torch.equal(ours.weights[TOKEN_TABLE], text.token_embedding.weight)
 
 
 def test_an_index_finds_its_model_on_another_machine(hub, clip, tmp_path):
