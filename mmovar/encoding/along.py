@@ -48,6 +48,7 @@ class Tracker:
     def __init__(self, model: Model, moments: Moments, folder: Path | None = None) -> None:
         self.model, self._folder = model, folder
         self.moments = replace(moments, regions=model.preprocessor.regions)
+        self._scoring = Lock()  # Or each video's volumes would be in memory at once.
         self._frames = 1 if model.sees_frames_alone else moments.length
         self._at_once = max(model.batcher.frames // _SHARES, _LEAST_FRAMES)
 
@@ -99,7 +100,7 @@ class Tracker:
         That is a mean over a region's views. Along a still, it is called once.
         """
         rows = chain.from_iterable(self.tracks(source, progress))
-        return self._scored(rows, score, self._at_once // _SHARES)
+        return self._scored(rows, score, self._at_once // _SHARES, self._scoring)
 
     def live_windows(
         self, shown: Iterable[Shown], score: Score, turn: Lock
@@ -109,10 +110,6 @@ class Tracker:
         Threads that share the model take turns with it.
         """
 
-        def in_turn(features: VideoFeatures) -> Tensor:
-            with turn:
-                return score(features)
-
         def rows() -> Iterator[tuple[Place, VideoFeatures]]:
             entry = Entry()
             for frames in self._chosen(self._finished(shown)):
@@ -121,10 +118,10 @@ class Tracker:
                         self.model.complete([(entry := Entry(), frames)])
                 yield frames.place, entry[frames.place]
 
-        return self._scored(rows(), in_turn, 1)
+        return self._scored(rows(), score, 1, turn)
 
     def _scored(
-        self, rows: Iterable[tuple[Place, VideoFeatures]], score: Score, at_once: int
+        self, rows: Iterable[tuple[Place, VideoFeatures]], score: Score, at_once: int, turn: Lock
     ) -> Iterator[tuple[Place, Tensor]]:
         model, regions = self.model, self.moments.regions.count
         alone = model.sees_frames_alone
@@ -132,7 +129,8 @@ class Tracker:
         known: dict[tuple[int, ...], Tensor] = {}
         for batch in batched(windows, at_once):
             if new := {at.frames: joined(it, 1) for at, it in batch if at.frames not in known}:
-                views = score(joined(list(new.values()))).unflatten(0, (len(new), regions, -1))
+                with turn:
+                    views = score(joined(list(new.values()))).unflatten(0, (len(new), regions, -1))
                 known.update(zip(new, views.mean(dim=2), strict=True))
             known = {place.frames: known[place.frames] for place, _ in batch}
             yield from ((place, known[place.frames]) for place, _ in batch)

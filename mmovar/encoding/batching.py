@@ -75,7 +75,9 @@ class Batcher:
             try:
                 parts.append(self.encode(clips[:count], request))
                 clips = clips[count:]
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:  # Apple's GPU has no class of its own for it.
+                if 'out of memory' not in str(error):
+                    raise
                 if count == 1:
                     raise InputError(
                         f'{self._device} has no memory left for {length} frame(s). Stop other '

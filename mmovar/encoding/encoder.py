@@ -137,11 +137,12 @@ class Encoder:
         with as_on_a_cpu():  # So that all devices find the same cache.
             pixels = torch.from_numpy(noise).byte()
             named = named_features(self._encode_batch(pixels, request or self.recognizer.request))
+            weights = '' if folder else self._weights  # Threads take turns here, so one hashes.
         size = views * sum(_compact(key, named[key]).nbytes for key in named) // frames
         if folder:
             return Cache(folder), size
         recipe = self.runtime.recipe(request or self.recognizer.request)
-        key = f'{self._weights} {pipeline_digest(steps)} {recipe} {list(named)}'
+        key = f'{weights} {pipeline_digest(steps)} {recipe} {list(named)}'
         title = f'{", ".join(filter(None, [self.title, use, recipe]))}: {", ".join(named)}'
         probe = torch.cat([part.flatten() for part in named.values()]).cpu().numpy()
         return Cache.find(key, probe, title), size

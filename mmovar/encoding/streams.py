@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import closing
 from itertools import islice, repeat, takewhile
 from threading import Event
 from typing import TypeVar
@@ -52,9 +51,12 @@ def map_ahead(
 def read_ahead(items: Generator[Item, None, None], ahead: int) -> Generator[Item, None, None]:
     """Make the items in a thread of their own."""
     made = map_ahead(lambda _: list(islice(items, 1)), repeat(None), ahead, threads=1)
-    with closing(items), closing(made):
+    try:
         for (item,) in takewhile(bool, made):
             yield item
+    finally:
+        made.close()  # If this wait is interrupted, the thread still runs the items.
+        items.close()
 
 
 def side_by_side(

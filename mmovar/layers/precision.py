@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from threading import Lock
 from typing import TypeVar
 
 import torch
@@ -14,6 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 VARIABLE = 'MMOVAR_FLOAT32'
 Record = TypeVar('Record')
 _is_exact = ContextVar('is_exact', default=False)
+_CUDNN_SWITCH = Lock()
 
 
 def on_tensor_cores(run: Callable[[], Record], device: torch.device) -> Record:
@@ -38,12 +40,14 @@ def infers_in_half(device: torch.device) -> bool:
 @contextmanager
 def as_on_a_cpu() -> Iterator[None]:
     """Infer in true single precision, which cuDNN's convolutions don't by default."""
-    token = _is_exact.set(True)
-    try:
-        with torch.backends.cudnn.flags(enabled=False):
+    with _CUDNN_SWITCH:
+        token, was_enabled = _is_exact.set(True), torch.backends.cudnn.enabled
+        torch.backends.cudnn.enabled = False
+        try:
             yield
-    finally:
-        _is_exact.reset(token)
+        finally:
+            torch.backends.cudnn.enabled = was_enabled
+            _is_exact.reset(token)
 
 
 def without_autocast(device: torch.device) -> AbstractContextManager[object]:

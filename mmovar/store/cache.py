@@ -27,6 +27,7 @@ FOLDER_VARIABLE = 'MMOVAR_FEATURES'
 LIMIT_VARIABLE, _USUAL_GIGABYTES = 'MMOVAR_FEATURES_GB', 50
 # The store is measured after about this share of its limit is written, and cut to leave room.
 _UNMEASURED, _KEPT = 0.01, 0.9
+_LARGEST_FILE = 0.25
 _PREFIX = 'features-v'
 _PROBE, _ABOUT = 'probe', 'about.json'
 _PROBE_VALUES = 1024
@@ -95,8 +96,10 @@ class Cache:
         return self.folder / name
 
     def write_file(self, name: str, arrays: Arrays) -> None:
-        _write(self.file(name), safetensors.numpy.save(arrays))
-        _drop_least_used()
+        """Write it, unless it would crowd out much else."""
+        is_small = sum(array.nbytes for array in arrays.values()) < _LARGEST_FILE * limit()
+        if is_small and _write(self.file(name), safetensors.numpy.save(arrays)):
+            _drop_least_used()
 
     def has(self, name: str | None) -> bool:
         return bool(self.folder and name and (self.folder / name).is_file())

@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -44,7 +45,7 @@ def test_what_waits_is_encoded_together_and_each_thread_gets_its_own():
 def test_batches_halve_until_they_fit(room, count, frames):
     def encode(clips, request):
         if len(clips) > room:
-            raise torch.OutOfMemoryError
+            raise torch.OutOfMemoryError('CUDA out of memory.')
         return as_features(clips)
 
     batcher = Batcher(encode, CPU)
@@ -55,7 +56,7 @@ def test_batches_halve_until_they_fit(room, count, frames):
 
 def test_no_room_for_one_clip_is_explained():
     def encode(clips, request):
-        raise torch.OutOfMemoryError
+        raise torch.OutOfMemoryError('CUDA out of memory.')
 
     with pytest.raises(InputError, match=r'no memory left for 2 frame.*--device cpu'):
         Batcher(encode, CPU)(numbered(0, 5, 2), FeatureRequest())
@@ -106,3 +107,18 @@ def test_what_overflows_in_half_precision_is_run_again_in_single(value, runs, mo
     with torch.no_grad():
         tokens = precision.on_tensor_cores(run, CPU).layers[1]
     assert (2 - len(dtypes), tokens.dtype, tokens.max()) == (runs, torch.float32, value)
+
+
+def test_a_probe_leaves_cudnn_as_it_was_whatever_threads_and_flags_do(request):
+    if conv := getattr(torch.backends.cudnn, 'conv', None):
+        request.addfinalizer(partial(setattr, conv, 'fp32_precision', conv.fp32_precision))
+        conv.fp32_precision = 'ieee'
+
+    def probe(_):
+        with precision.as_on_a_cpu():
+            threading.Event().wait(0.002)
+            return torch.backends.cudnn.enabled
+
+    with ThreadPoolExecutor(4) as pool:
+        assert not any(pool.map(probe, range(12)))
+    assert torch.backends.cudnn.enabled

@@ -4,18 +4,22 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import mmovar
 from mmovar.encoding import loading
 from mmovar.encoding.light.keeping import keep_light
 from mmovar.encoding.light.model import TOWER, LightModel
 from mmovar.encoding.model import Model
+from mmovar.store import cache as store
 from mmovar.video import write_video
 from tests.families import write_open_clip, write_siglip
-from tests.predicting import LABELS, blotches, command, predicted
+from tests.predicting import LABELS, blotches, command, predicted, predictor_of
 from tests.tiny import ARCHITECTURE, small_checkpoint
 
 WITHOUT_TORCH = """
@@ -97,7 +101,18 @@ def test_search_answers_alike_keeps_no_words_and_mends_damage(
     assert (set(empty_store.rglob('*')), len(loads)) == (files, 1)
     (tower,) = empty_store.glob(f'*/*/{TOWER}')
     sound = tower.read_bytes()
-    for count, damaged in enumerate([sound[:-9], sound[:2999] + sound[:2998:-1]], start=2):
+
+    def without(name):
+        weights = safetensors.numpy.load(sound)
+        rows = weights[name] = weights[name].copy()
+        rows[tokens if rows.ndim == 2 else 0] = 0
+        return safetensors.numpy.save(weights)
+
+    encode = archive._own_model().recognizer.text_encoder.tokenizer.encode
+    tokens = list({*encode('a flash')} - {*encode('a person')})
+    for count, damaged in enumerate(
+        [sound[:-9], *map(without, ['token_embedding.weight', 'ln_final.weight'])], start=2
+    ):
         tower.write_bytes(damaged)
         check([hit.to_dict() for hit in mmovar.Archive(index).search('a flash')])
         assert (tower.read_bytes(), len(loads)) == (sound, count)
@@ -120,3 +135,25 @@ def test_only_a_tower_that_numpy_follows_is_kept(changes, is_kept, tmp_path, emp
         np.testing.assert_allclose(
             light.directions('ucf101'), whole.directions('ucf101'), atol=1e-3
         )
+
+
+def test_a_served_model_never_stands_for_the_indexs_own(site, detector, vifi, tmp_path):
+    pytest.importorskip('lancedb')
+    mmovar.Archive(index := tmp_path / 'index', model=detector[1]).update([site[0]])
+    expected, served = mmovar.Archive(index).search('flash'), mmovar.Archive(index)
+    served.embed_words_with(Model(vifi))
+    served.search('flash')
+    assert mmovar.Archive(index).search('flash') == expected
+
+
+def test_a_small_or_closed_store_keeps_what_it_has(vifi, empty_store, monkeypatch):
+    predictor_of(vifi, fast=True).embed(LABELS)
+    files = set(empty_store.rglob('*'))
+    with monkeypatch.context() as patch:
+        patch.setenv(store.LIMIT_VARIABLE, '0.001')
+        keep_light(Model(vifi), 'key')
+    for name in ('write_bytes', 'unlink'):
+        monkeypatch.setattr(Path, name, Mock(side_effect=OSError(30, 'Read-only file system')))
+    with pytest.warns(UserWarning, match='Read-only'):
+        keep_light(Model(vifi), 'key')
+    assert set(empty_store.rglob('*')) == files

@@ -8,7 +8,7 @@ from mmovar.catalog import Vocabulary
 from mmovar.encoding.label_cache import PROBE, LabelCache
 from mmovar.encoding.light.model import TOWER, LightModel, Unfit
 from mmovar.encoding.light.pictures import Pictures
-from mmovar.encoding.light.text import TOKENIZER, TextTower
+from mmovar.encoding.light.text import TOKENIZER, TextTower, with_checks
 from mmovar.encoding.model import Model
 from mmovar.encoding.runtimes.precisions import Int8Runtime
 from mmovar.models.heads import CosineHead
@@ -55,13 +55,11 @@ def keep_light(model: Model, key: str, with_pictures: bool = False) -> None:
     try:
         check_and_keep()
     except Unfit:
-        weights = encoder.tower.state_dict() | {TOKENIZER: encoder.tokenizer_file}
-        cache.write_file(
-            TOWER, {k: it.cpu().numpy() for k, it in weights.items() if it is not None}
-        )
-        with suppress(Unfit):
-            return check_and_keep()
-        cache.file(TOWER).unlink(missing_ok=True)  # It is of a kind that NumPy's doesn't follow.
+        tensors = encoder.tower.state_dict() | {TOKENIZER: encoder.tokenizer_file}
+        weights = {name: it.cpu().numpy() for name, it in tensors.items() if it is not None}
+        cache.write_file(TOWER, with_checks(weights))
+        with suppress(Unfit):  # It is of a kind that NumPy's doesn't follow.
+            check_and_keep()
 
 
 def _pictures(model: Model) -> Pictures | None:

@@ -75,13 +75,14 @@ class LightModel(BaseModel):
 
     def embed(self, vocabulary: Vocabulary) -> np.ndarray:
         probed = Vocabulary((*vocabulary.names, ''), (*vocabulary.class_prompts(), (PROBE,)))
-        try:
-            *embeddings, probe = self.text.embed(Cache(self.folder).file(TOWER), probed)
-        except (OSError, SafetensorError, WeightsError) as error:
-            raise Unfit from error
-        if not np.linalg.norm(probe - self.probe) <= _TOLERANCE:
-            raise Unfit
-        return np.stack(embeddings)
+        file = Cache(self.folder).file(TOWER)
+        with suppress(OSError, SafetensorError, WeightsError):
+            *embeddings, probe = self.text.embed(file, probed)
+            if np.linalg.norm(probe - self.probe) <= _TOLERANCE:
+                return np.stack(embeddings)
+        with suppress(OSError):
+            file.unlink()
+        raise Unfit
 
     def scores(
         self, frames: np.ndarray, directions: np.ndarray, neutral: np.ndarray

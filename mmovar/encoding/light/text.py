@@ -11,9 +11,10 @@ from safetensors import safe_open
 
 from mmovar.catalog import Vocabulary
 from mmovar.catalog.prompts.tokenizing import clip_tokenizer, stored_tokenizer
+from mmovar.errors import WeightsError
 
 TOKENIZER = 'tokenizer'
-_PROMPTS_AT_ONCE = 32
+_TOKENS, _PLACES, _PROMPTS_AT_ONCE = 'token_embedding.weight', 'positional_embedding', 32
 _GATES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     'quick': lambda x: 0.5 + 0.5 * np.tanh(0.851 * x),
     'tanh': lambda x: 0.5 + 0.5 * np.tanh((2 / np.pi) ** 0.5 * x * (1 + 0.044715 * x * x)),
@@ -50,7 +51,14 @@ class TextTower(BaseModel):
         return unit(np.add.reduceat(unit(np.concatenate(parts)), starts))
 
     def _run(self, weights: Any, rows: Sequence[list[int]], pad_id: int) -> np.ndarray:
-        get, table = weights.get_tensor, weights.get_slice('token_embedding.weight')
+        get = weights.get_tensor
+
+        def look_up(name: str, places: Sequence[int]) -> np.ndarray:
+            table = weights.get_slice(name)
+            found = np.concatenate([table[place : place + 1] for place in places])
+            if (_sums(found) != get(f'{name} sums')[places]).any():
+                raise WeightsError(f'{name} is damaged.')
+            return found
 
         def linear(name: str, x: np.ndarray, dot: str = '.') -> np.ndarray:
             return x @ get(f'{name}{dot}weight').T + get(f'{name}{dot}bias')
@@ -61,8 +69,7 @@ class TextTower(BaseModel):
 
         length = max(map(len, rows)) if self.is_causal else self.context_length
         tokens = [token for ids in rows for token in ids + [pad_id] * (length - len(ids))]
-        x = np.concatenate([table[token : token + 1] for token in tokens])
-        x += np.tile(get('positional_embedding')[:length], (len(rows), 1))
+        x = look_up(_TOKENS, tokens) + np.tile(look_up(_PLACES, range(length)), (len(rows), 1))
         mask = np.triu(np.full((length, length), -np.inf, 'f4'), 1) if self.is_causal else 0
         for block in (f'transformer.resblocks.{index}' for index in range(self.depth)):
             packed = linear(f'{block}.attn.in_proj', norm(f'{block}.ln_1', x), '_')
@@ -75,6 +82,15 @@ class TextTower(BaseModel):
         x = norm('ln_final', x[np.arange(len(rows)) * length + ends])
         is_bare = 'text_projection' in weights.keys()  # noqa: SIM118  It is no dict.
         return x @ get('text_projection') if is_bare else linear('text_projection', x)
+
+
+def with_checks(weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """A probe passes through all other weights, but through few of the tables' rows."""
+    return weights | {f'{name} sums': _sums(weights[name]) for name in (_TOKENS, _PLACES)}
+
+
+def _sums(rows: np.ndarray) -> np.ndarray:
+    return rows.view(np.uint32).sum(axis=1, dtype=np.uint32)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -73,7 +73,7 @@ APART void convolve_backward(const Mamba a, int64_t e, vec *x, const vec *grad, 
 
 KERNEL(mamba_block_backward, Mamba,
        (3 * whole_vectors(a.channels) + 6 * a.inner + 2 * a.rank + 6 * STATES + 2) *
-               spread_stride(a.length) + STATES + PANEL * whole_vectors(a.inner)) {
+               spread_stride(a.length) + STATES + PANEL * whole_vectors(a.inner + a.channels)) {
     const int64_t C = a.channels, E = a.inner, L = a.length, R = a.rank;
     const int64_t stride = spread_stride(L), columns = R + 2 * STATES;
     vec *scratch = part.scratch, *own = a.sums + part.index * a.sums_per_part;

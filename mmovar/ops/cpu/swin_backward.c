@@ -81,7 +81,7 @@ APART void project_and_feed_backward(const Swin a, const SwinSums *sums, Tile x,
 
 KERNEL(swin_block_backward, Swin,
        a.heads * a.pairs + (2 * whole_vectors(a.channels) + 7 * a.channels + 1) * tile_stride(a) +
-           3 * (a.channels + a.hidden + a.most_keys + 2 * LANES) * PANEL) {
+           3 * (a.channels + a.hidden + a.most_keys + 2 * LANES) * PANEL + a.channels * PANEL) {
     const int64_t C = a.channels, H = a.hidden, P = a.patches, stride = tile_stride(a);
     vec *scratch = part.scratch, *bias = take(&scratch, a.heads, a.pairs).at;
     int32_t *tokens = (int32_t *)take(&scratch, 1, stride).at;

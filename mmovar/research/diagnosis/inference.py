@@ -68,7 +68,9 @@ def little_memory(device: torch.device) -> tuple[str, bool]:
             found, passed = _compared(model.encode(pixels).frames.cpu(), expected)
         finally:
             torch.cuda.set_per_process_memory_fraction(1.0, device)
-    return f'batches of {most} frames became {model.batcher.frames}, {found}', passed
+    if (fewer := model.batcher.frames) == most:
+        return f'{found}, but memory never ran out, so halving is untested', passed
+    return f'batches of {most} frames became {fewer}, {found}', passed
 
 
 @contextmanager

@@ -90,7 +90,7 @@ class Archive:
         self._table = FrameTable(self._folder)
         self.marks = Marks(Path(marks or folder_beside(self._folder)))
         self._loaded: Model | None = None
-        self._has_left_light = False
+        self._may_leave_light = True
         self._fingerprint, self._fps, self._regions = '', fps, Regions.of(zones, zoom)
 
     @property
@@ -234,7 +234,8 @@ class Archive:
         settings, digest = self._settings(), fingerprint(model)
         is_alike = model.preprocessor.regions == self._regions_of(settings)
         if digest == settings.fingerprint and is_alike and model.recognizer.abilities.is_cosine:
-            self._loaded, self._fingerprint = model, digest
+            # It may lack the fit of the index's own, and so mustn't stand for that later.
+            self._loaded, self._fingerprint, self._may_leave_light = model, digest, False
 
     def _spans(self, top_k: int, within: Any, after: Time, before: Time) -> Spans | None:
         period = float(self._settings().period)
@@ -399,8 +400,8 @@ class Archive:
                 f'{self._folder} was made with {settings.model}, which {now}. Use the model that '
                 'made it, or index into another folder.'
             )
-        if settings and not self._has_left_light:
-            self._has_left_light = True
+        if settings and self._may_leave_light:
+            self._may_leave_light = False
             keep_light(self._loaded, self._light_key(settings))
         return self._loaded
 
