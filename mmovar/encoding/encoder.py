@@ -150,7 +150,7 @@ class Encoder:
     @torch.no_grad()
     def _encode_batch(self, clips: Tensor, request: FeatureRequest) -> VideoFeatures:
         batch = self.recognizer.data_preprocessor(dict(inputs=[clips], data_samples=None))
-        return self.runtime.encode(batch['inputs'], request)
+        return each_part(self.runtime.encode(batch['inputs'], request), Tensor.float)
 
     @cached_property
     def _weights(self) -> str:

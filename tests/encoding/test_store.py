@@ -267,3 +267,9 @@ def test_the_command_measures_and_clears_the_store_and_nothing_else(frozen, vide
     )
     assert command(capsys, 'features', '--clear')[0] == 0
     assert [path.name for path in store.iterdir()] == ['features-vacation']
+
+
+def test_features_are_stored_under_a_callers_autocast(vifi, clip, empty_store):
+    with torch.autocast('cpu'):
+        (features,) = stored_features(predictor_of(vifi), [clip])
+    assert features.frames.dtype == torch.float32
