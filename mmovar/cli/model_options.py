@@ -94,7 +94,8 @@ def predictor_of(arguments: argparse.Namespace, **settings: Any) -> 'Predictor':
 
 
 def lightest_predictor(arguments: argparse.Namespace) -> 'Predictor | LightPredictor':
-    if not arguments.fast or arguments.modules:
+    # Only the hub knows what a revision such as main is now.
+    if not arguments.fast or arguments.modules or '@' in (arguments.model or ''):
         return predictor_of(arguments)
     from mmovar.tasks.light_predictor import LightPredictor
 
