@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import av
@@ -9,6 +10,7 @@ import torch
 from mmengine.utils.dl_utils import misc
 
 from mmovar.cli import main
+from mmovar.layers import temporal_mamba
 from mmovar.ops import pick_backend
 from mmovar.ops.scan import SCANS
 from mmovar.research.diagnosis import checks, main_job
@@ -92,13 +94,13 @@ def test_a_kernel_with_wrong_gradients_fails_alone_and_in_the_step(capsys, monke
     backend = pick_backend(DEVICE)
     if backend == 'torch':
         pytest.skip('There is no kernel to spoil')
-    sound = SCANS[backend]
 
-    def spoilt(*inputs):
+    def spoilt(sound, *inputs):
         result = sound(*inputs)
         return result.detach() + 20 * (result - result.detach())
 
-    monkeypatch.setitem(SCANS, backend, spoilt)
+    monkeypatch.setitem(SCANS, backend, partial(spoilt, SCANS[backend]))
+    monkeypatch.setattr(temporal_mamba, 'mamba_block', partial(spoilt, temporal_mamba.mamba_block))
     status, lines = doctor(capsys)
     failed = {line.split(',')[0] for line in lines if 'FAILED' in line}
     assert (status, failed) == (1, {backend, 'training step'})

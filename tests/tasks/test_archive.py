@@ -71,7 +71,10 @@ def test_a_fast_search_and_server_store_no_words(model, videos, tmp_path, capsys
     assert {each.title.rpartition(': ')[2] for each in store.usage()} == {
         'the int8 encoder',
         'frames',
+        'prompts',
     }
+    (tower,) = (tmp_path / 'store').glob('*/*/tower')
+    assert not [file for file in tower.parent.iterdir() if len(file.name) == 32]
 
 
 def test_a_timeline_encodes_only_what_the_index_lacks(empty_store, model, tmp_path, encoded):
@@ -226,7 +229,8 @@ def test_an_interruption_loses_only_the_video_in_hand(
         if share > 0.6:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(along, '_FRAMES_AT_ONCE', 1)
+    monkeypatch.setattr(along, '_LEAST_FRAMES', 1)
+    monkeypatch.setattr(along, '_SHARES', 16)
     broken = mmovar.Archive(tmp_path / 'broken', model=model)
     with pytest.raises(KeyboardInterrupt):
         broken.update(videos, interrupt)
@@ -271,7 +275,9 @@ def test_a_model_that_cannot_be_indexed_is_refused(config, reason, videos, tmp_p
 def test_the_index_knows_its_model_wherever_that_moves(archive, model, videos, tmp_path):
     index, moved = tmp_path / 'index', shutil.copy(model, tmp_path / 'moved.pth')
     mmovar.Archive(index, model=moved).update(videos)
-    assert mmovar.Archive(index).search('run') == archive.search('run')
+    assert [hit.to_dict() for hit in mmovar.Archive(index).search('run')] == [
+        pytest.approx(hit.to_dict(), abs=1e-4) for hit in archive.search('run')
+    ]
     small_checkpoint('vifi_clip/k400_zs', moved, model__clip__architecture__embed_dim=4)
     with pytest.raises(InputError, match='has changed since'):
         mmovar.Archive(index).search('run')

@@ -134,7 +134,7 @@ def test_a_fast_pan_is_one_shot():
 
 @pytest.mark.parametrize('model', ['simva', 'mlkd'])
 def test_only_what_the_store_lacks_is_encoded(model, request, tmp_path, monkeypatch, encoded):
-    monkeypatch.setattr(along, '_FRAMES_AT_ONCE', 4)
+    monkeypatch.setattr(along, '_LEAST_FRAMES', 4)
     monkeypatch.setattr(along, '_FILE_BYTES', 1)
     predictor, path = predictor_of(request.getfixturevalue(model)), tmp_path / 'a.mp4'
     write_video(path, blotches(21), 10)
@@ -236,11 +236,11 @@ def test_features_come_from_a_source_that_never_ends(colours_seen, clip, monkeyp
     first = next(moments.timed_frames(clip))
     endless = (first._replace(time=Fraction(n), end=Fraction(n + 1)) for n in itertools.count())
     monkeypatch.setattr(moments, 'timed_frames', lambda *_: endless)
-    track = next(
-        along.Tracker(colours_seen, moments.Moments(Fraction(1))).tracks(Source(clip), float)
-    )
+    tracks = along.Tracker(colours_seen, moments.Moments(Fraction(1))).tracks(Source(clip), float)
+    track = next(tracks)
+    tracks.close()
     assert [(place.start, place.end) for place, _ in track[:2]] == [(0, 1), (1, 2)]
-    assert next(endless).time < 20
+    assert next(endless).time < 40  # One batch, and one that is read ahead.
 
 
 def test_too_long_a_video_is_refused_at_once(simva, clip, monkeypatch):

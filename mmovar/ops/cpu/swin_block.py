@@ -40,7 +40,7 @@ def swin_block(x: Tensor, weights: SwinWeights, window: int, shift: int, eps: fl
 
     def into_table(sums: list[Tensor]) -> list[Tensor]:
         by_pair = sums[0].view(heads, -1).t()
-        return [torch.zeros_like(weights.table).index_add(0, offsets, by_pair), *sums[1:]]
+        return [by_pair.new_zeros(weights.table.shape).index_add(0, offsets, by_pair), *sums[1:]]
 
     sums = [(heads * len(offsets) // lanes, lanes), *map(sums_of, weights[1:])]
     return Block('swin_block', frames, fields, sums, into_table)(x, *weights)

@@ -127,6 +127,8 @@ class _Regression:
         sizes = [videos.summaries.shape[1] // 2] * 2 + [videos.logits.shape[1]]
         parts = (shares @ (own - self.centre).square()).split(sizes)
         variances = torch.stack([part.sum() for part in parts]).clamp_min(_LEAST_VARIANCE)
+        # If clips look more alike than their own frames do, how they differ is noise.
+        variances[0] = variances[:2].max()
         wanted = torch.tensor([1, order, 1]) / (2 + order)
         self.scales = (wanted / variances).sqrt().repeat_interleave(torch.tensor(sizes))
         self.points = (own - self.centre) * self.scales
