@@ -30,7 +30,7 @@ COMMANDS = {
     'evaluate': 'evaluate CLASSES --model VIFI --json',
     'evaluate events': 'evaluate SITE --events EVENTS --model VIFI',
     'adapt': 'adapt CLASSES --model VIFI --words dusk=a-b-c-d-e -o OUT.pth',
-    'adapt unlabelled': 'adapt SITE --unlabelled --model VIFI --labels jump a-b-c-d-e -o OUT.pth',
+    'adapt unlabelled': 'adapt SITE --unlabelled --model VIFI --labels a a-b-c a-b-c-d -o OUT.pth',
     'adapt events': 'adapt SITE --events EVENTS --model VIFI --window 2 -o OUT.pth',
 }
 

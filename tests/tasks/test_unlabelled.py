@@ -15,7 +15,8 @@ from tests.predicting import blotches, command
 from tests.tiny import small_checkpoint
 
 CLASSES, SIZE = 10, 32
-LABELS = ['red', 'blue']
+# The tiny model's weights are random. These words happen to divide the three colours evenly.
+LABELS = ['red', 'pink', 'gold']
 
 
 def simulated(labels, seed):
@@ -52,7 +53,7 @@ def test_few_windows_or_equal_ones_teach_nothing():
 
 
 def scene(label, seed, frames=4):
-    return (blotches(1, seed) // 3 + np.uint8([[170, 0, 0], [0, 0, 170]][label])).repeat(frames, 0)
+    return (blotches(1, seed) // 3 + 170 * np.eye(3, dtype=np.uint8)[label]).repeat(frames, 0)
 
 
 @pytest.fixture(scope='module')
@@ -63,8 +64,8 @@ def model(tmp_path_factory):
 @pytest.fixture(scope='module')
 def footage(tmp_path_factory):
     root = tmp_path_factory.mktemp('footage')
-    for number in range(24):
-        write_video(root / f'{number}.mp4', scene(number % 2, number), 10)
+    for number in range(36):
+        write_video(root / f'{number}.mp4', scene(number % 3, number), 10)
     return root
 
 
@@ -81,12 +82,13 @@ def test_the_saved_model_divides_the_footage_as_was_printed(
     flags = ['--unlabelled', '--model', model, '--labels', *LABELS]
     out = command(capsys, 'adapt', footage, *flags, '-o', tmp_path / 'a.pth', '--json')[1]
     assert json.loads(out) == fitted[0].to_dict()
-    assert fitted[0].windows == 24 and fitted[0].adapted
-    new = [scene(number % 2, 100 + number) for number in range(8)]
+    assert fitted[0].windows == 36 and fitted[0].adapted
+    new = [scene(number % 3, 100 + number) for number in range(9)]
     before, after = ([*Predictor(it).predict_many(new, LABELS)] for it in (model, fitted[1]))
-    assert [each.label for each in after] in (LABELS * 4, LABELS[::-1] * 4)
+    given = [each.label for each in after]
+    assert given == given[:3] * 3 and set(given) == set(LABELS)
     assert min(each.score for each in after) > max(each.score for each in before)
-    assert [each.after for each in fitted[0].classes] == [0.5, 0.5]
+    assert [each.after for each in fitted[0].classes] == pytest.approx([1 / 3] * 3)
 
 
 def test_the_words_still_say_whether_anything_happens(model, fitted):
@@ -96,11 +98,11 @@ def test_the_words_still_say_whether_anything_happens(model, fitted):
 
 
 def test_a_long_video_gives_its_changing_windows(model, tmp_path, monkeypatch):
-    scenes = [scene(number % 2, number, 8) for number in range(24)]
+    scenes = [scene(number % 3, number, 8) for number in range(36)]
     write_video(path := tmp_path / 'long.mp4', np.concatenate([*scenes, scene(0, 99, 400)]), 2)
     predictor = Predictor(model)
     found = mmovar.adapt(path, predictor, unlabelled=True, labels=LABELS)
-    assert found.videos == 1 and 24 <= found.windows <= 26 and found.adapted
+    assert found.videos == 1 and 36 <= found.windows <= 38 and found.adapted
     monkeypatch.setattr(windows, 'MOST_WINDOWS', 10)
     assert 5 < mmovar.adapt([path] * 2, predictor, unlabelled=True, labels=LABELS).windows <= 10
 
@@ -118,14 +120,14 @@ def test_too_little_footage_leaves_the_model_as_it_was(model, footage, tmp_path,
 
 
 def test_labelled_videos_name_what_the_footage_shows(model, footage, tmp_path, capsys):
-    for number in range(4):
-        path = tmp_path / 'data' / LABELS[number % 2] / f'{number}.mp4'
-        write_video(path, scene(number % 2, 200 + number), 10)
+    for number in range(6):
+        path = tmp_path / 'data' / LABELS[number % 3] / f'{number}.mp4'
+        write_video(path, scene(number % 3, 200 + number), 10)
     flags = ['--labelled', tmp_path / 'data', '--group', r'\d+\.mp4', '-o', tmp_path / 'a.pth']
     status, out, err = command(capsys, 'adapt', footage, '--unlabelled', '--model', model, *flags)
-    assert status == 0 and '24 unlabelled windows' in out and 'Mean AUC' in out, err
-    new = [scene(number % 2, 100 + number) for number in range(8)]
-    assert [each.label for each in Predictor(tmp_path / 'a.pth').predict_many(new)] == LABELS * 4
+    assert status == 0 and '36 unlabelled windows' in out and 'Mean AUC' in out, err
+    new = [scene(number % 3, 100 + number) for number in range(9)]
+    assert [each.label for each in Predictor(tmp_path / 'a.pth').predict_many(new)] == LABELS * 3
 
 
 @pytest.mark.parametrize(
@@ -133,7 +135,8 @@ def test_labelled_videos_name_what_the_footage_shows(model, footage, tmp_path, c
     [
         (['--labels', *LABELS], '--labels needs --unlabelled'),
         (['--unlabelled'], 'has no classes of its own'),
-        (['--unlabelled', '--labels', 'red'], 'is the only label'),
+        (['--unlabelled', '--labels', 'red'], 'needs three labels'),
+        (['--unlabelled', '--labels', 'red', 'blue'], 'needs three labels'),
         (['--unlabelled', '--events', 'a.csv'], '--events is for labelled recordings'),
         (['--unlabelled', '--group', 'a'], '--group is for labelled videos'),
         (['--unlabelled', '--labelled', 'a', '--labels', *LABELS], '--labels is needless'),

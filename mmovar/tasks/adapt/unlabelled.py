@@ -67,10 +67,11 @@ def adapt_unlabelled(
     sources = sources_in(footage, fps)
     model = zero_shot(predictor if isinstance(predictor, Model) else Model(predictor))
     classes = read_classes(labels := model.labels(labels)).names
-    if len(classes) < 2:
+    if len(classes) < 3:
         raise InputError(
-            f'{classes[0]!r} is the only label. Adapting learns to tell labels apart, so add those '
-            'of what else the footage shows.'
+            'Adapting without labelled videos needs three labels or more. With two, footage of one '
+            'action can pass for both, and be split between them. Add labels for what else the '
+            'footage shows, or label two videos of each class.'
         )
     meanings = words_of(words, classes)
     # A benchmark's name brings its descriptions along.
