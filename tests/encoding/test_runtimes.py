@@ -9,6 +9,7 @@ from torch import nn
 
 from mmovar.encoding.runtimes import int8, precisions
 from mmovar.encoding.runtimes.session import Session
+from mmovar.errors import WeightsError
 from mmovar.models.batches import named_features
 from mmovar.store import cache as store
 from tests.predicting import LABELS, blotches, command, predictor_of, stored_features
@@ -133,3 +134,16 @@ def test_a_gpu_that_cannot_be_used_is_named_unless_a_device_is_chosen(
     flags = ['predict', clip, '--model', vifi, '--labels', 'a']
     assert 'Running on the CPU. Its driver is old.' in command(capsys, *flags)[2]
     assert command(capsys, *flags, '--device', 'cpu')[2] == ''
+
+
+def test_int8_is_refused_only_where_it_is_measurably_slower(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(precisions.time, 'process_time', lambda: clock[0])
+
+    def taking(seconds):
+        return lambda probe: clock.append(clock.pop() + seconds)
+
+    precisions._check_sooner(taking(0.1), taking(0.3), None)
+    precisions._check_sooner(taking(0.002), taking(0.001), None)
+    with pytest.raises(WeightsError, match='slower'):
+        precisions._check_sooner(taking(0.4), taking(0.3), None)
