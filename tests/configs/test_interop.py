@@ -68,6 +68,8 @@ def test_a_plain_runner_trains_and_tests(name, model, size, demo_data, tmp_path,
     )
     config.merge_from_dict(dict(work_dir=str(tmp_path), train_cfg=dict(max_epochs=1)))
     config.log_level = 'WARNING'
+    # Runners of one name that start within a second would share a visualizer, and its folder.
+    config.experiment_name = tmp_path.name
     for each in (config.train_dataloader, config.test_dataloader):
         shrink(each.dataset.pipeline, size)
     shrink(config.test_pipeline, size)
