@@ -1,7 +1,6 @@
 """The arguments for a model, and for the labels or the labelled videos that it is given."""
 
 import argparse
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -109,15 +108,10 @@ def add_fps(parser: argparse._ActionsContainer) -> None:
 
 def find_all(names: Sequence[str]) -> list[str]:
     """Return the videos that are named, and those in the folders that are."""
-    from mmovar.video import find_videos
     from mmovar.video.addresses import is_address, without_secrets
+    from mmovar.video.finding import videos_at
 
-    videos: list[str] = []
-    for name in names:
-        found = find_videos(name) if os.path.isdir(name) else [name]  # noqa: PTH112
-        if not found:
-            raise InputError(f'{name} holds no videos, such as .mp4 files. Name another folder.')
-        videos += map(str, found)
+    videos = [video for name in names for video in videos_at(name)]
     return [without_secrets(video) if is_address(video) else video for video in videos]
 
 

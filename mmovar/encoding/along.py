@@ -100,7 +100,7 @@ class Tracker:
         That is a mean over a region's views. Along a still, it is called once.
         """
         rows = chain.from_iterable(self.tracks(source, progress))
-        return self._scored(rows, score, self._at_once // _SHARES or 1, self._scoring)
+        return self._scored(rows, score, self._at_once // _SHARES, self._scoring)
 
     def live_windows(
         self, shown: Iterable[Shown], score: Score, turn: Lock

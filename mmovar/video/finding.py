@@ -41,6 +41,14 @@ class _Found(NamedTuple):
     unknown: list[Path]
 
 
+def videos_at(name: StrPath) -> list[str]:
+    """Return the videos in a folder, which must have some, or else the name as it is."""
+    found = find_videos(name) if os.path.isdir(name) else [name]  # noqa: PTH112  Path('') is one.
+    if not found:
+        raise InputError(f'{name} holds no videos, such as .mp4 files. Name another folder.')
+    return [os.fspath(video) for video in found]
+
+
 def find_videos(folder: StrPath) -> list[Path]:
     """List the video files and folders of frames at any depth, sorted.
 

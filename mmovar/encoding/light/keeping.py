@@ -13,6 +13,7 @@ from mmovar.encoding.model import Model
 from mmovar.encoding.runtimes.precisions import Int8Runtime
 from mmovar.models.heads import CosineHead
 from mmovar.models.text_encoders import CLIPTextEncoder
+from mmovar.store.cache import Cache
 from mmovar.video.source import Source
 
 _VIEWS = 'mmovar.Letterbox', 'mmovar.Scale'
@@ -21,6 +22,9 @@ _VIEWS = 'mmovar.Letterbox', 'mmovar.Scale'
 def keep_light(model: Model, key: str, with_pictures: bool = False) -> None:
     recognizer, encoder = model.recognizer, model.recognizer.text_encoder
     if (type(encoder), type(recognizer.head)) != (CLIPTextEncoder, CosineHead):
+        return
+    # A tower that proves damaged is deleted, so one that is there needs no hashing or probing.
+    if not with_pictures and (kept := LightModel.find(key)) and Cache(kept.folder).has(TOWER):
         return
     pictures = _pictures(model) if with_pictures else None
     if with_pictures and not pictures:

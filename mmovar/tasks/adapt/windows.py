@@ -14,13 +14,14 @@ from torch import Tensor
 from mmovar.encoding.along import Score
 from mmovar.encoding.clips import Clip
 from mmovar.encoding.model import Model
-from mmovar.encoding.streams import Progress
+from mmovar.encoding.streams import Progress, part_of
 from mmovar.encoding.whole import LongVideo, whole_videos
 from mmovar.errors import InputError, WeightsError
 from mmovar.models import TextFeatures, VideoFeatures
 from mmovar.models.heads.adapted import summarise
-from mmovar.video import VideoError, find_videos
+from mmovar.video import VideoError
 from mmovar.video.files import StrPath
+from mmovar.video.finding import videos_at
 from mmovar.video.source import Source
 
 Footage = StrPath | Iterable[StrPath]
@@ -44,15 +45,11 @@ class Seen(NamedTuple):
 
 def sources_in(footage: Footage, fps: float | None) -> list[Source]:
     """Return the videos that are named, and those in the folders that are."""
-    videos: list[Path] = []
-    for name in [footage] if isinstance(footage, str | os.PathLike) else footage:
-        path = Path(name).expanduser()
-        if not (found := find_videos(path) if path.is_dir() else [path]):
-            raise InputError(f'{name} holds no videos, such as .mp4 files. Name another folder.')
-        videos += found
+    names = [footage] if isinstance(footage, str | os.PathLike) else footage
+    videos = [video for name in names for video in videos_at(Path(name).expanduser())]
     if not videos:
         raise InputError('The footage is an empty list. Give a folder of videos, or some videos.')
-    return [Source(str(video), fps) for video in videos]
+    return [Source(video, fps) for video in videos]
 
 
 def read_videos(
@@ -99,10 +96,7 @@ def _read(
 
     rows, unreadable, numbers, stride = list[Tensor](), dict[str, str](), count(), 1
     for done, (source, video) in enumerate(whole_videos(model, sources, stored=True)):
-
-        def show(share: float, done: int = done) -> None:
-            progress((done + share) / len(sources))
-
+        show = part_of(progress, done, len(sources))
         show(0)
         try:
             if isinstance(video, VideoError):

@@ -127,7 +127,7 @@ class Archive:
         if pending:
             self._table.check_disk()
             self._start()
-        if pending:  # While it is one file, what that replaced can go without writing it anew.
+            # While it is one file, what that replaced can go without writing it anew.
             self._table.tidy()
         added = self._add(pending, replaced, errors, progress) if pending else 0
         if dropped := deleted + missing * prune:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mmovar.errors import InputError
-from mmovar.video import VideoError, find_videos
+from mmovar.video import VideoError
 from mmovar.video.files import StrPath
+from mmovar.video.finding import videos_at
 from mmovar.video.source import Source
 
 State = Literal['ok', 'changed', 'missing']
@@ -88,9 +89,7 @@ def _videos_in(paths: Sequence[Path]) -> dict[Path, str]:
     for path in paths:
         if not path.exists():
             raise InputError(f'{path}: there is no such video or folder.')
-        if not (videos := find_videos(path) if path.is_dir() else [path]):
-            raise InputError(f'{path} holds no videos, such as .mp4 files. Name another folder.')
-        for video in videos:
+        for video in map(Path, videos_at(path)):
             if (place := video.resolve()) not in found or place == video:
                 found[place] = str(video)
     return found
